@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 
-from hil.device.board import find_board
-from hil.device.connection import connect
-from hil.device.slots import Slot
+from hil.probe.connection import connect
+from hil.probe.slots import Slot
 from hil.runner.firmware import build_firmware
 from hil.runner.flashed import flashed
 from hil.runner.options import RunOptions
 from hil.suite.opening import builtin_suite
+from hil.target.board import find_board
 
 BOARDS = ("stm32f407g-disc1", "nucleo-f103rb")
 AIM = 10e6

@@ -10,15 +10,15 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
-from hil.device.board import find_board, known_boards
-from hil.device.slots import Slot
 from hil.paths import data_dir
+from hil.probe.slots import Slot
 from hil.rack.history import History
 from hil.rack.outcome import Gate, JobOutcome, RackOutcome, SlotHealth
 from hil.runner.options import RunOptions
 from hil.runner.results import Result
 from hil.runner.running import run_suite
 from hil.suite.opening import open_suite
+from hil.target.board import find_board, known_boards
 
 NIGHTS, SLOTS, JOBS_A_SLOT = 365, 16, 3
 REPEATS = 3

@@ -6,14 +6,14 @@ import time
 import numpy as np
 
 from benchmarks._command import timed_run
-from hil.device.board import find_board
-from hil.device.connection import connect
-from hil.device.elf import Elf
-from hil.device.slots import Slot
+from hil.elf.file import Elf
+from hil.probe.connection import connect
+from hil.probe.slots import Slot
 from hil.runner.firmware import build_firmware
 from hil.runner.flashed import flashed
 from hil.runner.options import RunOptions
 from hil.suite.opening import open_suite
+from hil.target.board import find_board
 
 _FLOAT_COMMAND = 2
 _WINDOW_S = 10

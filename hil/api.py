@@ -10,12 +10,11 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hil.build.program import BuildOptions, ToolchainName
-from hil.device.connection import connect
-from hil.device.slots import Slot, choose_slots
 from hil.errors import FirmwareError, InputError
 from hil.link.batch import Form, Windows, form_of
 from hil.link.harness import LinkName
+from hil.probe.connection import connect
+from hil.probe.slots import Slot, choose_slots
 from hil.runner.firmware import Firmware, build_firmware
 from hil.runner.flashed import flashed
 from hil.runner.options import DenseChoice, RoundingChoice, RunOptions
@@ -24,6 +23,7 @@ from hil.runner.running import run_suite
 from hil.runner.session import Session
 from hil.suite.opening import open_suite
 from hil.suite.suite import Suite, SuiteModel
+from hil.toolchain.program import BuildOptions, ToolchainName
 
 __all__ = ["FlashedBoard", "Inference", "Result", "Run", "open_board", "run"]
 
@@ -113,7 +113,7 @@ class FlashedBoard:
         """Runs one window or many. An int8 array is already quantized; the board quantizes a float one."""
         chosen = self._model(model)
         batches = list(self._session.stream(chosen.name, self._rows(windows, chosen), self._link))
-        if any(batch.trampled_window is not None for batch in batches):
+        if any(batch.overwriting_window is not None for batch in batches):
             raise FirmwareError("A kernel wrote outside the arena.", "`hil run` names the layer.")
         cycles = [batch.cycles for batch in batches if batch.cycles is not None]
         return Inference(

@@ -54,9 +54,9 @@ static void check_guards(const request_t *request, const hil_model_t *model, uin
         int8_t guard = guard_byte(request, at);
         changed |= (hil_guarded_arena[at] ^ guard) | (HIL_ARENA[model->arena_bytes + at] ^ guard);
     }
-    if (changed && !g_reply.trampled_window) {
-        g_reply.trampled_window = window + 1;
-        g_reply.trampled_layer = (uint16_t)layer;
+    if (changed && !g_reply.overwriting_window) {
+        g_reply.overwriting_window = window + 1;
+        g_reply.overwriting_layer = (uint16_t)layer;
     }
 }
 

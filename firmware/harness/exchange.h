@@ -36,8 +36,8 @@ typedef struct {
     uint32_t size; /* of the results, in bytes */
     uint8_t status;
     uint8_t counter_runs;
-    uint16_t trampled_layer;  /* counted from 1, when layers run one by one */
-    uint32_t trampled_window; /* the first to overwrite a guard of the arena, counted from 1; 0 if none */
+    uint16_t overwriting_layer;  /* counted from 1, when layers run one by one */
+    uint32_t overwriting_window; /* the first to overwrite a guard of the arena, counted from 1; 0 if none */
     uint32_t stack_used;
 } reply_t;
 

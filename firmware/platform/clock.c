@@ -1,4 +1,4 @@
-/* Carries out a clock plan that the host worked out (hil/build/clocks.py). */
+/* Carries out a clock plan that the host worked out (hil/toolchain/clocks.py). */
 #include "platform.h"
 #include "stm32.h"
 

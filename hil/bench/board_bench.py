@@ -13,10 +13,10 @@ from hil.bench.images import BenchImage, Trial
 from hil.bench.plan import BenchPlan
 from hil.bench.results import Measurement, Outcome
 from hil.bench.source import STAGES
-from hil.device.connection import Device, connect
-from hil.device.flash import flash_image
 from hil.link.watch import CoreStopped
-from hil.runner.events import Activity, Remark
+from hil.probe.connection import Device, connect
+from hil.probe.flash import flash_image
+from hil.runner.events import Activity, Note
 from hil.runner.results import Cycles
 from hil.runner.session import HarnessSession
 
@@ -24,26 +24,26 @@ _MOST_TIMED = 9  # of the random inputs
 _OVERHEAD = 1  # the warm one of the two empty stages
 _COLD, _WARM = (number for number, stage in enumerate(STAGES) if stage == "kernel")
 
-Tell = Callable[[Activity | Remark | Measurement], None]
+Emit = Callable[[Activity | Note | Measurement], None]
 
 
-def bench_on_board(plan: BenchPlan, tell: Tell) -> None:
+def bench_on_board(plan: BenchPlan, emit: Emit) -> None:
     total = len(plan.blanks)
     done = 0
-    tell(Activity(plan.slot, "connecting"))
+    emit(Activity(plan.slot, "connecting"))
     with connect(plan.slot) as device:
         try:
             for image in plan.images:
-                tell(Activity(plan.slot, "flashing", done, total))
+                emit(Activity(plan.slot, "flashing", done, total))
                 flash_image(device, image.firmware.image.elf)
                 with contextlib.closing(_Bench(device, image)) as bench:
                     for trial in image.trials:
-                        tell(Activity(plan.slot, trial.blank.title, done, total))
-                        tell(bench.measure(trial))
+                        emit(Activity(plan.slot, trial.blank.title, done, total))
+                        emit(bench.measure(trial))
                         done += 1
         finally:
             for text in device.notes:
-                tell(Remark(text))
+                emit(Note(text))
 
 
 class _Bench:

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hil.build.cmsis_nn import find_cmsis_nn
-from hil.device.board import Board
-from hil.device.slots import Slot
 from hil.errors import InputError
-from hil.runner.events import Event, Listener, Remark
+from hil.probe.slots import Slot
+from hil.runner.events import Event, Listener, Note
 from hil.runner.options import RunOptions
 from hil.runner.plan import make_plans
 from hil.runner.results import Result
 from hil.runner.running import Interrupted, run_suite
 from hil.suite.suite import Suite
+from hil.target.board import Board
+from hil.toolchain.cmsis_nn import find_cmsis_nn
 
 MAX_BUILDS = 16
 # Cycles vary little with the data, so a large model needs few windows.
@@ -82,15 +82,15 @@ def with_enough_windows(suite: Suite) -> Suite:
 
 
 def profile_builds(
-    suite: Suite, slots: Sequence[Slot], variants: Sequence[Variant], tell: Listener
+    suite: Suite, slots: Sequence[Slot], variants: Sequence[Variant], emit: Listener
 ) -> Result:
     """Builds all before touching a board. A variant that changes nothing on a board is not run there."""
     seen, work, notes = set(), [], []
 
     def hear(event: Event) -> None:
-        if isinstance(event, Remark):
+        if isinstance(event, Note):
             notes.append(event.text)
-        tell(event)
+        emit(event)
 
     for variant in variants:
         fresh = []
@@ -106,7 +106,7 @@ def profile_builds(
     total = Result(suite.name, str(suite.reference), (), tuple(dict.fromkeys(notes)))
     for variant, fresh in work:
         try:
-            total = _joined(total, run_suite(suite, fresh, variant.options, tell), variant)
+            total = _joined(total, run_suite(suite, fresh, variant.options, emit), variant)
         except Interrupted as interrupted:
             raise Interrupted(_joined(total, interrupted.result, variant)) from None
     return total

@@ -18,7 +18,7 @@ def what_is_wrong(problem: Problem, batches: Sequence[Batch]) -> str | None:
         return f"It changes {', '.join(changed)}, which a function must preserve."
     if status & CHECK_FAILED:
         return "Its check function returned 0."
-    if any(batch.trampled_window is not None for batch in batches):
+    if any(batch.overwriting_window is not None for batch in batches):
         return "It writes outside its buffers: past the end of its output, or before its input."
     return _mismatch(problem, returned[:, STATUS_BYTES:].tobytes())
 

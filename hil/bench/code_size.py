@@ -5,7 +5,7 @@ from pathlib import Path
 import capstone
 from elftools.elf.elffile import ELFFile
 
-from hil.device.elf import Elf
+from hil.elf.file import Elf
 
 
 class CodeSizes:

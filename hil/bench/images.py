@@ -11,15 +11,15 @@ from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import macs_of
 from hil.bench.source import STAGES, Case, cases_source
 from hil.bench.users import INCLUDE_BENCH, SINGLE_ROUNDING, users_source
-from hil.build.compilation import firmware_sources
-from hil.build.image import Image, TooLarge, build_image
-from hil.build.memory import KIB
-from hil.build.program import Program, Source
-from hil.device.elf import Elf
-from hil.device.slots import Slot
+from hil.elf.file import Elf
 from hil.link.batch import Entry
 from hil.model.codegen import Layer
+from hil.probe.slots import Slot
 from hil.runner.firmware import BuiltModel, Firmware, cycle_budget, least_exchange, window_costs
+from hil.toolchain.compilation import firmware_sources
+from hil.toolchain.image import Image, TooLarge, build_image
+from hil.toolchain.memory import KIB
+from hil.toolchain.program import Program, Source
 
 # What is likely to be needed besides constants. A wrong guess costs a second try, no more.
 _OTHER_FLASH, _OTHER_RAM = 32 * KIB, 12 * KIB

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from hil.bench.shapes import SWEEP, Shape
-from hil.build.program import BuildOptions
+from hil.toolchain.program import BuildOptions
 
 DenseRounding = Literal["single", "double"]
 

@@ -12,12 +12,12 @@ from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import Shape, family_of
 from hil.bench.source import Case
 from hil.bench.users import compile_file, find_kernels, refuse_idle_files, told_apart
-from hil.build.cmsis_nn import find_cmsis_nn
-from hil.device.slots import Slot
 from hil.errors import InputError
 from hil.model.codegen import KernelTarget
+from hil.probe.slots import Slot
 from hil.report.terminal import grouped
 from hil.runner.events import Activity, Listener
+from hil.toolchain.cmsis_nn import find_cmsis_nn
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class BenchPlan:
         return [trial.blank for image in self.images for trial in image.trials]
 
 
-def make_plans(slots: Sequence[Slot], options: BenchOptions, tell: Listener) -> list[BenchPlan]:
+def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> list[BenchPlan]:
     """A user's code that builds for a chosen Cortex-M4 and not for a Cortex-M3 is left out of the latter."""
     any_dsp = any(slot.board.chip.has_dsp for slot in slots)
     planners = [_Planner(slot, options, forgiving=any_dsp and not slot.board.chip.has_dsp) for slot in slots]
@@ -47,7 +47,7 @@ def make_plans(slots: Sequence[Slot], options: BenchOptions, tell: Listener) -> 
     built_in = _chosen_built_in(options, everyones)
     plans = []
     for planner, own in zip(planners, found, strict=True):
-        tell(Activity(planner.slot, "building"))
+        emit(Activity(planner.slot, "building"))
         plans.append(planner.plan(built_in, {told_apart(each, everyones): each in own for each in everyones}))
     if not any(plan.images for plan in plans):
         reasons = dict.fromkeys(f"{each.kernel}: {each.reason}." for plan in plans for each in plan.left_out)

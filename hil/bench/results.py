@@ -6,9 +6,9 @@ from typing import Literal
 from hil.bench.kernels import PLAIN_C
 from hil.bench.options import BenchOptions
 from hil.bench.shapes import Family, Shape
-from hil.build.image import Image
-from hil.device.slots import Slot
+from hil.probe.slots import Slot
 from hil.runner.results import Conditions, Cycles, Verdict, worst
+from hil.toolchain.image import Image
 
 SMLAD_LIMIT = 0.5  # cycles a multiply-accumulate: two in each cycle, with nothing loaded or unpacked
 

@@ -8,9 +8,9 @@ from hil.bench.board_bench import bench_on_board
 from hil.bench.options import BenchOptions
 from hil.bench.plan import BenchPlan
 from hil.bench.results import BenchResult, Measurement
-from hil.device.slots import Slot
-from hil.runner.events import Activity, Listener, Remark
-from hil.runner.running import attend_boards
+from hil.probe.slots import Slot
+from hil.runner.events import Activity, Listener, Note
+from hil.runner.running import supervise
 
 KNOWN_SEQUENCE = 100  # one-cycle instructions, which the harness times at every start
 _KNOWN_SEQUENCE_SLACK = 5  # for the fetches of the two reads, when flash has wait states
@@ -22,10 +22,10 @@ def run_bench(plans: Sequence[BenchPlan], options: BenchOptions, listener: Liste
     measurements = {blank.key: blank for plan in plans for blank in plan.blanks}
     notes: list[str] = []
 
-    def tell(event: Any) -> None:
+    def emit(event: Any) -> None:
         if isinstance(event, Measurement):
             measurements[event.key] = event
-        elif isinstance(event, Remark):
+        elif isinstance(event, Note):
             notes.append(event.text)
         elif isinstance(event, Activity):
             listener(event)
@@ -37,7 +37,7 @@ def run_bench(plans: Sequence[BenchPlan], options: BenchOptions, listener: Liste
 
     error = None
     try:
-        attend_boards(bench_on_board, {plan.slot: plan for plan in plans if plan.images}, tell, give_up)
+        supervise(bench_on_board, {plan.slot: plan for plan in plans if plan.images}, emit, give_up)
     except KeyboardInterrupt:
         error = "Interrupted."
     warnings = [text for image in images for text in image.firmware.image.warnings]

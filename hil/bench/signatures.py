@@ -8,7 +8,7 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 
 from hil.bench.kernels import Signature
-from hil.build.objects import Object
+from hil.toolchain.objects import Object
 
 _SIGNED_CHAR, _INTEGERS = 6, (5, 7)  # as DW_AT_encoding
 _QUALIFIERS = ("DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")

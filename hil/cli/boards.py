@@ -9,8 +9,8 @@ import click
 from hil.cli.output import note, print_table, warn
 
 if TYPE_CHECKING:
-    from hil.device.board import Board
-    from hil.device.survey import AttachedProbe
+    from hil.probe.discovery import AttachedProbe
+    from hil.target.board import Board
 
 
 @click.command("boards")
@@ -19,8 +19,8 @@ def command() -> None:
 
     Firmware that runs on an attached board is neither halted nor reset.
     """
-    from hil.device.board import known_boards, user_boards_dir
-    from hil.device.survey import attached_probes
+    from hil.probe.discovery import attached_probes
+    from hil.target.board import known_boards, user_boards_dir
 
     print_table(
         ("Board", "Chip", "Core", "Clock", "Flash", "RAM", "Serial port"),

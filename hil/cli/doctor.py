@@ -17,8 +17,8 @@ from hil.errors import HilError, RigError
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from hil.build.program import ToolchainName
-    from hil.device.survey import AttachedProbe
+    from hil.probe.discovery import AttachedProbe
+    from hil.toolchain.program import ToolchainName
 
 _STYLES = {"ok": "green", "note": "yellow", "PROBLEM": "bold red"}
 _SUBJECT_WIDTH = 13
@@ -64,9 +64,9 @@ def _print(finding: Finding) -> None:
 
 
 def _findings(toolchain: ToolchainName | None, cmsis_nn: Path | None, hardware: bool) -> Iterator[Finding]:
-    from hil.build.cmsis_nn import find_cmsis_nn
-    from hil.build.toolchain import find_toolchain
-    from hil.device.board import known_boards
+    from hil.target.board import known_boards
+    from hil.toolchain.cmsis_nn import find_cmsis_nn
+    from hil.toolchain.compilers import find_toolchain
 
     folders = _check("Folders", _writable_folders)
     yield folders
@@ -100,9 +100,9 @@ def _writable_folders() -> str:
 
 
 def _probe_findings(hardware: bool) -> Iterator[Finding]:
-    from hil.device.slots import NO_PROBE, missing_probe_problem
-    from hil.device.survey import attached_probes
-    from hil.device.usb_bus import usb_devices
+    from hil.probe.discovery import attached_probes
+    from hil.probe.slots import NO_PROBE, missing_probe_problem
+    from hil.probe.usb_bus import usb_devices
 
     if not usb_devices():
         yield Finding("note", "USB", "No USB device is visible here.\nIn a container, pass /dev/bus/usb in.")
@@ -121,7 +121,7 @@ def _probe_findings(hardware: bool) -> Iterator[Finding]:
 
 
 def _probe_finding(probe: AttachedProbe) -> Finding:
-    from hil.device.slots import why_no_board
+    from hil.probe.slots import why_no_board
 
     if probe.problem:
         retry = "\nA run would also try to connect under reset." if probe.silent else ""
@@ -132,7 +132,7 @@ def _probe_finding(probe: AttachedProbe) -> Finding:
 
 
 def _port_findings(probe: AttachedProbe) -> Iterator[Finding]:
-    from hil.device.ports import choose_port, permission_problem
+    from hil.probe.ports import choose_port, permission_problem
 
     if probe.board is None:
         return

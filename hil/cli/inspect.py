@@ -106,8 +106,8 @@ def _span(low: float, high: float) -> str:
 
 
 def _print_sizes(graph: Graph) -> None:
-    from hil.device.board import known_boards
     from hil.model.fit import footprint
+    from hil.target.board import known_boards
 
     by_dsp = {dsp: footprint(graph, dsp=dsp) for dsp in (False, True)}
     needs = by_dsp[True]

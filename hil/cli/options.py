@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from hil.build.program import BuildOptions
-    from hil.device.slots import Selection
+    from hil.probe.slots import Selection
     from hil.suite.suite import Suite
+    from hil.toolchain.program import BuildOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 Given = dict[str, Any]  # click's keyword arguments
@@ -131,7 +131,7 @@ def was_typed(name: str) -> bool:
 
 
 def chosen_slots(given: Given) -> Selection:
-    from hil.device.slots import choose_slots
+    from hil.probe.slots import choose_slots
 
     return choose_slots(
         **{name: given[name] for name in ("boards", "probe", "every", "port", "virtual", "hardware")}
@@ -146,7 +146,7 @@ def chosen_suite(given: Given) -> Suite:
 
 
 def chosen_build(given: Given) -> BuildOptions:
-    from hil.build.program import BuildOptions
+    from hil.toolchain.program import BuildOptions
 
     return BuildOptions(
         toolchain=given["toolchain"],

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from rich.console import Console, RenderableType
 
-    from hil.device.slots import Selection
+    from hil.probe.slots import Selection
 
 # A pipe has no width, and a wrapped path or command cannot be copied.
 _PIPE_WIDTH = 10_000

@@ -48,10 +48,10 @@ def command(**given: Any) -> None:
     from dataclasses import replace
 
     from hil.bench.builds import profile_builds, variants_of, with_enough_windows
-    from hil.build.program import BuildOptions
     from hil.cli.progress import board_progress
     from hil.report.profile import render
     from hil.runner.options import RunOptions
+    from hil.toolchain.program import BuildOptions
 
     axes = _axes(given)
     build = BuildOptions(replacements=tuple(path.resolve() for path in given["replacements"]))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
 from hil.cli.output import console
-from hil.device.slots import Slot
+from hil.probe.slots import Slot
 from hil.report.wording import printable
 from hil.runner.events import Activity, Event, Listener
 

@@ -67,18 +67,18 @@ def _run(given: options.Given, reports: _Reports) -> RackOutcome:
     _announce(rack)
     with History.open() as history, watching() as watch:
 
-        def tell(event: Event) -> None:
+        def emit(event: Event) -> None:
             if isinstance(event, JobOutcome):
                 reports.add(event)
             watch(event)
 
-        prepared = prepare(rack, tell)
+        prepared = prepare(rack, emit)
         with _noting_signals() as signalled:
             night = history.begin(rack.path)
             outcome = run_rack(
                 prepared,
                 night,
-                tell,
+                emit,
                 parallel=given["parallel"],
                 hardware=given["hardware"],
                 must_stop=signalled,
@@ -90,7 +90,7 @@ def _run(given: options.Given, reports: _Reports) -> RackOutcome:
 
 def _only(rack: Rack, names: tuple[str, ...]) -> Rack:
     from hil.errors import InputError
-    from hil.rack.rackfile.mistakes import quoted, suggestion
+    from hil.rack.rackfile.validation import quoted, suggestion
 
     known = [job.name for job in rack.jobs]
     for name in names:

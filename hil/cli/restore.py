@@ -9,7 +9,7 @@ import click
 from hil.cli.output import note, print_table, warn
 
 if TYPE_CHECKING:
-    from hil.device.slots import Slot
+    from hil.probe.slots import Slot
 
 
 @click.command("restore")
@@ -30,9 +30,9 @@ def command(
     number: int | None,
 ) -> None:
     """Put back the firmware that hil overwrote, and start it."""
-    from hil.device.flash import NoBackup
-    from hil.device.slots import choose_slots
     from hil.errors import InputError
+    from hil.probe.flash import NoBackup
+    from hil.probe.slots import choose_slots
 
     if only_list:
         _list_backups()
@@ -55,8 +55,8 @@ def command(
 
 
 def _restore(slot: Slot, number: int | None) -> None:
-    from hil.device.connection import connect
-    from hil.device.flash import find_backup, restore_backup
+    from hil.probe.connection import connect
+    from hil.probe.flash import find_backup, restore_backup
 
     with connect(slot) as device:
         backup = find_backup(device, number)
@@ -75,8 +75,8 @@ def _restore(slot: Slot, number: int | None) -> None:
 
 
 def _list_backups() -> None:
-    from hil.device.backups import backup_paths, backups_dir, read_backup
     from hil.errors import InputError
+    from hil.probe.backups import backup_paths, backups_dir, read_backup
 
     rows = []
     for folder in sorted(backups_dir().glob("*")):

@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from hil.build.instructions import decode, is_dsp
-from hil.device.elf import Elf
+from hil.elf.file import Elf
+from hil.toolchain.instructions import decode, is_dsp
 
 
 def reachable(image: Path, function: str) -> list[str]:

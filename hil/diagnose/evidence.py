@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.diagnose.experiments import Answer, Lab, Trace
 from hil.diagnose.header_model import header_quantizer
-from hil.diagnose.homes import Home, homes_of
-from hil.diagnose.lab import Answer, Lab, Trace
 from hil.diagnose.network import Tensors, operands
 from hil.diagnose.references import Reference, references
+from hil.diagnose.tensor_offsets import Home, homes_of
 from hil.errors import InputError
 from hil.model.codegen import Layer
 from hil.model.graph import Operator
@@ -177,7 +177,7 @@ class Evidence:
 
 def _sample(run: Run, size: int) -> Rows:
     """Window numbers: failing ones, then passing ones spread over the run."""
-    failing = list(run.wrong_windows) or [run.trampled_window or 0]
+    failing = list(run.wrong_windows) or [run.overwriting_window or 0]
     passing = np.setdiff1d(np.arange(run.done), failing)
     failing = failing[: size - min(len(passing), size // 4)]
     spread = np.linspace(0, len(passing), min(len(passing), size - len(failing)), endpoint=False)

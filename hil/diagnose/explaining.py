@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hil.device.connection import Device
-from hil.diagnose.lab import Lab
+from hil.diagnose.experiments import Lab
 from hil.diagnose.verdict import diagnose, locate_stop
 from hil.errors import RigError
+from hil.probe.connection import Device
 from hil.runner.case_run import run_case
 from hil.runner.plan import Case, Plan
 from hil.runner.results import Run
@@ -20,7 +20,7 @@ def explained(device: Device, plan: Plan, failed: Sequence[tuple[Case, Run]]) ->
     lab = Lab(device, plan)
     known: dict[object, Run] = {}
     for case, run in failed:
-        symptoms = (run.model, run.outputs.tobytes(), run.mismatches, run.trampled_window, run.diagnosis)
+        symptoms = (run.model, run.outputs.tobytes(), run.mismatches, run.overwriting_window, run.diagnosis)
         if symptoms not in known:
             known[symptoms] = _with_cause(lab, case, run)
             if plan.options.minimize:
@@ -53,7 +53,7 @@ def _fewest(lab: Lab, case: Case, run: Run) -> tuple[int, ...]:
 
 def _choices(run: Run) -> Iterator[tuple[int, ...]]:
     """Failing windows alone; then with those before them, for faults that depend on what came earlier."""
-    marked = {run.stopped_window, run.trampled_window, *run.wrong_windows}
+    marked = {run.stopped_window, run.overwriting_window, *run.wrong_windows}
     failing = sorted(window for window in marked if window is not None)
     if not failing:
         return

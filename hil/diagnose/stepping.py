@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hil.device.elf import Elf
+from hil.elf.file import Elf
 from hil.link import batch as batches
 from hil.link.messages import Reply
 from hil.link.watch import CoreStopped
@@ -22,12 +22,12 @@ class SteppingSession(HarnessSession):
 
         def attempt() -> tuple[list[Int8Array], int | None]:
             self._begin(model, window)
-            outputs, trampled = [], None
+            outputs, overwriting = [], None
             for position, layer in enumerate(self.firmware.models[model].layers):
                 reply = self._step(model, position)
                 outputs.append(self._read(layer.offset, layer.size))
-                trampled = reply.trampled_layer if trampled is None else trampled
-            return outputs, trampled
+                overwriting = reply.overwriting_layer if overwriting is None else overwriting
+            return outputs, overwriting
 
         return self._retrying(attempt)
 

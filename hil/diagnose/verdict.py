@@ -6,7 +6,7 @@ import numpy as np
 
 from hil.diagnose.causes import all_causes
 from hil.diagnose.evidence import Evidence, Place
-from hil.diagnose.lab import Lab
+from hil.diagnose.experiments import Lab
 from hil.errors import FirmwareError, HilError, InputError, RigError
 from hil.model.codegen import Layer
 from hil.runner.firmware import Firmware

@@ -50,7 +50,7 @@ class Batch:
     payload_bytes: int
     quantize_cycles: NDArray[np.uint32] | None = None
     quantized: NDArray[np.int8] | None = None  # the input as the device quantized it
-    trampled_window: int | None = None
+    overwriting_window: int | None = None
     stack_used: int | None = None
 
 
@@ -94,6 +94,6 @@ def decode_batch(entry: Entry, windows: Windows, reply: Reply) -> Batch:
         payload_bytes=count * entry.request_bytes(form_of(windows)) + len(reply.results),
         quantize_cycles=columns["quantize_cycles"].ravel() if staged and reply.counter_runs else None,
         quantized=columns["quantized"] if staged else None,
-        trampled_window=reply.trampled_window,
+        overwriting_window=reply.overwriting_window,
         stack_used=reply.stack_used,
     )

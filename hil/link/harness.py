@@ -5,8 +5,7 @@ import struct
 import time
 from typing import Literal
 
-from hil.device.connection import Device
-from hil.device.elf import Elf
+from hil.elf.file import Elf
 from hil.errors import RigError
 from hil.link import messages
 from hil.link.link import Link, LinkError
@@ -15,6 +14,7 @@ from hil.link.messages import Command, Identity, Reply, Request
 from hil.link.port import FIRST_BAUD, Port
 from hil.link.uart import UartLink
 from hil.link.watch import BoardReset, CoreWatch, Expectation, Progress
+from hil.probe.connection import Device
 
 LinkName = Literal["memory", "uart"]
 

@@ -2,8 +2,8 @@
 
 import time
 
-from hil.device.connection import Device
 from hil.link.link import LinkError, Watch
+from hil.probe.connection import Device
 
 _GO = (1).to_bytes(4, "little")
 _PATIENCE_S = 5.0

@@ -52,8 +52,8 @@ class Request:
 class Reply:
     results: bytes
     counter_runs: bool
-    trampled_window: int | None  # the first to overwrite a guard of the arena
-    trampled_layer: int | None
+    overwriting_window: int | None  # the first to overwrite a guard of the arena
+    overwriting_layer: int | None
     stack_used: int
 
 
@@ -85,8 +85,8 @@ def decode_reply(reply: bytes, request: Request, sequence: int) -> Reply:
     return Reply(
         results=reply[_REPLY.size : end],
         counter_runs=bool(counter_runs),
-        trampled_window=window - 1 if window else None,
-        trampled_layer=layer - 1 if layer else None,
+        overwriting_window=window - 1 if window else None,
+        overwriting_layer=layer - 1 if layer else None,
         stack_used=stack_used,
     )
 

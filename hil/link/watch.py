@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from hil.device.connection import Device
-from hil.device.elf import Elf
-from hil.device.faults import describe_stop
+from hil.elf.file import Elf
 from hil.errors import FirmwareError
 from hil.link.link import LinkError
+from hil.probe.connection import Device
+from hil.probe.faults import describe_stop
 
 DWT_CYCCNT = 0xE000_1004
 

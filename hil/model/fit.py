@@ -43,7 +43,7 @@ class Chip(Protocol):
 
 
 class Board(Protocol):
-    """What is needed here of hil.device.board.Board."""
+    """What is needed here of hil.target.board.Board."""
 
     @property
     def name(self) -> str: ...

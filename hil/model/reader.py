@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from hil.errors import InputError
-from hil.model import refusals
+from hil.model import validation
 from hil.model.arithmetic import ACTIVATION_BOUNDS, Reference
 from hil.model.core import write_core
 from hil.model.edges import peel_edges
@@ -44,9 +44,9 @@ def core_tflite(tflite: bytes) -> bytes:
 
 def _graph_of(file: ModelFile, name: str) -> Graph:
     core, notes = peel_edges(file)
-    refusals.refuse_other_types(core, name)
-    refusals.refuse_unknown_operators(core, name)
-    refusals.refuse_open_sizes(file, name)
+    validation.refuse_other_types(core, name)
+    validation.refuse_unknown_operators(core, name)
+    validation.refuse_open_sizes(file, name)
     walk = _Walk(core, name)
     with np.errstate(all="ignore"):
         for node in core.nodes:

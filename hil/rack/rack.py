@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hil.device.board import Board
-from hil.device.probe_ids import REMOTE, VIRTUAL
-from hil.device.slots import Slot
+from hil.probe.probe_ids import REMOTE, VIRTUAL
+from hil.probe.slots import Slot
 from hil.rack.outcome import Gate
 from hil.runner.options import RunOptions
+from hil.target.board import Board
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from functools import partial
 
 from hil.errors import RigError
 from hil.rack import health
-from hil.rack.bay import Bay
+from hil.rack.attempt import HouseRules
 from hil.rack.events import Listener, Notice
 from hil.rack.history.night import Night
-from hil.rack.labgrid.asking import lab_slots
+from hil.rack.labgrid.query import lab_slots
 from hil.rack.outcome import JobOutcome, RackOutcome
 from hil.rack.rack import Lab, Rack
 from hil.rack.scheduler import Scheduler
+from hil.rack.slot_state import Bay
 from hil.rack.tasks import Task, build_tasks, check_plan
-from hil.rack.visit import HouseRules
-from hil.rack.visitors import Visitors
+from hil.rack.worker_pool import Visitors
 
 INTERRUPTED = "The run was interrupted."
 _TICK_S = 0.25
@@ -37,22 +37,22 @@ class Prepared:
         return self.lab_trouble if missed else None
 
 
-def prepare(rack: Rack, tell: Listener) -> Prepared:
+def prepare(rack: Rack, emit: Listener) -> Prepared:
     """Touches no board."""
     lab_trouble = None
     if rack.lab:
         try:
-            rack = _with_places(rack, tell)
+            rack = _with_places(rack, emit)
         except RigError as error:
             lab_trouble = str(error)
-            tell(Notice(lab_trouble, warning=True))
-    tasks, unbuilt = build_tasks(rack, tell)
+            emit(Notice(lab_trouble, warning=True))
+    tasks, unbuilt = build_tasks(rack, emit)
     return Prepared(rack, tuple(tasks), tuple(unbuilt), lab_trouble)
 
 
-def _with_places(rack: Rack, tell: Listener) -> Rack:
+def _with_places(rack: Rack, emit: Listener) -> Rack:
     assert rack.lab
-    places = lab_slots(rack.lab, tell)
+    places = lab_slots(rack.lab, emit)
     if not places:
         raise RigError(
             f"The coordinator at {rack.lab.coordinator} has no place with a known board and the rack's tags.",
@@ -66,7 +66,7 @@ def _with_places(rack: Rack, tell: Listener) -> Rack:
 def run_rack(
     prepared: Prepared,
     night: Night,
-    tell: Listener,
+    emit: Listener,
     *,
     parallel: int,
     hardware: bool,
@@ -75,16 +75,16 @@ def run_rack(
     """Each job goes into the history as it ends. No process is left running, whatever is raised."""
     rack = prepared.rack
     records = health.enrol(rack.path, rack.slots, forget_others=not prepared.lab_trouble)
-    bays = [Bay(slot, records[slot.probe], tell) for slot in rack.slots]
-    scheduler = Scheduler(prepared.tasks, bays, partial(check_plan, rack), rack.busy_timeout_s, tell)
-    visitors = Visitors(HouseRules(rack.path.parent, rack.power_timeout_s, hardware), tell)
+    bays = [Bay(slot, records[slot.probe], emit) for slot in rack.slots]
+    scheduler = Scheduler(prepared.tasks, bays, partial(check_plan, rack), rack.busy_timeout_s, emit)
+    visitors = Visitors(HouseRules(rack.path.parent, rack.power_timeout_s, hardware), emit)
     jobs = {job.name: job for job in rack.jobs}
     finished: list[JobOutcome] = []
 
     def keep(outcomes: Iterable[JobOutcome]) -> None:
         for outcome in outcomes:
             finished.append(night.add(outcome, jobs[outcome.job].gates))
-            tell(finished[-1])
+            emit(finished[-1])
 
     for bay in bays:
         bay.show()
@@ -99,7 +99,7 @@ def run_rack(
     finally:
         cut_short = list(visitors.recall(INTERRUPTED))
         if rack.lab and visitors.may_hold_places:
-            _release_places(rack.lab, tell)
+            _release_places(rack.lab, emit)
     error = prepared.error(finished) if scheduler.is_done else INTERRUPTED
     keep(scheduler.abandon(cut_short, INTERRUPTED))
     in_order = sorted(finished, key=lambda outcome: (list(jobs).index(outcome.job), outcome.board))
@@ -108,8 +108,8 @@ def run_rack(
     return outcome
 
 
-def _release_places(lab: Lab, tell: Listener) -> None:
+def _release_places(lab: Lab, emit: Listener) -> None:
     try:
-        lab_slots(lab, tell)
+        lab_slots(lab, emit)
     except RigError as error:
-        tell(Notice(f"{error.cause} The next run releases any place that is still held.", warning=True))
+        emit(Notice(f"{error.cause} The next run releases any place that is still held.", warning=True))

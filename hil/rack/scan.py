@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import tomli_w
 
-from hil.device.board import find_board
-from hil.device.probe_ids import VIRTUAL
-from hil.device.slots import DEFAULT_VIRTUAL_BOARDS, NO_PROBE
-from hil.device.survey import AttachedProbe, attached_probes
 from hil.errors import RigError
+from hil.probe.discovery import AttachedProbe, attached_probes
+from hil.probe.probe_ids import VIRTUAL
+from hil.probe.slots import DEFAULT_VIRTUAL_BOARDS, NO_PROBE
 from hil.rack.rackfile.schema import FORMAT
 from hil.report.wording import printable
 from hil.suite.opening import BUILT_IN
+from hil.target.board import find_board
 
 _JOB = f"""\
 [[job]]

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from hil.errors import HilError
-from hil.rack.bay import Bay
-from hil.rack.errand import Errand
+from hil.rack.attempt import Visit
 from hil.rack.events import Listener, Notice
+from hil.rack.job_state import Errand
 from hil.rack.outcome import JobOutcome
 from hil.rack.rack import RackSlot
+from hil.rack.slot_state import Bay
 from hil.rack.tasks import Task
-from hil.rack.visit import Visit
-from hil.rack.visitors import Finding
 from hil.rack.wording import cause_of
+from hil.rack.worker_pool import Finding
 from hil.runner.plan import Plan
 
 CHECK_DEADLINE_S = 120.0
@@ -26,13 +26,13 @@ class Scheduler:
         bays: Sequence[Bay],
         check_plan: Callable[[RackSlot], Plan],
         busy_timeout_s: float,
-        tell: Listener,
+        emit: Listener,
     ) -> None:
         self._errands = [Errand(task) for task in tasks]
         self._bays = bays
         self._check_plan = check_plan
         self._busy_timeout_s = busy_timeout_s
-        self._tell = tell
+        self._emit = emit
         self._visits: dict[Visit, tuple[Bay, Errand | None]] = {}  # a check has no errand
 
     @property
@@ -129,7 +129,7 @@ class Scheduler:
             bay.order_check(may_cycle_power=finding.visit.remedy != "power cycle")
         step = f" Next: {left[0]}." if left else " Next: another slot." * can_move
         cause = cause_of(finding.trouble or "")
-        self._tell(Notice(f"{errand.task.job.name} on {bay.slot.name}: {cause}{step}", warning=True))
+        self._emit(Notice(f"{errand.task.job.name} on {bay.slot.name}: {cause}{step}", warning=True))
 
     def _blame_slots(self, errand: Errand, bay: Bay, finding: Finding) -> None:
         """A verdict from one slot shows what the others should have managed with the same image."""

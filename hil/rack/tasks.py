@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 
-from hil.build.image import TooLarge
-from hil.build.program import BuildOptions
-from hil.device.board import Board
-from hil.device.slots import Slot
 from hil.errors import InputError, RigError
+from hil.probe.slots import Slot
 from hil.rack.events import Building, Listener
 from hil.rack.outcome import JobOutcome
 from hil.rack.rack import Job, Rack, RackSlot, SuiteChoice
-from hil.rack.rackfile.mistakes import refusal
+from hil.rack.rackfile.validation import refusal
 from hil.runner.options import RunOptions
 from hil.runner.plan import Plan, make_plan
 from hil.runner.results import Result
 from hil.suite.opening import BUILT_IN, open_suite
 from hil.suite.suite import Suite
+from hil.target.board import Board
+from hil.toolchain.image import TooLarge
+from hil.toolchain.program import BuildOptions
 
 # Enough work for a loose cable or a weak supply to show; a bare connection proves little.
 CHECK_WINDOWS = 128
@@ -38,7 +38,7 @@ class Task:
         return slot.board.name == self.kind and self.job.suits(slot)
 
 
-def build_tasks(rack: Rack, tell: Listener) -> tuple[list[Task], list[JobOutcome]]:
+def build_tasks(rack: Rack, emit: Listener) -> tuple[list[Task], list[JobOutcome]]:
     """What can run, and the errors of what the toolchain could not build. A user's mistake raises."""
 
     @cache
@@ -57,7 +57,7 @@ def build_tasks(rack: Rack, tell: Listener) -> tuple[list[Task], list[JobOutcome
             mistakes.append(f"job {job.name}, suite: {error}")
             continue
         for board in job.boards or dict.fromkeys(slot.board for slot in rack.slots):
-            tell(Building(job.name, board.name))
+            emit(Building(job.name, board.name))
             try:
                 tasks.append(Task(job, plan_of(job.suite, _any_slot(rack.slots, board), job.options)))
             except InputError as error:

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from hil.device.locks import Holder, last_holder
+from hil.probe.locks import Holder, last_holder
 from hil.rack.health import Record
 from hil.rack.outcome import JobOutcome, RackOutcome
 from hil.rack.rack import RackSlot

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from hil.build.image import Image
 from hil.runner.results import OwnBuild, Result, Run
+from hil.toolchain.image import Image
 
 FORMAT = 1
 

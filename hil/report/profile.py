@@ -8,10 +8,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from hil.build.image import Image
 from hil.report.terminal import closing_lines, describe_clock, grouped, line, plain_table, whereabouts
 from hil.report.wording import counted
 from hil.runner.results import LayerCycles, Result, Run
+from hil.toolchain.image import Image
 
 _BAR_WIDTH = 12
 # Of the first two columns and of a build's: with shares and cycles per MAC, and with cycles alone.

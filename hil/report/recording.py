@@ -3,7 +3,6 @@
 from dataclasses import asdict, fields
 from typing import Any, TypeVar
 
-from hil.build.image import Image
 from hil.report.records import (
     BuildRecord,
     ChipRecord,
@@ -15,6 +14,7 @@ from hil.report.records import (
 )
 from hil.report.wording import failure_summary, mismatch_line, printable
 from hil.runner.results import OwnBuild, Result, Run
+from hil.toolchain.image import Image
 
 R = TypeVar("R")
 

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from hil.device.slots import Slot
+from hil.probe.slots import Slot
 from hil.report.wording import counted, failure_lines, failure_summary, printable, verdict_line
 from hil.runner.results import Conditions, OwnBuild, Result, Run
 

@@ -26,8 +26,8 @@ def failure_summary(run: Run) -> str:
     if run.wrong_windows:
         differ = "differs" if len(run.wrong_windows) == 1 else "differ"
         parts.append(f"{len(run.wrong_windows):,} of {counted(run.done, 'window')} {differ}")
-    if run.trampled_window is not None:
-        parts.append(f"window {run.trampled_window} wrote outside its memory")
+    if run.overwriting_window is not None:
+        parts.append(f"window {run.overwriting_window} wrote outside its memory")
     return ", and ".join(parts) or f"stopped after {run.done:,} of {counted(run.windows, 'window')}"
 
 

@@ -6,19 +6,19 @@ from dataclasses import asdict
 
 import numpy as np
 
-from hil.device.board import RAM_BASE
-from hil.device.clock_tree import read_clock_tree
-from hil.device.connection import Device
-from hil.device.elf import Elf
+from hil.elf.file import Elf
 from hil.errors import RigError
 from hil.link.batch import Batch, Form, Windows, as_bytes
 from hil.link.harness import LinkName
 from hil.link.link import LinkError
 from hil.link.watch import DWT_CYCCNT, CoreStopped, CoreWatch, Expectation, Progress
+from hil.probe.clock_tree import read_clock_tree
+from hil.probe.connection import Device
 from hil.runner.firmware import OPAQUE_MACS, cycle_budget
 from hil.runner.own_image import OwnFirmware
 from hil.runner.results import Conditions
 from hil.runner.session import Session
+from hil.target.board import RAM_BASE
 
 _DHCSR, _DEMCR, _DWT_CTRL = 0xE000_EDF0, 0xE000_EDFC, 0xE000_1000
 _HALT, _TRCENA, _CYCCNTENA = 0xA05F_0003, 1 << 24, 1
@@ -81,14 +81,14 @@ class CallSession(Session):
         self._input = address
         size = self._firmware.model.output_size
         written = np.array([np.frombuffer(output, np.int8) for _, output in calls])
-        trampled = np.flatnonzero((written[:, size:].view(np.uint8) != fill).any(axis=1))
+        overwriting = np.flatnonzero((written[:, size:].view(np.uint8) != fill).any(axis=1))
         cycles = np.array([cycles for cycles, _ in calls]) - (self._overhead or 0)
         return Batch(
             outputs=written[:, :size],
             classes=written[:, :size].argmax(axis=1).astype(np.int32),
             cycles=None if self._overhead is None else cycles.clip(0).astype(np.uint32),
             payload_bytes=windows.nbytes + len(windows) * (size + 4),
-            trampled_window=int(trampled[0]) if len(trampled) else None,
+            overwriting_window=int(overwriting[0]) if len(overwriting) else None,
         )
 
     def _ready(self) -> int:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from hil.errors import RigError
 from hil.link.watch import CoreStopped
+from hil.runner.compare import Tally
 from hil.runner.plan import Case, Plan
 from hil.runner.results import Diagnosis, LayerCycles, Run, Traffic
 from hil.runner.session import HarnessSession, Session
-from hil.runner.tally import Tally
 from hil.runner.users_calls import timed_calls
 
 _PROFILE_WINDOWS = 1000

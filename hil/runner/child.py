@@ -33,7 +33,7 @@ def main() -> None:
     orders = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
-    def tell(message: object) -> None:
+    def emit(message: object) -> None:
         pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
         pipe.flush()
 
@@ -42,12 +42,12 @@ def main() -> None:
         function, argument, sys.argv = pickle.load(orders)
         threading.Thread(target=_end_with_parent, args=(orders.fileno(),), daemon=True).start()
         try:
-            function(argument, tell)
-            tell(Ended())
+            function(argument, emit)
+            emit(Ended())
         except (HilError, OSError) as error:
-            tell(Ended(error))
+            emit(Ended(error))
         except Exception:
-            tell(Ended(RuntimeError(f"A fault in hil itself:\n{traceback.format_exc()}")))
+            emit(Ended(RuntimeError(f"A fault in hil itself:\n{traceback.format_exc()}")))
 
 
 if __name__ == "__main__":

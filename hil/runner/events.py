@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hil.device.slots import Slot
+from hil.probe.slots import Slot
 from hil.runner.results import Run
 
 
@@ -16,7 +16,7 @@ class Activity:
 
 
 @dataclass(frozen=True)
-class Remark:
+class Note:
     text: str
     warning: bool = False
 
@@ -36,5 +36,5 @@ class Skipped:
 
 
 # A Run replaces any earlier one with the same key.
-Event = Activity | Remark | StageTime | Skipped | Run
+Event = Activity | Note | StageTime | Skipped | Run
 Listener = Callable[[Event], None]

@@ -5,10 +5,6 @@ from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 
-from hil.build.cmsis_nn import find_cmsis_nn
-from hil.build.image import Image, TooLarge, build_image
-from hil.build.program import Program, Rounding, Source, WindowCost
-from hil.device.board import Board, known_boards
 from hil.errors import DoesNotFit, InputError
 from hil.link.batch import Entry, Form
 from hil.link.harness import HELLO_REPLY_BYTES, HELLO_REQUEST_BYTES
@@ -22,6 +18,10 @@ from hil.paths import shipped
 from hil.runner.options import RoundingChoice, RunOptions
 from hil.suite.header import HEADER, read_header
 from hil.suite.suite import Suite, SuiteModel
+from hil.target.board import Board, known_boards
+from hil.toolchain.cmsis_nn import find_cmsis_nn
+from hil.toolchain.image import Image, TooLarge, build_image
+from hil.toolchain.program import Program, Rounding, Source, WindowCost
 
 # A user's infer119.c brings a main loop of its own. Renamed, nothing calls it and the linker drops it.
 _SET_ASIDE = tuple(f"-D{name}=users_{name}" for name in ("main", "SystemInit", "g_in", "g_class"))

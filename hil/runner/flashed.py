@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
-from hil.device.connection import Device
-from hil.device.flash import flash_image
+from hil.probe.connection import Device
+from hil.probe.flash import flash_image
 from hil.runner.calls import CallSession
 from hil.runner.firmware import Firmware
 from hil.runner.own_image import OwnFirmware

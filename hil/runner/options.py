@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from hil.build.program import BuildOptions
 from hil.link.batch import Form
 from hil.link.harness import LinkName
+from hil.toolchain.program import BuildOptions
 
 RoundingChoice = Literal["match", "single", "double"]
 DenseChoice = Literal["cmsis-nn", "smlad"]

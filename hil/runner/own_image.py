@@ -9,13 +9,13 @@ from typing import Any
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from hil.device.board import Board
-from hil.device.elf import Elf
+from hil.elf.file import Elf
 from hil.errors import InputError
 from hil.link.batch import Form
 from hil.runner.options import OwnImage
 from hil.runner.results import OwnBuild
 from hil.suite.suite import Suite, SuiteModel
+from hil.target.board import Board
 
 _FORM_OF_TYPE: dict[bytes, Form] = {b"float": "float", b"signed char": "int8", b"char": "int8"}
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from hil.device.slots import Slot
 from hil.errors import DoesNotFit, InputError
 from hil.link.batch import Form, Windows
 from hil.link.harness import LinkName
-from hil.runner.events import Activity, Listener, Remark
+from hil.probe.slots import Slot
+from hil.runner.events import Activity, Listener, Note
 from hil.runner.firmware import Firmware, build_firmware
 from hil.runner.options import RunOptions
 from hil.runner.own_image import OwnFirmware, open_own_image
@@ -54,19 +54,19 @@ class Plan:
         )
 
 
-def make_plans(suite: Suite, slots: Sequence[Slot], options: RunOptions, tell: Listener) -> list[Plan]:
+def make_plans(suite: Suite, slots: Sequence[Slot], options: RunOptions, emit: Listener) -> list[Plan]:
     """A board that nobody asked for is left out if it is too small, as long as another will do."""
     plans, refusals = [], []
     for slot in slots:
-        tell(Activity(slot, "building"))
+        emit(Activity(slot, "building"))
         try:
             plans.append(make_plan(suite, slot, options))
         except DoesNotFit as error:
             if not slot.by_default:
                 raise
             refusals.append(error)
-            tell(Activity(slot, "too small", 1, 1))
-            tell(Remark(f"{error.cause} It was left out."))
+            emit(Activity(slot, "too small", 1, 1))
+            emit(Note(f"{error.cause} It was left out."))
     if refusals and not plans:
         raise refusals[0]
     return plans

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.build.image import Image
-from hil.device.slots import Slot
+from hil.probe.slots import Slot
+from hil.toolchain.image import Image
 
 Verdict = Literal["pass", "fail", "error"]
 
@@ -116,7 +116,7 @@ class Run:
     mismatches: tuple[Mismatch, ...] = ()  # the first few
     same_class: int = 0  # as the reference's
     correct: int | None = None  # against the labels, if there are any
-    trampled_window: int | None = None  # the first that overwrote a guard of the arena
+    overwriting_window: int | None = None  # the first that overwrote a guard of the arena
     stopped_window: int | None = None  # the one in which the code faulted or hung
     reproducing_windows: tuple[int, ...] = ()  # the fewest that fail in the same way, if they were asked for
     conditions: Conditions | None = None
@@ -151,7 +151,7 @@ class Run:
 
     @property
     def verdict(self) -> Verdict:
-        if self.wrong_windows or self.trampled_window is not None or self.diagnosis:
+        if self.wrong_windows or self.overwriting_window is not None or self.diagnosis:
             return "fail"
         return "pass" if self.rig_error is None and self.done == self.windows else "error"
 

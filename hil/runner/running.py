@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from hil.device.slots import Slot
 from hil.errors import RigError
+from hil.probe.slots import Slot
 from hil.runner.board_run import run_on_board
-from hil.runner.events import Activity, Event, Listener, Remark, Skipped, StageTime
+from hil.runner.events import Activity, Event, Listener, Note, Skipped, StageTime
 from hil.runner.firmware import Firmware
 from hil.runner.options import RunOptions
 from hil.runner.plan import Plan, make_plans
@@ -29,13 +29,13 @@ class Collector:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._runs: dict[tuple[str, str, str, str], Run] = {}
-        self._remarks: list[Remark] = []
+        self._remarks: list[Note] = []
         self._seconds: dict[str, float] = {}
 
     def expect(self, plan: Plan) -> None:
-        self._remarks += map(Remark, plan.notes)
+        self._remarks += map(Note, plan.notes)
         if isinstance(plan.firmware, Firmware):
-            self._remarks += (Remark(text, warning=True) for text in plan.firmware.image.warnings)
+            self._remarks += (Note(text, warning=True) for text in plan.firmware.image.warnings)
         for case in plan.cases:
             self.add(plan.blank_run(case))
 
@@ -45,7 +45,7 @@ class Collector:
         elif isinstance(event, Skipped):
             gone = (event.slot, event.link)
             self._runs = {key: run for key, run in self._runs.items() if (run.slot, run.link) != gone}
-        elif isinstance(event, Remark):
+        elif isinstance(event, Note):
             self._remarks.append(event)
         elif isinstance(event, StageTime):
             self._seconds[event.stage] = max(event.seconds, self._seconds.get(event.stage, 0.0))
@@ -87,27 +87,27 @@ def run_suite(
     """Builds for every board before touching any. Trouble on a board ends up in the result."""
     collector = Collector(suite)
 
-    def tell(event: Event) -> None:
+    def emit(event: Event) -> None:
         collector.add(event)
         listener(event)
 
     started = time.monotonic()
-    plans = make_plans(suite, slots, options, tell)
+    plans = make_plans(suite, slots, options, emit)
     for plan in plans:
         collector.expect(plan)
-    tell(StageTime("build", time.monotonic() - started))
+    emit(StageTime("build", time.monotonic() - started))
 
     try:
-        attend_boards(run_on_board, {plan.slot: plan for plan in plans}, tell, collector.give_up)
+        supervise(run_on_board, {plan.slot: plan for plan in plans}, emit, collector.give_up)
     except KeyboardInterrupt:
         raise Interrupted(collector.result("Interrupted.")) from None
     return collector.result()
 
 
-def attend_boards(
+def supervise(
     work: Callable[[P, Callable[[Any], None]], None],
     plans: Mapping[Slot, P],
-    tell: Listener,
+    emit: Listener,
     give_up: Callable[[Slot, str], None],
 ) -> None:
     """Does the work for every plan at once, a process each. A board's rig trouble goes to give_up."""
@@ -116,7 +116,7 @@ def attend_boards(
     try:
         for slot, plan in plans.items():
             workers[Worker(work, plan, inbox)] = slot
-        _attend(dict(workers), inbox, give_up, tell)
+        _attend(dict(workers), inbox, give_up, emit)
     finally:
         for worker in workers:
             worker.ask_to_stop()
@@ -128,7 +128,7 @@ def _attend(
     working: dict[Worker, Slot],
     inbox: "queue.Queue[tuple[Worker, Any]]",
     give_up: Callable[[Slot, str], None],
-    tell: Listener,
+    emit: Listener,
 ) -> None:
     while working:
         for silent in [worker for worker in working if time.monotonic() > worker.heard_at + SILENCE_S]:
@@ -138,14 +138,14 @@ def _attend(
         except queue.Empty:
             continue
         if not isinstance(message, Ended):
-            tell(message)
+            emit(message)
         elif worker in working:
             slot = working.pop(worker)
             if isinstance(message.error, RigError | OSError):
                 give_up(slot, str(message.error))
             elif message.error:
                 raise message.error
-            tell(Activity(slot, "done", 1, 1))
+            emit(Activity(slot, "done", 1, 1))
 
 
 def _warnings(run: Run) -> list[str]:

@@ -8,14 +8,14 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.device.connection import Device
-from hil.device.elf import Elf
+from hil.elf.file import Elf
 from hil.link import batch as batches
 from hil.link.batch import Batch, Form, Windows, form_of
 from hil.link.harness import Harness, LinkName
 from hil.link.link import LinkError
 from hil.link.messages import Reply, Request
 from hil.link.watch import CoreStopped
+from hil.probe.connection import Device
 from hil.runner.firmware import Firmware
 from hil.runner.results import Conditions, Traffic
 

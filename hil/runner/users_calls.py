@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hil.device.elf import Elf
+from hil.elf.file import Elf
 from hil.link.batch import Windows
 from hil.runner.firmware import TIMED_KERNEL
 from hil.runner.results import LayerCycles

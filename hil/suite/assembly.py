@@ -12,6 +12,7 @@ from hil.errors import InputError
 from hil.model.graph import Graph
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
+from hil.suite.input_generator import DEFAULT_SEED, seeded_windows
 from hil.suite.interpreters import require, run_interpreter
 from hil.suite.limits import MAX_MODEL_BYTES, check_amount, read_file
 from hil.suite.outputs import class_count
@@ -20,7 +21,6 @@ from hil.suite.readers.labels import read_labels
 from hil.suite.readers.numbers import window_shape
 from hil.suite.readers.windows import read_windows
 from hil.suite.recording import both_forms, choose_recorder, reference_of
-from hil.suite.seeded import DEFAULT_SEED, seeded_windows
 from hil.suite.suite import FloatArray, Reference, Suite, SuiteModel
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from hil.device.board import known_boards
 from hil.errors import InputError
+from hil.target.board import known_boards
 
 _HALF_BANK = (16, 16, 16, 16, 64, 128, 128, 128)
 _BANK = (*_HALF_BANK, 128, 128, 128, 128)

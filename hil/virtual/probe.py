@@ -115,8 +115,8 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
         from pyocd.board.board import Board
         from pyocd.board.board_ids import BoardInfo
 
-        from hil.device.board import find_board
-        from hil.device.targets import register_targets, target_name
+        from hil.probe.targets import register_targets, target_name
+        from hil.target.board import find_board
 
         with _as_probe_error():
             register_targets()

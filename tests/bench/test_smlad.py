@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from hil.build.program import BuildOptions
 from hil.model.operators.dense_smlad import smlad_call
 from hil.model.reader import read_graph
 from hil.suite.opening import open_suite
+from hil.toolchain.program import BuildOptions
 from tests.support.models import Net, dense_model
 from tests.support.running import F103, F407, run_here
 

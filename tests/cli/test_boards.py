@@ -1,6 +1,6 @@
 import re
 
-from hil.device.board import known_boards
+from hil.target.board import known_boards
 from tests.support.cli import hil
 from tests.support.stlink_bus import dongle, environment, nucleo
 

@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from hil.cli.doctor import command
-from hil.device.board import user_boards_dir
-from hil.device.slots import remember_real_probe
+from hil.probe.slots import remember_real_probe
+from hil.target.board import user_boards_dir
 from tests.support.cli import hil
 from tests.support.stlink_bus import dongle, environment, nucleo, plug_in
 

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
-from hil.device.locks import last_holder, probe_lock
 from hil.paths import data_dir
+from hil.probe.locks import last_holder, probe_lock
 from hil.rack.history import History
 from hil.virtual.probe_id import parse_probe_id
 from tests.support.cli import hil

@@ -1,6 +1,6 @@
-from hil.device.connection import connect
-from hil.device.flash import flash_image
-from tests.device.images import KIB, elf_of, firmware, flash_by_hand, flash_of, virtual_slot
+from hil.probe.connection import connect
+from hil.probe.flash import flash_image
+from tests.probe.images import KIB, elf_of, firmware, flash_by_hand, flash_of, virtual_slot
 from tests.support.cli import hil
 
 

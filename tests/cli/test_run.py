@@ -10,9 +10,9 @@ import psutil
 import pytest
 from junitparser import Error, Failure, JUnitXml
 
-from hil.device.board import known_boards
 from hil.suite.opening import builtin_suite
 from hil.suite.store import save_suite
+from hil.target.board import known_boards
 from tests.support.cli import HIL, hil
 from tests.support.models import dense_model
 from tests.support.running import F103, F407, hil_json

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from hil.build.toolchain import find_toolchain
 from hil.suite.opening import builtin_suite
 from hil.suite.store import save_suite
+from hil.toolchain.compilers import find_toolchain
 from tests.support.cli import hil
 from tests.support.models import Net, dense_model
 from tests.support.running import F103, F407, hil_json

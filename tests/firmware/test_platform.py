@@ -10,7 +10,7 @@ from pyocd.core.session import Session
 from pyocd.flash.file_programmer import FileProgrammer
 from pyocd.probe.aggregator import DebugProbeAggregator
 
-from hil.device.board import find_board, known_boards
+from hil.target.board import find_board, known_boards
 from tests.support.building import F103, F407, TOOLCHAINS, bare_program, build
 
 # It waits for a byte, reports, and then echoes one byte at a higher rate.

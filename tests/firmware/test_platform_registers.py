@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hil.build.toolchain import find_toolchain, run_tool
 from hil.paths import shipped
+from hil.toolchain.compilers import find_toolchain, run_tool
 
 PLATFORM = shipped("firmware") / "platform"
 # Taken from the manuals alone: no SVD has them. The F407 has no over-drive, and one bit of VOS.

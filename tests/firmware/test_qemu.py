@@ -7,7 +7,6 @@ import time
 import numpy as np
 import pytest
 
-from hil.device.board import find_board
 from hil.errors import RigError
 from hil.link.batch import decode_batch, run_request
 from hil.link.messages import decode_reply
@@ -16,6 +15,7 @@ from hil.link.uart import UartLink
 from hil.runner.firmware import build_firmware
 from hil.runner.options import RunOptions
 from hil.suite.opening import builtin_suite
+from hil.target.board import find_board
 from tests.support.bad_line import free_port
 
 

@@ -10,9 +10,9 @@ import click
 import pytest
 
 from hil.cli.options import board_options, chosen_slots
-from hil.device.board import FLASH_BASE
-from hil.device.connection import connect
+from hil.probe.connection import connect
 from hil.suite.opening import builtin_suite
+from hil.target.board import FLASH_BASE
 from tests.support.cli import hil
 from tests.support.running import F103, hil_json, session_for
 

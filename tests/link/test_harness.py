@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hil.device.connection import DHCSR, connect
-from hil.device.elf import Elf
-from hil.device.flash import flash_image
+from hil.elf.file import Elf
 from hil.errors import RigError
+from hil.probe.connection import DHCSR, connect
+from hil.probe.flash import flash_image
 from hil.runner.firmware import build_firmware
 from hil.runner.options import RunOptions
 from hil.runner.session import HarnessSession

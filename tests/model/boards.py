@@ -1,12 +1,12 @@
 """Many models in one image on a virtual board, against a real interpreter."""
 
-from hil.build.program import BuildOptions
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.runner.options import RunOptions
 from hil.runner.running import run_suite
 from hil.suite.recording import record_model, reference_of
 from hil.suite.suite import Suite
+from hil.toolchain.program import BuildOptions
 from tests.model.cases import windows_for
 from tests.support.running import virtual_slot
 
@@ -33,7 +33,7 @@ def assert_exact(suite, *boards, **build):
     failures = {
         run.title: run.rig_error
         or run.diagnosis
-        or f"windows {run.wrong_windows}, guard {run.trampled_window}"
+        or f"windows {run.wrong_windows}, guard {run.overwriting_window}"
         for run in result.runs
         if run.verdict != "pass"
     }

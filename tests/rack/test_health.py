@@ -2,11 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hil.device.board import find_board
 from hil.errors import InputError
 from hil.paths import data_dir
 from hil.rack import health
 from hil.rack.rack import RackSlot
+from hil.target.board import find_board
 
 
 def enrol(path, **probes):

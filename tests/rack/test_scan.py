@@ -1,8 +1,8 @@
-from hil.device.board import find_board
-from hil.device.survey import AttachedProbe
 from hil.errors import RigError
+from hil.probe.discovery import AttachedProbe
 from hil.rack.rackfile import read_rack
 from hil.rack.scan import rack_text
+from hil.target.board import find_board
 
 
 def test_known_boards_become_slots_and_the_rest_comments(tmp_path):

@@ -6,18 +6,18 @@ from functools import cache
 
 import pytest
 
-from hil.device.board import find_board
-from hil.device.slots import Slot
+from hil.probe.slots import Slot
 from hil.rack import health
-from hil.rack.bay import Bay
 from hil.rack.rack import Job, RackSlot, SuiteChoice
 from hil.rack.scheduler import Scheduler
+from hil.rack.slot_state import Bay
 from hil.rack.tasks import Task
-from hil.rack.visitors import Finding
+from hil.rack.worker_pool import Finding
 from hil.runner.options import RunOptions
 from hil.runner.plan import make_plan
 from hil.runner.results import Result
 from hil.suite.opening import open_suite
+from hil.target.board import find_board
 from tests.support.running import F103
 
 CHECK = "health check"

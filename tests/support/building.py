@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from unicorn import UC_ARCH_ARM, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
 
-from hil.build.image import build_image
-from hil.build.program import BuildOptions, Program, Source, WindowCost
-from hil.device.board import FLASH_BASE, RAM_BASE, find_board
-from hil.device.elf import Elf
+from hil.elf.file import Elf
+from hil.target.board import FLASH_BASE, RAM_BASE, find_board
+from hil.toolchain.image import build_image
+from hil.toolchain.program import BuildOptions, Program, Source, WindowCost
 
 F407, F103 = "stm32f407g-disc1", "nucleo-f103rb"
 TOOLCHAINS = [pytest.param("gcc", marks=pytest.mark.needs("gcc")), "clang"]

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hil.build.image import Image, Sizes
-from hil.device.board import find_board
-from hil.device.slots import Slot
+from hil.probe.slots import Slot
 from hil.rack.history import History
 from hil.rack.outcome import JobOutcome, RackOutcome, SlotHealth
 from hil.runner.results import Conditions, Cycles, Diagnosis, LayerCycles, Mismatch, Result, Run
+from hil.target.board import find_board
+from hil.toolchain.image import Image, Sizes
 
 F103, F407 = "nucleo-f103rb", "stm32f407g-disc1"
 KERNEL = "arm_fully_connected_s8"

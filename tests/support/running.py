@@ -5,15 +5,15 @@ import json
 import tempfile
 from pathlib import Path
 
-from hil.device.board import find_board
-from hil.device.connection import connect
-from hil.device.slots import Slot
+from hil.probe.connection import connect
+from hil.probe.slots import Slot
 from hil.runner.board_run import run_on_board
 from hil.runner.firmware import build_firmware
 from hil.runner.flashed import flashed
 from hil.runner.options import RunOptions
 from hil.runner.plan import make_plan
 from hil.runner.results import Run
+from hil.target.board import find_board
 from tests.support.cli import hil
 
 F407, F103 = "stm32f407g-disc1", "nucleo-f103rb"

@@ -1,9 +1,9 @@
 import pytest
 
-from hil.build.board_config import board_config
-from hil.build.clocks import MHZ, plan_clocks, reachable_mhz
-from hil.device.board import find_board
 from hil.errors import InputError
+from hil.target.board import find_board
+from hil.toolchain.board_config import board_config
+from hil.toolchain.clocks import MHZ, plan_clocks, reachable_mhz
 
 # From the data sheets: top clock, APB1 and APB2 without over-drive, lowest VCO.
 LIMITS = {

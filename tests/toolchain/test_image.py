@@ -6,16 +6,16 @@ from dataclasses import replace
 import capstone
 import pytest
 
-from hil.build.image import TooLarge
-from hil.build.memory import LEAST_STACK_BYTES, LEAST_UNOPTIMIZED_STACK_BYTES
-from hil.build.program import BuildOptions, Source, WindowCost
-from hil.device.board import CCM_BASE, FLASH_BASE, RAM_BASE, find_board
-from hil.device.elf import Elf
 from hil.diagnose.call_graph import reachable
+from hil.elf.file import Elf
 from hil.errors import InputError, RigError
 from hil.runner.firmware import build_firmware
 from hil.runner.options import RunOptions
 from hil.suite.opening import builtin_suite
+from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, find_board
+from hil.toolchain.image import TooLarge
+from hil.toolchain.memory import LEAST_STACK_BYTES, LEAST_UNOPTIMIZED_STACK_BYTES
+from hil.toolchain.program import BuildOptions, Source, WindowCost
 from tests.support.building import F103, F407, IDLE_MAIN, TOOLCHAINS, BareCore, bare_program, build
 
 DENSE = """

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from hil.build.memory import RamNeeds, TooLarge, plan_ram
-from hil.build.program import WindowCost
-from hil.device.board import find_board
+from hil.target.board import find_board
+from hil.toolchain.memory import RamNeeds, TooLarge, plan_ram
+from hil.toolchain.program import WindowCost
 from tests.support.building import F103, F407
 
 BOARDS = {name: find_board(name) for name in (F103, F407)}

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from hil.build.toolchain import GCC, find_toolchain
 from hil.errors import RigError
+from hil.toolchain.compilers import GCC, find_toolchain
 
 
 @pytest.mark.needs("gcc")

@@ -11,8 +11,8 @@ from pyocd.core.target import Target
 from pyocd.flash.loader import FlashLoader
 from pyocd.probe.aggregator import DebugProbeAggregator
 
-from hil.device.board import user_boards_dir
 from hil.paths import data_dir, shipped
+from hil.target.board import user_boards_dir
 from tests.support import virtual as v
 from tests.support.virtual import F1, F4, F103, F407
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from hil.diagnose.arithmetic import WEIGHTED, Slip
 from hil.diagnose.cause import Cause, Finding
 from hil.diagnose.evidence import Evidence
+from hil.diagnose.fault_models import Explanation, explain, replay_proof
 from hil.diagnose.fitting import borrowed_scales, can_be_fitted, common_scale
-from hil.diagnose.slips import Explanation, explain, replay_proof
 from hil.model.graph import Operator
 
 _PAIRS_SHOWN = 4

@@ -8,8 +8,8 @@ import numpy as np
 
 from hil.diagnose.cause import Cause, Finding
 from hil.diagnose.evidence import Evidence
+from hil.diagnose.fault_models import BOARD_SCHEMES, is_telling
 from hil.diagnose.misquantizing import Mistake, usual_mistakes, with_scale, with_zero_point
-from hil.diagnose.slips import BOARD_SCHEMES, is_telling
 from hil.model.quantize import InputQuantizer
 from hil.suite.suite import FloatArray, Int8Array
 

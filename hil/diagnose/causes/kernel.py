@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from hil.build.cmsis_nn import PINNED_VERSION, pinned_cmsis_nn
-from hil.build.image import Image
 from hil.diagnose.call_graph import reachable, uses_dsp
 from hil.diagnose.cause import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.errors import FirmwareError, InputError, RigError
 from hil.runner.firmware import build_firmware
 from hil.runner.options import RunOptions
+from hil.toolchain.cmsis_nn import PINNED_VERSION, pinned_cmsis_nn
+from hil.toolchain.image import Image
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from hil.diagnose.evidence import Evidence
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    window = evidence.run.trampled_window
+    window = evidence.run.overwriting_window
     if window is None:
         return None
     cure = "check the bounds of its loops, and the size of any scratch buffer that it uses"
@@ -15,7 +15,7 @@ def prove(evidence: Evidence) -> Finding | None:
         )
     windows = evidence.case.model.int8_windows
     assert windows is not None
-    position = evidence.lab.trace(evidence.model.name, windows[window : window + 1]).trampled_layer
+    position = evidence.lab.trace(evidence.model.name, windows[window : window + 1]).overwriting_layer
     layer = None if position is None else evidence.layers[position]
     return Finding(
         f"{f'Layer {layer.operator}' if layer else 'A kernel'} writes outside the arena.",

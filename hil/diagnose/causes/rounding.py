@@ -7,7 +7,7 @@ import numpy as np
 from hil.diagnose.arithmetic import REPLAYABLE, Scheme, compute, rounding_of
 from hil.diagnose.cause import Cause, Finding
 from hil.diagnose.evidence import Evidence
-from hil.diagnose.slips import first_changed, replay_proof
+from hil.diagnose.fault_models import first_changed, replay_proof
 from hil.model.graph import Operator
 from hil.runner.firmware import rounding_for
 from hil.runner.options import RoundingChoice

@@ -5,7 +5,7 @@ import numpy as np
 from hil.diagnose.arithmetic import compute
 from hil.diagnose.cause import Cause, Finding
 from hil.diagnose.evidence import Evidence
-from hil.diagnose.slips import first_changed, replay_proof
+from hil.diagnose.fault_models import first_changed, replay_proof
 
 
 def prove(evidence: Evidence) -> Finding | None:

@@ -5,7 +5,7 @@ import numpy as np
 from hil.diagnose.arithmetic import REPLAYABLE, WEIGHTED, Slip
 from hil.diagnose.cause import Cause, Finding
 from hil.diagnose.evidence import Evidence
-from hil.diagnose.slips import Explanation, explain, is_telling
+from hil.diagnose.fault_models import Explanation, explain, is_telling
 from hil.model.graph import Operator
 
 _WAYS = {"is missing": 0, "has the wrong sign": -1, "is added twice": 2}

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from hil.rack.history.figures import Baseline
 from hil.rack.history.growth import paired_layers
+from hil.rack.history.metrics import Baseline
 from hil.report.records import BuildRecord, JobRecord, NightRecord, RunRecord
 
 

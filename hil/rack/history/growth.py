@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
-from hil.rack.history.figures import Figure
+from hil.rack.history.metrics import Figure
 from hil.report.records import BuildRecord, JobRecord, LayerRecord, change, counter_word
 
 Pair = tuple[LayerRecord, LayerRecord | None]  # a layer, and the same one in the baseline

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from hil.rack.history.checkout import RackPlace, enter_rack, revision_of
 from hil.rack.history.database import Database
-from hil.rack.history.figures import Baseline, Figure, figures_of
 from hil.rack.history.gates import Judge
 from hil.rack.history.growth import paired_layers
+from hil.rack.history.metrics import Baseline, Figure, figures_of
 from hil.rack.history.rows import NIGHT_COLUMNS, SUBJECT_COLUMNS, job_from, job_text, night_from
 from hil.rack.outcome import Gate, JobOutcome, RackOutcome, Regression
 from hil.report.recording import copied, job_record

@@ -17,10 +17,10 @@ from labgrid.remote.common import ReservationState
 from labgrid.remote.generated import labgrid_coordinator_pb2 as messages
 from labgrid.util.ssh import sshmanager
 
-from hil.device.locks import ProbeBusy
 from hil.errors import RigError
 from hil.files import write_atomically
 from hil.paths import data_dir
+from hil.probe.locks import ProbeBusy
 
 CALL_S = 20.0
 _POLL_S = 0.25

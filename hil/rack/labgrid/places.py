@@ -7,13 +7,13 @@ from typing import Any
 from labgrid.resource.common import NetworkResource
 from labgrid.util.proxy import proxymanager
 
-from hil.device.board import Board, known_boards
-from hil.device.locks import ProbeBusy, probe_lock
-from hil.device.probe_ids import REMOTE
-from hil.device.slots import Slot
 from hil.errors import RigError
+from hil.probe.locks import ProbeBusy, probe_lock
+from hil.probe.probe_ids import REMOTE
+from hil.probe.slots import Slot
 from hil.rack.labgrid.client import Client, as_rig_error, client_of
 from hil.rack.rack import Lab, Place, RackSlot
+from hil.target.board import Board, known_boards
 
 PROBE_RESOURCE = "pyocd"
 _SSH_PORT = 22

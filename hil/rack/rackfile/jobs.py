@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from hil.build.program import BuildOptions
 from hil.rack.outcome import Gate
 from hil.rack.rack import Job, RackSlot, SuiteChoice
-from hil.rack.rackfile.mistakes import Location, Mistakes
 from hil.rack.rackfile.names import Names
 from hil.rack.rackfile.schema import JobTable
+from hil.rack.rackfile.validation import Location, Mistakes
 from hil.runner.options import RunOptions
 from hil.suite.opening import BUILT_IN
+from hil.toolchain.program import BuildOptions
 
 
 def read_jobs(

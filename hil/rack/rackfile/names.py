@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from hil.device.board import Board, known_boards, read_board
 from hil.errors import InputError
-from hil.rack.rackfile.mistakes import Location, Mistakes, meant, quoted, suggestion
+from hil.rack.rackfile.validation import Location, Mistakes, meant, quoted, suggestion
+from hil.target.board import Board, known_boards, read_board
 
 
 class Names:

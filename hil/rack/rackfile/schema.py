@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from hil.build.program import ToolchainName
 from hil.link.batch import Form
 from hil.link.harness import LinkName
 from hil.runner.options import DenseChoice, RoundingChoice
+from hil.toolchain.program import ToolchainName
 
 FORMAT = 1
 MAX_ENTRIES = 1000

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from hil.device.board import Board
-from hil.device.probe_ids import REMOTE, VIRTUAL, remote_address, virtual_board_name
 from hil.errors import InputError
+from hil.probe.probe_ids import REMOTE, VIRTUAL, remote_address, virtual_board_name
 from hil.rack.rack import RackSlot
-from hil.rack.rackfile.mistakes import Mistakes, meant, quoted, suggestion
 from hil.rack.rackfile.names import Names
 from hil.rack.rackfile.schema import SlotTable
+from hil.rack.rackfile.validation import Mistakes, meant, quoted, suggestion
+from hil.target.board import Board
 from hil.virtual.probe_id import FAULTS, parse_probe_id
 
 _IF_SHARED = {

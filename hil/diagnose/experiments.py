@@ -1,0 +1,90 @@
+"""Experiments on the board: repeat windows, read layers, and try another build."""
+
+import contextlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from hil.diagnose.stepping import SteppingSession
+from hil.link.batch import Windows
+from hil.probe.connection import Device
+from hil.runner.firmware import Firmware, build_firmware
+from hil.runner.flashed import flashed
+from hil.runner.options import RunOptions
+from hil.runner.own_image import OwnFirmware
+from hil.runner.plan import Case, Plan
+from hil.runner.session import DEFAULT_FILL, Session
+from hil.suite.suite import Int8Array
+
+
+@dataclass(frozen=True)
+class Answer:
+    outputs: Int8Array
+    quantized: Int8Array | None  # the inputs, where the device quantized and echoed them
+
+
+@dataclass(frozen=True)
+class Trace:
+    layers: list[Int8Array]  # each layer's output, a row a window
+    overwriting_layer: int | None  # the first to overwrite a guard, as a position in `layers`
+
+
+class Lab:
+    """Layers are read from the very image that failed. Closing puts that image back on the board."""
+
+    def __init__(self, device: Device, plan: Plan) -> None:
+        self.plan = plan
+        self._device = device
+        self._open = contextlib.ExitStack()
+        self._holding: tuple[Firmware | OwnFirmware, Session] | None = None
+
+    def close(self) -> None:
+        self.fresh_session()
+        self._open.close()
+
+    def fresh_session(self) -> Session:
+        """The image under test, from a reset."""
+        self._holding = None
+        return self._session(self.plan.firmware)
+
+    def repeat(self, model: str, windows: Windows, fill: int = DEFAULT_FILL) -> Answer:
+        return _answer(self._session(self.plan.firmware), model, windows, fill)
+
+    def rebuilt(self, model: str, windows: Windows, options: RunOptions) -> Answer:
+        firmware = build_firmware(self.plan.suite, self.plan.slot.board, options)
+        return _answer(self._session(firmware), model, windows, DEFAULT_FILL)
+
+    def stepping(self) -> SteppingSession:
+        session = self._session(self.plan.firmware)
+        assert isinstance(session, SteppingSession)
+        return session
+
+    def rewind(self, case: Case, window: int) -> None:
+        """From a reset, repeats all that the run sent before a window, to restore a kernel's state."""
+        session = self.fresh_session()
+        at = next((at for at, each in enumerate(self.plan.cases) if each is case), 0)
+        for earlier in self.plan.cases[:at]:
+            session.outputs(earlier.model.name, earlier.windows)
+        if window:
+            session.outputs(case.model.name, case.windows[:window])
+
+    def trace(self, model: str, windows: Int8Array) -> Trace:
+        traces = [self.stepping().layer_outputs(model, window) for window in windows]
+        layers = [np.stack(layer) for layer in zip(*(outputs for outputs, _ in traces), strict=True)]
+        return Trace(layers, min((layer for _, layer in traces if layer is not None), default=None))
+
+    def _session(self, firmware: Firmware | OwnFirmware) -> Session:
+        if self._holding is None or self._holding[0] is not firmware:
+            self._holding = None
+            self._open.close()
+            session = flashed(self._device, firmware, harness_session=SteppingSession)
+            self._holding = firmware, self._open.enter_context(session)
+        return self._holding[1]
+
+
+def _answer(session: Session, model: str, windows: Windows, fill: int) -> Answer:
+    batches = list(session.stream(model, windows, fill=fill))
+    echoes = [batch.quantized for batch in batches if batch.quantized is not None]
+    return Answer(
+        np.concatenate([batch.outputs for batch in batches]), np.concatenate(echoes) if echoes else None
+    )

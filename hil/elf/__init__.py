@@ -1,0 +1,1 @@
+"""Reading ELF files: segments, symbols, debug information and code."""

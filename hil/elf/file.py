@@ -1,0 +1,197 @@
+"""An ELF image, ours or a user's: what goes into flash, and the names of its addresses."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from hil.elf.dwarf import DebugInfo
+from hil.errors import InputError
+from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
+
+MAX_ELF_BYTES = 256 << 20
+
+_RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where RAM lies on any STM32F1 or F4
+# Tag_CPU_arch: v7, v6-M and v6S-M run on both cores, v7E-M only on the M4.
+_ARCHITECTURES = {"cortex-m3": (10, 11, 12), "cortex-m4": (10, 11, 12, 13)}
+
+
+@dataclass(frozen=True)
+class Symbol:
+    address: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Segment:
+    address: int  # where it is stored
+    data: bytes
+    run_address: int  # where the program sees it: in RAM, for initialized variables
+
+
+class Elf:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = _open(path)
+        try:
+            self.segments, self._symbols, self._functions, self._ram_end = _tables(
+                self._file.stream.getvalue()
+            )
+        except Exception as error:  # pyelftools meets damage with exceptions of every kind
+            raise _damaged(path, error) from error
+        if not self.segments:
+            raise InputError(f"{path} holds nothing to flash.", "Pass the linked image, with its code.")
+
+    def symbol(self, name: str) -> Symbol | None:
+        return self._symbols.get(name)
+
+    def read(self, address: int, size: int) -> bytes:
+        """Code, constants, or the values that variables start with."""
+        for segment in self.segments:
+            for start in (segment.run_address, segment.address):
+                if start <= address and address + size <= start + len(segment.data):
+                    return segment.data[address - start : address - start + size]
+        raise InputError(f"{self.path} has no {size} bytes of data at 0x{address:08X}.")
+
+    def function_at(self, pc: int) -> str | None:
+        return next((name for name, code in self._functions if pc & ~1 in code), None)
+
+    def locate(self, pc: int) -> str:
+        """As "function at file.c:12", or as much of that as the image tells."""
+        function = self.function_at(pc)
+        if function is None:
+            return f"0x{pc:08X}, outside every function"
+        return f"{function} at {self.debug_info.line_at(pc & ~1) or f'0x{pc & ~1:08X}'}"
+
+    @cached_property
+    def debug_info(self) -> DebugInfo:
+        return DebugInfo(self._file)
+
+    def check_fits(self, board: Board) -> None:
+        """Refuses an image that was built for another chip."""
+        self.check_flash_bounds(board)
+        chip = board.chip
+        cure = f"Build it for the {chip.name}, or pick another board."
+        ram_end = RAM_BASE + chip.ram_kib * 1024
+        stack_top = int.from_bytes(self.segments[0].data[:4], "little")
+        needed = max(self._ram_end, stack_top if stack_top in _RAM_WINDOW else 0)
+        if needed > ram_end:
+            raise InputError(
+                f"{self.path} uses RAM up to 0x{needed:08X}, but the {chip.ram_kib} KiB of {board.name} "
+                f"end at 0x{ram_end:08X}.",
+                cure,
+            )
+        if CCM_BASE + chip.ccm_kib * 1024 < stack_top <= CCM_BASE + 0x1_0000:
+            raise InputError(f"{self.path} keeps its stack in CCM RAM, which {board.name} lacks.", cure)
+        if self._architecture() not in (None, *_ARCHITECTURES[chip.core]):
+            raise InputError(f"{self.path} is built for instructions that the {chip.core} lacks.", cure)
+
+    def check_flash_bounds(self, board: Board) -> None:
+        flash_end = FLASH_BASE + board.chip.flash_kib * 1024
+        for segment in self.segments:
+            end = segment.address + len(segment.data)
+            if segment.address < FLASH_BASE or end > flash_end:
+                raise InputError(
+                    f"{self.path} loads 0x{segment.address:08X} to 0x{end:08X}, outside the "
+                    f"{board.chip.flash_kib} KiB of flash of {board.name} "
+                    f"(0x{FLASH_BASE:08X} to 0x{flash_end:08X}).",
+                    f"Link it for the {board.chip.name}, or pick another board.",
+                )
+
+    def _architecture(self) -> int | None:
+        try:
+            for section in self._file.iter_sections("SHT_ARM_ATTRIBUTES"):
+                for vendor in section.iter_subsections("aeabi"):
+                    for scope in vendor.iter_subsubsections():
+                        for attribute in scope.iter_attributes("TAG_CPU_ARCH"):
+                            return int(attribute.value)
+        except Exception:  # a tag that pyelftools does not know; the image may still be fine
+            return None
+        return None
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{path} is a damaged ELF file: {error or type(error).__name__}.", "Build or copy it again."
+    )
+
+
+def _open(path: Path) -> Any:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_ELF_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+    if not content.startswith(b"\x7fELF"):
+        raise InputError(f"{path} is not an ELF file.", "Pass the linker's output, not a .bin or .hex.")
+    if len(content) > MAX_ELF_BYTES:
+        raise InputError(f"{path} is larger than {MAX_ELF_BYTES >> 20} MiB.", "Strip its debug information.")
+    try:
+        file = ELFFile(io.BytesIO(content))
+    except Exception as error:
+        raise _damaged(path, error) from error
+    if (file["e_machine"], file.elfclass, file.little_endian) != ("EM_ARM", 32, True):
+        raise InputError(
+            f"{path} is built for {file.get_machine_arch()}, not for a 32-bit little-endian Arm core.",
+            "Pass the image that was built for the board.",
+        )
+    if file["e_type"] != "ET_EXEC":
+        raise InputError(
+            f"{path} is an object or a library, not a linked image.", "Pass the linker's output."
+        )
+    return file
+
+
+@lru_cache(maxsize=2)
+def _tables(content: bytes) -> tuple[tuple[Segment, ...], dict[str, Symbol], list[tuple[str, range]], int]:
+    """Parsing takes a tenth of a second, and flashing, the links and a diagnosis all open the same image."""
+    file = ELFFile(io.BytesIO(content))
+    segments = tuple(sorted(_segments(file), key=lambda segment: segment.address))
+    return segments, *_symbols(file), _ram_end(file)
+
+
+def _segments(file: Any) -> Iterator[Segment]:
+    stored = [
+        range(section["sh_offset"], section["sh_offset"] + section["sh_size"])
+        for section in file.iter_sections()
+        if section["sh_flags"] & SH_FLAGS.SHF_ALLOC
+        and section["sh_type"] != "SHT_NOBITS"
+        and section["sh_size"]
+    ]
+    for segment in file.iter_segments("PT_LOAD"):
+        offset, data = segment["p_offset"], segment.data()
+        if len(data) != segment["p_filesz"]:
+            raise ValueError("it is cut short")
+        # GNU ld starts a segment at a 64 KiB boundary, with the ELF header in it. Flashed whole, that
+        # would overwrite the bootloader in front of an application.
+        starts = [section.start - offset for section in stored if 0 <= section.start - offset < len(data)]
+        if starts or (data and not stored):
+            skip = min(starts, default=0)
+            yield Segment(segment["p_paddr"] + skip, data[skip:], segment["p_vaddr"] + skip)
+
+
+def _ram_end(file: Any) -> int:
+    in_ram = (segment for segment in file.iter_segments("PT_LOAD") if segment["p_vaddr"] in _RAM_WINDOW)
+    return int(max((segment["p_vaddr"] + segment["p_memsz"] for segment in in_ram), default=0))
+
+
+def _symbols(file: Any) -> tuple[dict[str, Symbol], list[tuple[str, range]]]:
+    """Symbols by name, and each function's addresses. Of two alike, a global beats a weak or a static."""
+    rank = {"STB_GLOBAL": 0, "STB_WEAK": 1}
+    entries = [entry for table in file.iter_sections("SHT_SYMTAB") for entry in table.iter_symbols()]
+    symbols: dict[str, Symbol] = {}
+    functions = []
+    for entry in sorted(entries, key=lambda entry: rank.get(entry["st_info"]["bind"], 2)):
+        kind = entry["st_info"]["type"]
+        if not entry.name or entry["st_shndx"] == "SHN_UNDEF" or kind == "STT_FILE":
+            continue
+        address = entry["st_value"] & ~1 if kind == "STT_FUNC" else entry["st_value"]
+        symbols.setdefault(entry.name, Symbol(address, entry["st_size"]))
+        if kind == "STT_FUNC":
+            functions.append((entry.name, range(address, address + entry["st_size"])))
+    return symbols, functions

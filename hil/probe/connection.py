@@ -1,0 +1,229 @@
+"""A connected board: its memory, its core and its serial port. Every method raises RigError only."""
+
+from __future__ import annotations
+
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from hil.errors import RigError
+from hil.probe import drivers
+from hil.probe.debug_registers import (
+    C_DEBUGEN,
+    C_HALT,
+    DBGKEY,
+    DEMCR,
+    DHCSR,
+    S_HALT,
+    S_LOCKUP,
+    S_RESET_ST,
+    VC_HARDERR,
+)
+from hil.probe.identity import ChipRefused, confirm_chip, remarks
+from hil.probe.locks import ProbeBusy, probe_lock
+from hil.probe.ports import SerialChoice, choose_port
+from hil.probe.probe_ids import REMOTE, VIRTUAL, is_on_usb
+from hil.probe.slots import Slot, remember_real_probe
+from hil.probe.targets import register_target, target_name
+from hil.target.board import FLASH_BASE, known_boards
+
+if TYPE_CHECKING:
+    from hil.probe.sessions import OpenChip
+
+__all__ = ["CoreStatus", "Device", "ProbeBusy", "SerialChoice", "connect"]
+
+_RUN = DBGKEY | C_DEBUGEN
+_VTOR = 0xE000_ED08
+_XPSR_THUMB = 1 << 24
+_BOOT0_NOTE = "BOOT0 seems to be high, so hil started the firmware itself. A reset will not, until it is low."
+
+_HALT_TIMEOUT_S = 5.0
+
+
+@dataclass(frozen=True)
+class CoreStatus:
+    halted: bool
+    was_reset: bool  # since the last status; reading clears it
+    locked_up: bool
+
+
+class Device:
+    def __init__(self, slot: Slot, chip: OpenChip) -> None:
+        self.slot = slot
+        self.identity = chip.identity
+        self.target: Any = chip.target
+        self.notes: list[str] = []
+        self._probe = chip.probe
+        self._transfers = chip.transfers
+        self._core = chip.target.selected_core
+
+    @property
+    def round_trips(self) -> int:
+        """USB round trips since connecting, as an ST-Link would need them."""
+        return self._transfers.round_trips
+
+    @property
+    def instructions(self) -> int | None:
+        """How many the core has run. Only a virtual board in this process can tell."""
+        count: int | None = getattr(self._probe, "instructions", None)
+        return count
+
+    @property
+    def retries(self) -> int:
+        return self._transfers.retries
+
+    @property
+    def swd_clock_hz(self) -> int:
+        return self._transfers.clock_hz
+
+    def rig_errors(self) -> AbstractContextManager[None]:
+        """Turns what pyOCD raises into RigError, for code that uses `target`."""
+        return drivers.rig_errors(self.slot.probe_id)
+
+    def slow_down(self) -> None:
+        """Lowers the SWD clock a step, after trouble that may come from the wires."""
+        with self.rig_errors():
+            self._transfers.slow_down()
+
+    def read(self, address: int, size: int) -> bytes:
+        with self.rig_errors():
+            return b"".join(
+                bytes(self._core.ap.read_memory_block8(block.start, len(block)))
+                for block in _blocks(address, size)
+            )
+
+    def write(self, address: int, data: bytes) -> None:
+        with self.rig_errors():
+            for block in _blocks(address, len(data)):
+                part = data[block.start - address : block.stop - address]
+                self._core.ap.write_memory_block8(block.start, list(part))
+
+    def read32(self, address: int) -> int:
+        with self.rig_errors():
+            return int(self._core.ap.read_memory(address))
+
+    def write32(self, address: int, value: int) -> None:
+        with self.rig_errors():
+            self._core.ap.write_memory(address, value)
+
+    def read_register(self, name: str) -> int:
+        with self.rig_errors():
+            return int(self._core.read_core_register_raw(name))
+
+    def write_register(self, name: str, value: int) -> None:
+        with self.rig_errors():
+            self._core.write_core_register_raw(name, value)
+
+    def status(self) -> CoreStatus:
+        """One read of DHCSR, which stays off the buses that the firmware uses."""
+        dhcsr = self.read32(DHCSR)
+        return CoreStatus(bool(dhcsr & S_HALT), bool(dhcsr & S_RESET_ST), bool(dhcsr & S_LOCKUP))
+
+    def halt(self) -> None:
+        self.write32(DHCSR, _RUN | C_HALT)
+        self._await_halt("when asked to")
+
+    def resume(self) -> None:
+        """One write of DHCSR, after any breakpoints that were set or removed through `target`."""
+        with self.rig_errors():
+            self._core.bp_manager.flush()
+        self.write32(DHCSR, _RUN)
+
+    def reset_and_halt(self) -> None:
+        """Stops before the first instruction. From then on a HardFault halts the core at its handler."""
+        with self.rig_errors():
+            self._core.reset_and_halt()
+        self.write32(DEMCR, self.read32(DEMCR) | VC_HARDERR)
+        self._await_halt("after a reset")
+        self._boot_from_flash()
+
+    def serial_port(self) -> SerialChoice:
+        if self.slot.port:
+            return SerialChoice(self.slot.port)
+        if self.slot.probe_id.startswith(VIRTUAL):
+            return SerialChoice(self._probe.serial_port)
+        is_stlink = drivers.stlink_of(self._probe) is not None
+        return choose_port(self.slot.board, self.slot.probe_id, is_stlink=is_stlink)
+
+    def _boot_from_flash(self) -> None:
+        """With BOOT0 high a reset leads to ST's boot loader, or into RAM."""
+        stack, entry = struct.unpack("<II", self.read(FLASH_BASE, 8))
+        has_firmware = 0 < entry - FLASH_BASE < 1024 * self.slot.board.chip.flash_kib and entry & 1
+        if not has_firmware or self.read_register("pc") == entry - 1:
+            return
+        self.write32(_VTOR, FLASH_BASE)
+        for name, value in (("sp", stack), ("pc", entry - 1), ("xpsr", _XPSR_THUMB)):
+            self.write_register(name, value)
+        if _BOOT0_NOTE not in self.notes:
+            self.notes.append(_BOOT0_NOTE)
+
+    def _await_halt(self, when: str) -> None:
+        deadline = time.monotonic() + _HALT_TIMEOUT_S
+        while not self.status().halted:
+            if time.monotonic() > deadline:
+                raise RigError(
+                    f"The core behind probe {self.slot.probe_id} did not halt {when}.",
+                    "Check that nothing holds NRST low, then power-cycle the board.",
+                )
+            time.sleep(0.001)
+
+
+def _blocks(address: int, size: int) -> Iterator[range]:
+    """Pieces of one ST-Link command each, so that a glitch costs one piece only."""
+    from hil.probe.transfers import BLOCK_BYTES
+
+    end = address + size
+    while address < end:
+        stop = min(end, address + -address % 4 + BLOCK_BYTES)
+        yield range(address, stop)
+        address = stop
+
+
+@contextmanager
+def connect(slot: Slot, wait_s: float = 0) -> Iterator[Device]:
+    """The slot's board, halted and confirmed to be the right chip. Its core runs again afterwards.
+
+    A probe that is still busy after wait_s raises ProbeBusy.
+    """
+    from hil.probe.sessions import TAKE_OVER, open_chip
+
+    boards = [slot.board, *known_boards().values()]
+    register_target(slot.board)
+    with (
+        probe_lock(slot.probe_id, wait_s=wait_s, board=slot.board.name),
+        open_chip(slot.probe_id, target_name(slot.board), boards, TAKE_OVER) as chip,
+    ):
+        if is_on_usb(slot.probe_id):
+            remember_real_probe(slot.probe_id)
+        confirm_chip(chip.identity, slot.board, boards[1:])
+        device = Device(_as_found(slot, chip), chip)
+        with device.rig_errors():
+            device.notes += [*_how_it_went(slot, chip), *remarks(chip.target, chip.identity, slot.board)]
+        yield device
+
+
+def _as_found(slot: Slot, chip: OpenChip) -> Slot:
+    served_virtual = slot.probe_id.startswith(REMOTE) and chip.identity.is_virtual
+    if served_virtual and slot.silicon_only:
+        raise ChipRefused(
+            f"--hardware rules out the virtual board behind {slot.probe_id}. Nothing was written.",
+            "Serve a real probe there, or leave --hardware out.",
+        )
+    return replace(slot, served_virtual=served_virtual)
+
+
+def _how_it_went(slot: Slot, chip: OpenChip) -> Iterator[str]:
+    from hil.probe.sessions import TAKE_OVER
+
+    if slot.guessed:
+        yield (
+            f"Only the chip says that this is a {slot.board.name}. If the board's external clock is not "
+            f"{slot.board.clock.hse_hz / 1e6:g} MHz, it needs a board file of its own."
+        )
+    if chip.connect_mode.under_reset:
+        yield "Connected under reset: the chip did not answer while its firmware ran."
+    elif chip.connect_mode != TAKE_OVER[0]:
+        yield f"Connected with SWD lowered to {chip.connect_mode.clock_hz / 1e6:g} MHz after an error."

@@ -1,0 +1,139 @@
+"""What is attached: each probe, and the board behind it as far as that can be told."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hil.errors import RigError
+from hil.probe import drivers, usb_bus
+from hil.probe.identity import ChipIdentity, ChipRefused
+from hil.probe.locks import ProbeBusy, last_holder, probe_lock
+from hil.probe.ports import port_of_probe
+from hil.target.board import Board, known_boards
+
+_ANY_CORTEX_M = "cortex_m"  # pyOCD's target that assumes nothing of the chip
+
+
+@dataclass(frozen=True)
+class AttachedProbe:
+    id: str
+    description: str
+    board: Board | None = None  # None where that is open
+    port: str | None = None  # the probe's own, wired to the board or not
+    firmware: str | None = None
+    board_id: str | None = None  # what an ST-Link says that it is soldered to
+    chip: ChipIdentity | None = None  # read only where no board ID names the board
+    candidates: tuple[Board, ...] = ()  # the boards that carry that chip
+    problem: RigError | None = None
+    silent: bool = False  # the problem is only that the chip did not answer without a halt or a reset
+
+    @property
+    def title(self) -> str:
+        return f"{self.description} ({self.firmware})" if self.firmware else self.description
+
+    @property
+    def finding(self) -> str:
+        if self.board:
+            return self.board.name
+        if self.candidates:
+            return f"perhaps {' or '.join(board.name for board in self.candidates)}"
+        return f"a chip of {self.chip}" if self.chip else "board unknown"
+
+    def __str__(self) -> str:
+        return f"{self.id}  {self.description}: {self.finding}"
+
+
+def attached_probes(more_boards: Sequence[Board] = (), only: str | None = None) -> list[AttachedProbe]:
+    """Every probe on USB, usable or not, or `only` the one with that ID. No firmware is disturbed."""
+    devices = usb_bus.usb_devices()
+    if not devices:
+        return []
+    listed = drivers.usb_probes()
+    copies = Counter(probe.unique_id for _, probe in listed)
+    found = []
+    for kind, probe in sorted(listed, key=lambda entry: entry[1].unique_id):
+        if only not in (None, probe.unique_id):
+            continue
+        entry = AttachedProbe(probe.unique_id, _describe(kind, probe), port=port_of_probe(probe.unique_id))
+        if copies[entry.id] > 1:
+            found.append(replace(entry, problem=drivers.shared_id(entry.id)))
+        else:
+            found.append(_examine(entry, probe, _with_known(more_boards)))
+    hidden = usb_bus.hidden_probes(devices, (kind for kind, _ in listed)) if only is None else []
+    return found + [AttachedProbe(probe.place, probe.kind, problem=probe.problem) for probe in hidden]
+
+
+def retry_under_reset(entry: AttachedProbe, more_boards: Sequence[Board] = ()) -> AttachedProbe:
+    """Asks a silent chip again, halting or resetting it: for a board that is about to be used."""
+    from hil.probe.sessions import TAKE_OVER
+
+    if not entry.silent:
+        return entry
+    try:
+        with probe_lock(entry.id):
+            return _with_chip(replace(entry, problem=None, silent=False), _with_known(more_boards), TAKE_OVER)
+    except RigError as problem:
+        return replace(entry, problem=problem, silent=False)
+
+
+def _with_known(boards: Sequence[Board]) -> list[Board]:
+    return list((known_boards() | {board.name: board for board in boards}).values())
+
+
+def _describe(kind: str, probe: Any) -> str:
+    link = drivers.stlink_of(probe)
+    return f"{kind}/{link._device.version_name}" if link else str(probe.product_name or kind)
+
+
+def _examine(entry: AttachedProbe, probe: Any, boards: Sequence[Board]) -> AttachedProbe:
+    try:
+        with probe_lock(entry.id):
+            if drivers.stlink_of(probe):
+                entry = _with_board_id(entry, probe, boards)
+            return entry if entry.board else _look_at_chip(entry, boards)
+    except ProbeBusy as problem:
+        holder = last_holder(entry.id)
+        in_use_as = next((board for board in boards if holder and board.name == holder.board), None)
+        return replace(entry, board=in_use_as, problem=problem)
+    except RigError as problem:
+        return replace(entry, problem=problem)
+
+
+def _with_board_id(entry: AttachedProbe, probe: Any, boards: Sequence[Board]) -> AttachedProbe:
+    session = drivers.new_session(None)
+    probe.session = session
+    drivers.open_probe(probe, entry.id)
+    board_id = None
+    try:
+        # If the probe does not tell, pyOCD searches the disks through each system's own tools, and lets
+        # through whatever their output trips. The chip can still be asked.
+        with suppress(Exception):
+            board_id = probe.board_id
+    finally:
+        drivers.close_probe(probe)
+    if board_id is not None and (not board_id.isalnum() or board_id == "0000"):
+        board_id = None
+    # A user's own board file comes later, and wins.
+    board = next((board for board in reversed(boards) if board_id in board.stlink_board_ids), None)
+    return replace(entry, firmware=drivers.stlink_of(probe).version_str, board_id=board_id, board=board)
+
+
+def _look_at_chip(entry: AttachedProbe, boards: Sequence[Board]) -> AttachedProbe:
+    from hil.probe.sessions import LOOK
+
+    try:
+        return _with_chip(entry, boards, LOOK)
+    except RigError as problem:
+        return replace(entry, problem=problem, silent=not isinstance(problem, ChipRefused | ProbeBusy))
+
+
+def _with_chip(entry: AttachedProbe, boards: Sequence[Board], connect_modes: Sequence[Any]) -> AttachedProbe:
+    from hil.probe.sessions import open_chip
+
+    with open_chip(entry.id, _ANY_CORTEX_M, boards, connect_modes) as chip:
+        candidates = tuple(board for board in boards if chip.identity.suggests(board))
+    # A board ID that no board file has means the same chip on another board, with other clocks and pins.
+    certain = len(candidates) == 1 and entry.board_id is None
+    return replace(entry, chip=chip.identity, candidates=candidates, board=candidates[0] if certain else None)

@@ -1,0 +1,172 @@
+"""pyOCD's probe drivers: finding a probe by its exact ID, opening it, and its errors in our words."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from hil.errors import InputError, RigError
+from hil.probe import usb_bus
+from hil.probe.interrupts import uninterrupted
+from hil.probe.locks import ProbeBusy
+from hil.probe.probe_ids import REMOTE, VIRTUAL, remote_address
+
+UPGRADE_CURE = (
+    "Update the probe with ST's ST-LINK firmware upgrade tool (STSW-LINK007) or STM32CubeProgrammer."
+)
+
+_KINDS = {"stlink": "ST-Link", "cmsisdap": "CMSIS-DAP probe", "jlink": "J-Link", "picoprobe": "Picoprobe"}
+
+
+def driver_errors() -> tuple[type[Exception], ...]:
+    """What a failing probe raises. USB errors are OSErrors, and pyOCD asserts on a short USB write."""
+    from pyocd.core.exceptions import Error
+    from pyocd.probe.jlink_probe import JLinkException  # which not every method of that driver converts
+    from pyocd.probe.pydapaccess import DAPAccess
+
+    return (Error, DAPAccess.Error, JLinkException, OSError, AssertionError)
+
+
+@contextmanager
+def rig_errors(probe_id: str) -> Iterator[None]:
+    try:
+        yield
+    except driver_errors() as error:
+        from pyocd.core.exceptions import TargetError
+
+        if isinstance(error, TargetError):
+            raise RigError(
+                f"The chip behind probe {probe_id} did not answer properly: {reason(error)}.",
+                "Check the board's power and the SWD wires, and keep the wires short.",
+            ) from error
+        raise RigError(
+            f"Lost probe {probe_id}: {reason(error)}.", "Check its cable and hub, and plug it in again."
+        ) from error
+
+
+def reason(error: BaseException) -> str:
+    return str(error).rstrip(".") or type(error).__name__
+
+
+def new_session(probe: Any, **options: Any) -> Any:
+    """A session that no pyocd.yaml, pyocd_user.py or PYOCD_PROJECT_DIR can change."""
+    from pyocd.core.session import Session
+
+    here = Path.cwd()
+    with chdir(here):  # Session() changes directory
+        return Session(
+            probe,
+            auto_open=False,
+            options={"no_config": True, "user_script": os.devnull, "project_dir": str(here), **options},
+        )
+
+
+def usb_probes() -> list[tuple[str, Any]]:
+    """The kind and the pyOCD object of each probe on USB that this user can open."""
+    from pyocd.probe.aggregator import PROBE_CLASSES
+
+    # With no current session, the CMSIS-DAP driver makes one from the user's pyocd.yaml.
+    session = new_session(None)
+    found = []
+    for name, kind in _KINDS.items():
+        # A driver that fails must not hide the others' probes; its own are reported as hidden.
+        with suppress(*driver_errors(), ValueError, NotImplementedError):
+            if name in PROBE_CLASSES:
+                found += [(kind, probe) for probe in PROBE_CLASSES[name].get_all_connected_probes()]
+    del session
+    return found
+
+
+def find_probe(probe_id: str) -> Any:
+    """pyOCD's object for a probe, not yet open."""
+    if probe_id.startswith(REMOTE):
+        from hil.probe.remote import RemoteProbe
+
+        return RemoteProbe(*remote_address(probe_id))
+    if probe_id.startswith(VIRTUAL):
+        return _find_virtual(probe_id)
+    devices = usb_bus.usb_devices()
+    listed = usb_probes() if devices else []
+    matches = [probe for _, probe in listed if probe.unique_id == probe_id]
+    if len(matches) > 1:
+        raise shared_id(probe_id)
+    if matches:
+        return matches[0]
+    cause = f"Probe {probe_id} is not attached."
+    for hidden in usb_bus.hidden_probes(devices, (kind for kind, _ in listed)):
+        raise RigError(f"Probe {probe_id} was not found. {hidden.problem.cause}", hidden.problem.cure)
+    if listed:
+        ids = ", ".join(probe.unique_id for _, probe in listed)
+        raise RigError(f"{cause} Attached: {ids}.", "Give the whole ID, as `hil boards` shows it.")
+    raise RigError(cause, "Check its cable and hub; `hil doctor` checks the rest.")
+
+
+def _find_virtual(probe_id: str) -> Any:
+    from pyocd.core.exceptions import Error
+    from pyocd.probe.aggregator import DebugProbeAggregator
+
+    try:
+        probe = DebugProbeAggregator.get_probe_with_id(probe_id)
+    except Error as error:
+        raise InputError(f"{reason(error)}.") from error
+    if probe is None:
+        raise RigError(f"Probe {probe_id} is not attached.")
+    return probe
+
+
+def shared_id(probe_id: str) -> RigError:
+    return RigError(
+        f"Several attached probes share the ID {probe_id}, as clones often do, so none can be chosen.",
+        "Unplug all but one. A firmware upgrade gives some clones an ID of their own.",
+    )
+
+
+def stlink_of(probe: Any) -> Any:
+    """The driver inside an ST-Link probe, which pyOCD has no public way to; None for other probes."""
+    from pyocd.probe.stlink_probe import StlinkProbe
+
+    return probe._link if isinstance(probe, StlinkProbe) else None
+
+
+def open_probe(probe: Any, probe_id: str) -> None:
+    if link := stlink_of(probe):
+        # Left waiting for a command's data, an ST-Link takes the next commands for it, and seems dead.
+        link._device.transfer = uninterrupted()(link._device.transfer)
+    try:
+        probe.open()
+    except driver_errors() as error:
+        close_probe(probe)
+        raise _why_not_open(probe, probe_id, error) from error
+
+
+def close_probe(probe: Any) -> None:
+    """Frees the probe, also when it is half open or has been unplugged."""
+    with suppress(*driver_errors()):
+        if probe.is_open:
+            probe.close()
+    # The ST-Link driver keeps its USB claim when a command fails while it opens or closes.
+    if (link := stlink_of(probe)) and link._device.is_open:
+        with suppress(OSError):
+            link._device.close()
+
+
+def _why_not_open(probe: Any, probe_id: str, error: Exception) -> RigError:
+    link = stlink_of(probe)
+    if link and link.hw_version == 2 and link.jtag_version < link.MIN_JTAG_VERSION:
+        return RigError(
+            f"The firmware of ST-Link {probe_id} is too old: it is {link.version_str}, and "
+            f"V2J{link.MIN_JTAG_VERSION} or later is needed.",
+            UPGRADE_CURE,
+        )
+    cause = f"Cannot open probe {probe_id}: {reason(error)}."
+    if probe_id.startswith(REMOTE):
+        return RigError(cause, "Check that `pyocd server` runs there, and any tunnel to it.")
+    # A probe that was listed is permitted; macOS and Windows report another program's claim as EACCES.
+    if isinstance(error, OSError) and error.errno in (errno.EBUSY, errno.EACCES):
+        return ProbeBusy(
+            f"Probe {probe_id} is in use by another program or user.",
+            "Close the debugger that holds it: an IDE, OpenOCD, st-util or pyOCD.",
+        )
+    return RigError(cause, "Close other programs that use it, and plug it in again.")

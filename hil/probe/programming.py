@@ -1,0 +1,120 @@
+"""Erasing, programming and checking flash with pyOCD's algorithms, which run on the chip's own core.
+
+pyOCD's loader is left out: it verifies nothing, and we have already read what it would read again.
+"""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hil.errors import RigError
+from hil.probe.backup_policy import is_blank
+from hil.probe.backups import Sectors
+from hil.probe.connection import Device
+from hil.probe.identity import is_write_protected
+from hil.probe.targets import PAGE_BYTES
+
+_ATTEMPTS = 3
+_GLANCE_BYTES = 256
+# Reading moves about 100 KB/s through an ST-Link/V2; below this, starting the CRC routine costs more.
+_CRC_ABOVE_BYTES = 48 * 1024
+# pyOCD's routine takes a block's address divided by its size in 16 bits, which smaller blocks overflow.
+_CRC_BLOCK_BYTES = 4096
+
+
+def holds(device: Device, address: int, data: bytes) -> bool:
+    """Whether the flash has these bytes. The chip itself checks a long stretch, by CRC-32."""
+    glance = data[:_GLANCE_BYTES]
+    if device.read(address, len(glance)) != glance:
+        return False
+    if len(data) <= _CRC_ABOVE_BYTES:
+        return device.read(address, len(data)) == data
+    head = -address % _CRC_BLOCK_BYTES
+    tail = len(data) - (len(data) - head) % _CRC_BLOCK_BYTES
+    if (
+        device.read(address, head) != data[:head]
+        or device.read(address + tail, len(data) - tail) != data[tail:]
+    ):
+        return False
+    offsets = range(head, tail, _CRC_BLOCK_BYTES)
+    with device.rig_errors(), _algorithm(device) as flash:
+        flash.init(flash.Operation.VERIFY)
+        crcs = flash.compute_crcs([(address + offset, _CRC_BLOCK_BYTES) for offset in offsets])
+    return list(crcs) == [zlib.crc32(data[offset : offset + _CRC_BLOCK_BYTES]) for offset in offsets]
+
+
+def write_sectors(device: Device, intended: Sectors, present: Sectors) -> None:
+    """Brings each sector from its present content to the intended one, and reads every byte back."""
+    from pyocd.core.exceptions import FlashFailure, TargetError
+
+    pending = {address: data for address, data in intended.items() if data != present[address]}
+    erased = {address for address in pending if is_blank(present[address])}
+    for attempt in range(_ATTEMPTS):
+        if attempt:
+            device.slow_down()
+        with device.rig_errors():
+            try:
+                _program(device, pending, erased)
+            except FlashFailure:
+                pass  # reading back says more: which byte
+            except TargetError:
+                if attempt == _ATTEMPTS - 1:
+                    raise
+        found = {address: device.read(address, len(data)) for address, data in pending.items()}
+        pending = {address: data for address, data in pending.items() if data != found[address]}
+        if not pending:
+            device.reset_and_halt()  # locks the flash again, and leaves the algorithm's RAM
+            return
+        erased = set()
+    address = min(pending)
+    raise _verification_failed(device, address, pending[address], found[address])
+
+
+def _program(device: Device, sectors: Sectors, erased: set[int]) -> None:
+    with _algorithm(device) as flash:
+        flash.init(flash.Operation.ERASE)
+        for address in sorted(sectors.keys() - erased):
+            flash.erase_sector(address)
+        flash.init(flash.Operation.PROGRAM)
+        for address, data in sorted(sectors.items()):
+            for offset in range(0, len(data), PAGE_BYTES):
+                if not is_blank(page := data[offset : offset + PAGE_BYTES]):
+                    flash.program_page(address + offset, list(page))
+
+
+@contextmanager
+def _algorithm(device: Device) -> Iterator[Any]:
+    """One algorithm serves every sector.
+
+    It needs a chip fresh from reset: it sets zero wait states, and unlocks the flash without looking.
+    """
+    from pyocd.flash.flash import Flash
+
+    device.reset_and_halt()
+    region = device.target.memory_map.get_boot_memory()
+    flash = Flash(device.target, region.algo)
+    flash.region = region
+    try:
+        yield flash
+        flash.cleanup()
+    finally:
+        # Or pyOCD would call into an algorithm that failed, and that the next reset has made stale.
+        device.target.session.context_state.current_flash_algo = None
+
+
+def _verification_failed(device: Device, start: int, intended: bytes, found: bytes) -> RigError:
+    offset = next(offset for offset, byte in enumerate(found) if byte != intended[offset])
+    cause = (
+        f"Flash did not program at 0x{start + offset:08X}: it reads 0x{found[offset]:02X} "
+        f"where 0x{intended[offset]:02X} was written, after {_ATTEMPTS} tries."
+    )
+    with device.rig_errors():
+        protected = is_write_protected(device.target, device.slot.board)
+    if protected:
+        return RigError(
+            cause, "The option bytes write-protect some sectors; clear WRP with STM32CubeProgrammer."
+        )
+    return RigError(
+        cause, "Check that the supply is a steady 3.3 V. If it is, the flash is worn: replace the board."
+    )

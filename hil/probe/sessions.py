@@ -1,0 +1,170 @@
+"""Getting from a probe's ID to a chip that answers: more slowly, then under reset, until it does."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pyocd.core.exceptions import ProbeDisconnected
+
+from hil.errors import RigError
+from hil.probe.debug_registers import C_DEBUGEN, DBGKEY, DEMCR, DHCSR
+from hil.probe.drivers import (
+    close_probe,
+    driver_errors,
+    find_probe,
+    new_session,
+    open_probe,
+    reason,
+    rig_errors,
+    stlink_of,
+)
+from hil.probe.identity import ChipIdentity, NoAnswer, read_identity
+from hil.probe.transfers import SWD_CLOCKS_HZ, Transfers
+from hil.target.board import Board
+
+_FASTEST, _FAST, _, _SLOWEST = SWD_CLOCKS_HZ
+_UNPOWERED_BELOW_VOLTS = 1.6
+_NRST_SETTLE_S = 0.05  # it rises through 40 kOhm into the board's 100 nF, in about 5 ms
+
+_OPTIONS = {
+    "auto_unlock": False,  # unlocking erases the chip
+    "dap_protocol": "swd",
+    "warning.cortex_m_default": False,
+    "reset.post_delay": 0.02,  # pyOCD then polls until the reset is over, so its 0.1 s is not needed
+}
+
+
+@dataclass(frozen=True)
+class ConnectMode:
+    mode: str  # pyOCD's connect_mode
+    clock_hz: int
+
+    @property
+    def under_reset(self) -> bool:
+        return self.mode == "under-reset"
+
+
+LOOK = (ConnectMode("attach", _FASTEST), ConnectMode("attach", _SLOWEST))  # leaves running firmware alone
+TAKE_OVER = (
+    ConnectMode("halt", _FASTEST),
+    ConnectMode("halt", _FAST),
+    ConnectMode("under-reset", _FAST),
+    ConnectMode("halt", _SLOWEST),
+    ConnectMode("under-reset", _SLOWEST),
+)
+
+
+@dataclass(frozen=True)
+class OpenChip:
+    probe: Any
+    target: Any
+    transfers: Transfers
+    identity: ChipIdentity
+    connect_mode: ConnectMode
+
+
+@contextmanager
+def open_chip(
+    probe_id: str, target_name: str, boards: Sequence[Board], connect_modes: Sequence[ConnectMode]
+) -> Iterator[OpenChip]:
+    """The chip behind a probe, if one of the boards carries its kind. The caller holds the lock."""
+    silence: tuple[type[Exception], ...] = (*driver_errors(), NoAnswer)
+    for connect_mode in connect_modes:
+        probe = find_probe(probe_id)
+        # Asking an ST-Link for its board opens it once more, and may search the mounted disks.
+        probe.create_associated_board = lambda: None
+        session = new_session(
+            probe,
+            **_OPTIONS,
+            target_override=target_name,
+            connect_mode=connect_mode.mode,
+            frequency=connect_mode.clock_hz,
+        )
+        open_probe(probe, probe_id)
+        try:
+            try:
+                chip = _connect(session, connect_mode, boards)
+            except ProbeDisconnected:
+                with rig_errors(probe_id):
+                    raise
+            except silence as error:
+                failure = _no_chip(probe, probe_id, error.__cause__ or error, connect_mode)
+                continue
+            yield chip
+            return
+        finally:
+            _close(session, connect_mode)
+    raise failure
+
+
+def _connect(session: Any, connect_mode: ConnectMode, boards: Sequence[Board]) -> OpenChip:
+    session.probe.set_clock(connect_mode.clock_hz)
+    if connect_mode.under_reset:
+        _wait_for_nrst(session.probe)
+    session.board.init()
+    target = session.target
+    core = target.selected_core
+    # Discovery only logs a failed transfer, and goes on without the part that it was reading.
+    if core.fpb is None or core.dwt is None or not core.core_registers.by_name:
+        raise NoAnswer("the core's debug units did not all answer")
+    transfers = Transfers(core.ap, connect_mode.clock_hz)
+    if connect_mode.mode != "attach":
+        target.halt()
+    return OpenChip(session.probe, target, transfers, read_identity(target, boards), connect_mode)
+
+
+def _wait_for_nrst(probe: Any) -> None:
+    """pyOCD drops its reset catch straight after releasing NRST, when the chip may still be in reset."""
+    drive = probe.assert_reset
+
+    def drive_and_wait(asserted: bool) -> None:
+        drive(asserted)
+        probe.flush()
+        time.sleep(_NRST_SETTLE_S)
+
+    probe.assert_reset = drive_and_wait
+
+
+def _close(session: Any, connect_mode: ConnectMode) -> None:
+    """Each step may fail on a probe that has gone, and must not keep the next from running."""
+    probe = session.probe
+    try:
+        with suppress(*driver_errors()):
+            if connect_mode.under_reset and probe.is_reset_asserted():
+                probe.assert_reset(False)
+        with suppress(*driver_errors()):
+            if session.target.cores:
+                session.target.disconnect(resume=False)
+                if connect_mode.mode != "attach":
+                    _let_go(session.target)
+        with suppress(*driver_errors()):
+            if probe.wire_protocol is not None:
+                probe.disconnect()
+    finally:
+        close_probe(probe)
+
+
+def _let_go(target: Any) -> None:
+    """pyOCD would clear DEMCR after resuming, and so stop the cycle counter of firmware that has started."""
+    for address, value in {**getattr(target, "settings_found", {}), DEMCR: 0}.items():
+        target.write32(address, value)
+    target.write32(DHCSR, DBGKEY | C_DEBUGEN)
+    target.write32(DHCSR, DBGKEY)
+    target.dp.disconnect()
+
+
+def _no_chip(probe: Any, probe_id: str, error: BaseException, connect_mode: ConnectMode) -> RigError:
+    link = stlink_of(probe)
+    if link and link.target_voltage is not None and link.target_voltage < _UNPOWERED_BELOW_VOLTS:
+        return RigError(
+            f"No chip answers probe {probe_id}, which measures its supply at {link.target_voltage:.1f} V.",
+            "Power the board. On a Nucleo or Discovery, check the IDD jumper.",
+        )
+    tried = "even slowly and under reset" if connect_mode.under_reset else "while its firmware runs"
+    return RigError(
+        f"No chip answers probe {probe_id}, {tried}: {reason(error)}.",
+        "Check the power, and SWDIO, SWCLK and GND (on a Nucleo or Discovery, both ST-LINK jumpers). "
+        "Firmware that sleeps or reuses the SWD pins needs NRST wired, or BOOT0 high at power-up.",
+    )

@@ -1,0 +1,236 @@
+"""From the command line's words to the boards that a run uses."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hil.errors import HilError, InputError, RigError
+from hil.files import write_atomically
+from hil.paths import data_dir
+from hil.probe.discovery import AttachedProbe, attached_probes, retry_under_reset
+from hil.probe.drivers import find_probe
+from hil.probe.locks import ProbeBusy
+from hil.probe.probe_ids import REMOTE, VIRTUAL, virtual_board_name
+from hil.target.board import Board, find_board, known_boards, user_boards_dir
+
+__all__ = ["AttachedProbe", "Selection", "Slot", "attached_probes", "choose_slots"]
+
+DEFAULT_VIRTUAL_BOARDS = ("stm32f407g-disc1", "nucleo-f103rb")
+
+NO_PROBE = RigError("No debug probe is attached.", "If one is, check its cable (some only charge) and hub.")
+
+
+@dataclass(frozen=True)
+class Slot:
+    board: Board
+    probe_id: str
+    port: str | None = None  # as the user named it; Device.serial_port() finds a probe's own
+    guessed: bool = False  # neither the user nor a board ID named the board, only its chip
+    by_default: bool = field(default=False, compare=False)  # a virtual board that nobody named
+    # A remote probe's ID does not tell what is behind it. Device.slot has what the chip itself says.
+    served_virtual: bool = field(default=False, compare=False)
+    silicon_only: bool = field(default=False, compare=False)  # then connecting refuses a virtual board
+
+    @property
+    def virtual(self) -> bool:
+        return self.probe_id.startswith(VIRTUAL) or self.served_virtual
+
+
+@dataclass(frozen=True)
+class Selection:
+    slots: tuple[Slot, ...]
+    fell_back: bool = False  # virtual only because nothing is attached
+
+
+def choose_slots(
+    *,
+    boards: Sequence[str] = (),
+    probe: str | None = None,
+    every: bool = False,
+    port: str | None = None,
+    virtual: bool = False,
+    hardware: bool = False,
+) -> Selection:
+    _refuse_contradictions(boards, probe, every, virtual, hardware)
+    named = {name: find_board(name) for name in boards}
+    if probe is not None:
+        selection = Selection((replace(_slot_of_probe(probe, list(named.values())), silicon_only=hardware),))
+    elif virtual:
+        names = [*named] or [*known_boards()] * every
+        selection = Selection(_virtual_slots(names) if names else _default_slots())
+    elif attached := attached_probes(list(named.values())):
+        selection = Selection(tuple(_real_slots(attached, list(named.values()), every)))
+    elif named or every or hardware:
+        or_virtual = "" if hardware else " For an emulated board, add --virtual."
+        raise RigError(NO_PROBE.cause, NO_PROBE.cure + or_virtual)
+    elif missing := missing_probe_problem():
+        raise missing
+    else:
+        selection = Selection(_default_slots(), fell_back=True)
+    return selection if port is None else _with_port(selection, port)
+
+
+def remember_real_probe(probe_id: str) -> None:
+    if not _marker().exists():
+        write_atomically(_marker(), json.dumps({"format": 1, "probe": probe_id}))
+
+
+def missing_probe_problem() -> RigError | None:
+    """Why finding no probe is an error here: a dead USB hub must not turn a night green."""
+    if not _marker().exists():
+        return None
+    return RigError(
+        "No debug probe is attached, though hil has used a real one on this machine before.",
+        f"{NO_PROBE.cure} For emulated boards pass --virtual, "
+        f"or delete {_marker()} to make them the default.",
+    )
+
+
+def _marker() -> Path:
+    return data_dir() / "real-probe-used.json"
+
+
+def _refuse_contradictions(
+    boards: Sequence[str], probe: str | None, every: bool, virtual: bool, hardware: bool
+) -> None:
+    if virtual and hardware:
+        raise InputError("--virtual and --hardware contradict each other.", "Pass one of them.")
+    if probe is None:
+        return
+    if not probe.strip():
+        raise InputError("--probe is empty.", "`hil boards` lists the IDs of the attached probes.")
+    if every:
+        raise InputError("--probe and --all contradict each other.", "Pass one of them.")
+    if len(set(boards)) > 1:
+        raise InputError("--probe names one board, but --board names several.", "Pass --board once at most.")
+    if probe.startswith(VIRTUAL) and hardware:
+        raise InputError(f"--hardware rules out the virtual probe {probe}.", "Pass one of them.")
+    if not probe.startswith(VIRTUAL) and virtual:
+        raise InputError(f"--virtual rules out the real probe {probe}.", "Pass one of them.")
+
+
+def _with_port(selection: Selection, port: str) -> Selection:
+    if len(selection.slots) > 1:
+        found = "no probe is attached, and " if selection.fell_back else ""
+        raise InputError(
+            f"--port belongs to one board, but {found}this run would use {len(selection.slots)}.",
+            "Choose one with --probe or --board.",
+        )
+    return replace(selection, slots=(replace(selection.slots[0], port=port),))
+
+
+def _default_slots() -> tuple[Slot, ...]:
+    return tuple(replace(slot, by_default=True) for slot in _virtual_slots(DEFAULT_VIRTUAL_BOARDS))
+
+
+def _virtual_slots(names: Sequence[str]) -> tuple[Slot, ...]:
+    for path in (name for name in names if name.endswith(".toml")):
+        raise InputError(
+            f"A virtual probe knows its board by name, so it cannot use {path}.",
+            f"Copy the file to {user_boards_dir()}, and pass the name that it holds.",
+        )
+    return tuple(Slot(find_board(name), VIRTUAL + name) for name in names)
+
+
+def _slot_of_probe(probe_id: str, named: Sequence[Board]) -> Slot:
+    if probe_id.startswith(VIRTUAL):
+        board = find_board(virtual_board_name(probe_id))
+        if named and named[0].name != board.name:
+            raise InputError(
+                f"Probe {probe_id} is a {board.name}, not a {named[0].name}.", "Leave --board out."
+            )
+        named = [board]
+    find_probe(probe_id)  # a wrong ID is refused before anything is built
+    if named:
+        # The user's word beats a board ID, since a Nucleo's ST-Link can be wired to another board.
+        return Slot(named[0], probe_id)
+    if probe_id.startswith(REMOTE):
+        return _slot_of(AttachedProbe(probe_id, "remote probe", silent=True))
+    return _slot_of(next(iter(attached_probes(only=probe_id)), AttachedProbe(probe_id, "probe", silent=True)))
+
+
+def _real_slots(attached: list[AttachedProbe], named: Sequence[Board], every: bool) -> list[Slot]:
+    if named:
+        return _slots_of_boards(attached, named, every)
+    if len(attached) > 1 and not every:
+        if attached[0].problem and not any(_is_usable(entry) or entry.silent for entry in attached):
+            raise attached[0].problem  # choosing would not help
+        raise InputError(
+            f"{len(attached)} probes are attached:{_listing(attached)}",
+            "Choose one with --probe ID or --board NAME, or pass --all.",
+        )
+    return [_slot_of(entry) for entry in attached]
+
+
+def _is_usable(entry: AttachedProbe) -> bool:
+    """A busy probe whose board is known counts: connecting decides whether to wait for it."""
+    return entry.problem is None or (isinstance(entry.problem, ProbeBusy) and entry.board is not None)
+
+
+def _slot_of(entry: AttachedProbe) -> Slot:
+    entry = retry_under_reset(entry)
+    if entry.problem and not _is_usable(entry):
+        raise entry.problem
+    if entry.board is None:
+        raise why_no_board(entry)
+    return Slot(entry.board, entry.id, guessed=entry.chip is not None)
+
+
+def why_no_board(entry: AttachedProbe) -> HilError:
+    """For a chip that answered, but names no one board."""
+    own_file = f"add a board file to {user_boards_dir()}"
+    if not entry.candidates:
+        return RigError(
+            f"Probe {entry.id} reaches {entry.chip}, which no known board carries.", f"To use it, {own_file}."
+        )
+    choices = " or ".join(f"--board {board.name}" for board in entry.candidates)
+    claim = f" The probe's board ID, {entry.board_id}, is not a known one." if entry.board_id else ""
+    return InputError(
+        f"Probe {entry.id} reaches {entry.chip}, which leaves the board open.{claim}",
+        f"Name it with {choices}. If its clock source or serial pins differ, {own_file}.",
+    )
+
+
+def _slots_of_boards(attached: list[AttachedProbe], named: Sequence[Board], every: bool) -> list[Slot]:
+    if every or not all(_matches(attached, board, named, every) for board in named):
+        attached = [retry_under_reset(entry, named) for entry in attached]
+    slots: list[Slot] = []
+    for board in named:
+        free = [entry for entry in attached if entry.id not in {slot.probe_id for slot in slots}]
+        matches = _matches(free, board, named, every)
+        if len(matches) > 1 and not every:
+            raise InputError(
+                f"{len(matches)} attached probes could be a {board.name}:{_listing(matches)}",
+                "Choose one with --probe ID, or pass --all.",
+            )
+        # A probe that cannot be examined may be the one that is wanted.
+        for entry in free if every or not matches else ():
+            if entry.problem and not _is_usable(entry):
+                raise entry.problem
+        if not matches:
+            raise RigError(
+                f"No {board.name} is attached. Found:{_listing(attached)}",
+                "If one of these probes is wired to it, name that with --probe as well. "
+                "For an emulated board, add --virtual.",
+            )
+        slots += [Slot(board, entry.id) for entry in matches]
+    return slots
+
+
+def _matches(
+    attached: Sequence[AttachedProbe], board: Board, named: Sequence[Board], every: bool
+) -> list[AttachedProbe]:
+    """The probes that are known to reach the board, then those whose chip allows it."""
+    usable = [entry for entry in attached if _is_usable(entry)]
+    known = [entry for entry in usable if entry.board and entry.board.name == board.name]
+    possible = [
+        entry for entry in usable if entry.chip and entry.chip.can_be(board) and entry.board not in named
+    ]
+    return known + possible if every else known or possible
+
+
+def _listing(attached: Sequence[AttachedProbe]) -> str:
+    return "".join(
+        f"\n  {entry}" + (f" ({entry.problem.cause})" if entry.problem else "") for entry in attached
+    )

@@ -1,0 +1,1 @@
+"""What the code runs on: cores, families, chips and boards."""

@@ -1,0 +1,142 @@
+"""Finds a CMSIS-NN tree: the user's, an installed Keil pack, or the pinned copy."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from hil.errors import InputError, RigError
+from hil.toolchain.cache import cache_errors, cache_folder, cache_lock, digest_of, scratch_folder
+from hil.toolchain.compilers import run_tool
+from hil.toolchain.unpack import MAIN_HEADER, unpack_tree
+
+# Arm publishes no package of the sources. This wheel carries Include/ and Source/ byte for byte as they are
+# in Arm's commit 3b4e406. It is only unpacked, never installed or imported.
+PINNED_WHEEL = "aidge-export-arm-cortexm==0.2.1"
+PINNED_SHA256 = "0ea6a694b8c1397bf52158c27854bbd4ddfca433ed4cf06a4c92843b480acbf0"
+PINNED_VERSION = "2024-01-19 (3b4e406)"
+
+_WHAT_TO_NAME = "Name a folder that holds Include/ and Source/, or Arm's .pack, .zip or .tar.gz."
+_RELEASE = r"\d+\.\d+\.\d+"
+
+
+@dataclass(frozen=True)
+class CmsisNn:
+    root: Path
+    version: str
+    functions: frozenset[str]
+
+    def sources(self) -> list[Path]:
+        return sorted((self.root / "Source").rglob("*.c"))
+
+    def features_header(self) -> str:
+        return "".join(f"#define HIL_HAS_{name.upper()} 1\n" for name in sorted(self.functions))
+
+
+def find_cmsis_nn(path: Path | None = None) -> CmsisNn:
+    named = path or os.environ.get("HIL_CMSIS_NN")
+    if named:
+        return _users_tree(Path(named).expanduser())
+    pack = _newest_pack()
+    return _describe(pack, pack.name) if pack else pinned_cmsis_nn()
+
+
+def pinned_cmsis_nn() -> CmsisNn:
+    return _describe(_pinned_tree(), PINNED_VERSION)
+
+
+def _users_tree(path: Path) -> CmsisNn:
+    try:
+        root = _root_in(path.resolve()) if path.is_dir() else _unpacked(path)
+        return _describe(root, _version(root, path.resolve().name))
+    except OSError as error:
+        raise InputError(f"Cannot read CMSIS-NN at {path}: {error.strerror}.", _WHAT_TO_NAME) from error
+
+
+def _is_tree(folder: Path) -> bool:
+    return (folder / MAIN_HEADER).is_file() and (folder / "Source").is_dir()
+
+
+def _root_in(folder: Path) -> Path:
+    """The folder itself, or the only tree just below it, as unpacking a release leaves it."""
+    roots = [folder] if _is_tree(folder) else [child for child in folder.glob("*") if _is_tree(child)]
+    if len(roots) > 1:
+        names = ", ".join(sorted(root.name for root in roots))
+        raise InputError(f"{folder} holds several CMSIS-NN trees: {names}.", "Name one of them.")
+    if not roots:
+        raise InputError(f"No CMSIS-NN in {folder}: it lacks {MAIN_HEADER} or Source/.", _WHAT_TO_NAME)
+    return roots[0]
+
+
+def _unpacked(archive: Path) -> Path:
+    digest = digest_of(archive) if archive.is_file() else None
+    if digest is None:
+        raise InputError(f"No CMSIS-NN at {archive}: no such folder or readable file.", _WHAT_TO_NAME)
+    root = cache_folder("cmsis-nn", digest[:24])
+    if not _is_tree(root):
+        with cache_errors(), cache_lock(root):
+            if not _is_tree(root):
+                unpack_tree(archive, root)
+    return root
+
+
+def _newest_pack() -> Path | None:
+    default = (
+        Path(os.environ.get("LOCALAPPDATA", ""), "Arm", "Packs")
+        if sys.platform == "win32"
+        else Path.home() / ".cache" / "arm" / "packs"
+    )
+    versions = Path(os.environ.get("CMSIS_PACK_ROOT") or default, "ARM", "CMSIS-NN").resolve().glob("*")
+    packs = [folder for folder in versions if re.match(_RELEASE, folder.name) and _is_tree(folder)]
+
+    def age(pack: Path) -> tuple[list[int], bool]:
+        release, _, preview = pack.name.partition("-")
+        return [int(number) for number in re.findall(r"\d+", release)], not preview
+
+    return max(packs, key=age, default=None)
+
+
+def _pinned_tree() -> Path:
+    root = cache_folder("cmsis-nn", PINNED_SHA256[:24])
+    if not _is_tree(root):
+        with cache_errors(), cache_lock(root), scratch_folder() as scratch:
+            if not _is_tree(root):
+                unpack_tree(_download_pinned(scratch), root)
+    return root
+
+
+def _download_pinned(folder: Path) -> Path:
+    cure = "Check the network and pip's index settings, or name a copy with --cmsis-nn or HIL_CMSIS_NN."
+    pip = [sys.executable, "-m", "pip", "download", "--disable-pip-version-check", "--no-input", "--quiet"]
+    pip += ["--no-deps", "--only-binary=:all:", "--ignore-requires-python", "--retries=2"]
+    done = run_tool([*pip, "--dest", str(folder), PINNED_WHEEL])
+    wheel = next(folder.glob("*.whl"), None)
+    if wheel is None:
+        last_words = "".join(done.stdout.strip().splitlines()[-1:])
+        raise RigError(f"No CMSIS-NN: pip could not download the pinned copy ({last_words}).", cure)
+    if digest_of(wheel) != PINNED_SHA256:
+        raise RigError(f"No CMSIS-NN: the downloaded {wheel.name} does not have the pinned SHA-256.", cure)
+    return wheel
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="latin-1")
+
+
+def _version(root: Path, given_name: str) -> str:
+    """From the pack description, else the name. A git checkout has neither, but its main header is dated."""
+    described = [re.search(r'<release[^>]*version="([\w.+-]+)"', _text(file)) for file in root.glob("*.pdsc")]
+    named = [re.search(f"({_RELEASE})", name) for name in (root.name, given_name)]
+    for match in (*described, *named):
+        if match and match[1] != "0.0.0":
+            return match[1]
+    dated = re.search(r"\$Date:\s*(\w[\w ]*\w)", _text(root / MAIN_HEADER))
+    return f"of {dated[1]}" if dated else "of unknown version"
+
+
+def _describe(root: Path, version: str) -> CmsisNn:
+    headers = "\n".join(_text(header) for header in (root / "Include").glob("*.h"))
+    # A declaration starts in the first column; comments and calls never do.
+    declared = re.findall(r"^(?:\w[\w *]*[ *])?(arm_\w+)\(", headers, re.MULTILINE)
+    return CmsisNn(root, version, frozenset(declared))

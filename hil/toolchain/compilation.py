@@ -1,0 +1,158 @@
+"""Decides which files an image needs and with which flags, and compiles them."""
+
+import os
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from hil.paths import shipped
+from hil.target.board import Board
+from hil.toolchain.cache import store_texts
+from hil.toolchain.cmsis_nn import CmsisNn
+from hil.toolchain.compilers import Toolchain
+from hil.toolchain.library import Library
+from hil.toolchain.objects import Object, Unit, compile_all
+from hil.toolchain.program import BuildOptions, Program, Source
+
+_COMMON_FLAGS = (
+    "-std=gnu11",
+    "-ffp-contract=off",  # a fused multiply-add rounds once, and the host rounds twice
+    "-fno-math-errno",
+    "-fomit-frame-pointer",
+    "-fno-common",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-gdwarf-4",
+)
+_NO_DSP = "-U__ARM_FEATURE_DSP"  # the only switch that CMSIS-NN heeds on both compilers
+_SINGLE_ROUNDING = "-DCMSIS_NN_USE_SINGLE_ROUNDING"
+# Whatever the user chooses for the code under test, the harness has to keep up with the UART.
+_HARNESS_OPTIMIZATION = "-O2"
+_DENSE_FILES = ("arm_nn_vec_mat_mult_t*_s8.c", "dense_*")
+
+
+def firmware_sources(folder: str) -> list[Path]:
+    return sorted(path for path in (shipped("firmware") / folder).glob("*") if path.suffix in (".c", ".S"))
+
+
+@dataclass(frozen=True)
+class Compiled:
+    objects: tuple[Object, ...]
+    replacements: tuple[Object, ...]  # those of the objects that came from --with
+    replaced: frozenset[str]  # the library's symbols that they define
+
+
+class Compilation:
+    def __init__(
+        self, toolchain: Toolchain, tree: CmsisNn, board: Board, program: Program, options: BuildOptions
+    ) -> None:
+        self._toolchain = toolchain
+        self._program = program
+        self._options = options
+        self._tree = tree
+        self._library = Library([*tree.sources(), *firmware_sources("kernels")])
+        self._generated = store_texts(program.generated)
+
+        firmware = shipped("firmware")
+        target = (*toolchain.target_flags(board.chip.core), *_COMMON_FLAGS)
+        no_dsp = (_NO_DSP,) if board.chip.has_dsp and not options.dsp else ()
+        single = (_SINGLE_ROUNDING,) if program.rounding == "single" else ()
+        self.kernel_flags = (*target, f"-O{options.optimization}", *no_dsp, *single)
+        self._harness_flags = (*target, _HARNESS_OPTIMIZATION)
+        self._strict = ("-Wall", "-Wextra", *(("-Werror",) if toolchain.knows_our_code else ()))
+        self._harness_includes = (f"-I{firmware / 'platform'}", f"-I{firmware / 'harness'}")
+        self._kernel_includes = (
+            *self._harness_includes,
+            f"-I{firmware / 'kernels'}",
+            f"-I{store_texts({'cmsis_nn_features.h': tree.features_header()})}",
+            f"-isystem{tree.root / 'Include'}",
+        )
+
+    def run(self, board_config: str) -> Compiled:
+        """Everything but sizes.c."""
+        replacements = self._compile_replacements()
+        replaced = frozenset(name for each in replacements for name in each.defines if name in self._library)
+        own = [*map(self.program_unit, self._program.sources), *self._harness_units(board_config)]
+        objects = [*replacements, *compile_all(self._toolchain, own)]
+        return Compiled(tuple(self._with_library(objects)), tuple(replacements), replaced)
+
+    def harness_unit(self, source: Path, *flags: str) -> Unit:
+        all_flags = (*self._harness_flags, *self._strict, *self._harness_includes, *flags)
+        return Unit(source, self._finish(source, all_flags), "harness")
+
+    def _harness_units(self, board_config: str) -> list[Unit]:
+        config = f"-I{store_texts({'board_config.h': board_config})}"
+        harness = firmware_sources("harness") if self._program.harness else []
+        return [
+            *(self.harness_unit(source, config) for source in firmware_sources("platform")),
+            *(self.harness_unit(source) for source in harness if source.name != "sizes.c"),
+            # With built-ins on, the compiler would turn strlen's loop into a call to strlen.
+            *(self.harness_unit(source, "-fno-builtin") for source in firmware_sources("platform/libc")),
+        ]
+
+    def program_unit(self, source: Source) -> Unit:
+        generated = str(source.path) in self._program.generated
+        path = self._generated / source.path if generated else source.path.absolute()
+        flags = [*self.kernel_flags, *source.flags, f"-I{self._generated}", *self._kernel_includes]
+        if not source.users:
+            flags += self._strict
+        elif path.suffix == ".c":
+            flags += ["-include", str(shipped("firmware") / "kernels" / "cmsis_nn_compat.h")]
+        return Unit(path, self._finish(path, tuple(flags)), "kernel", source.users)
+
+    def _library_unit(self, source: Path, overridden: set[str]) -> Unit:
+        flags = list(self.kernel_flags)
+        if self._program.rounding == "single-in-dense" and _is_dense_file(source):
+            flags.append(_SINGLE_ROUNDING)
+        if source.is_relative_to(self._tree.root):
+            flags += [f"-I{self._tree.root / 'Include'}", "-w"]
+        else:
+            flags += [*self._kernel_includes, *self._strict]
+        if overridden:
+            # A weak function is never inlined, so even calls from within its own file reach the user's.
+            pragmas = "".join(f"#pragma weak {name}\n" for name in sorted(overridden))
+            flags += ["-include", str(store_texts({"weak.h": pragmas}) / "weak.h")]
+        return Unit(source, self._finish(source, tuple(flags)), "kernel")
+
+    def _finish(self, source: Path, flags: tuple[str, ...]) -> tuple[str, ...]:
+        """__FILE__ loses its folder, so that flash holds no path. The debug information keeps it."""
+        return (*flags, f"-fmacro-prefix-map={source.parent}{os.sep}=", *self._toolchain.header_flags())
+
+    def _compile_replacements(self) -> list[Object]:
+        """Only a file's symbols tell whether it is a dense kernel, which is then compiled again."""
+        paths = list(dict.fromkeys(path.resolve() for path in self._options.replacements))
+        objects = compile_all(self._toolchain, [self.program_unit(Source(p, users=True)) for p in paths])
+        if self._program.rounding != "single-in-dense":
+            return objects
+        sources = [
+            Source(each.unit.source, (_SINGLE_ROUNDING,) if self._defines_dense(each) else (), users=True)
+            for each in objects
+        ]
+        return compile_all(self._toolchain, map(self.program_unit, sources))
+
+    def _defines_dense(self, replacement: Object) -> bool:
+        by_name = any(name.startswith("arm_fully_connected") for name in replacement.defines)
+        return by_name or any(map(_is_dense_file, self._library.sources_of(replacement.defines)))
+
+    def _with_library(self, objects: list[Object]) -> list[Object]:
+        """Adds library files in waves, until none of the symbols still missing can come from one."""
+        given = {name for each in objects for name in each.defines}
+        tried = {each.unit.source for each in objects}
+        while True:
+            missing = undefined_in(objects)
+            wave = [source for source in self._library.sources_of(missing) if source not in tried]
+            if not wave:
+                return objects
+            tried.update(wave)
+            units = [self._library_unit(source, given & self._library.symbols_of(source)) for source in wave]
+            objects = objects + [
+                each for each in compile_all(self._toolchain, units) if each.defines & missing
+            ]
+
+
+def undefined_in(objects: list[Object]) -> set[str]:
+    return {name for each in objects for name in each.needs}.difference(*(each.defines for each in objects))
+
+
+def _is_dense_file(source: Path) -> bool:
+    return any(fnmatchcase(source.name, pattern) for pattern in _DENSE_FILES)

@@ -1,0 +1,252 @@
+"""From a program and a board to an ELF file."""
+
+import hashlib
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hil.errors import InputError
+from hil.files import write_atomically
+from hil.paths import shipped
+from hil.target.board import Board
+from hil.toolchain.board_config import board_config
+from hil.toolchain.cache import cache_errors, cache_folder, digests_of, key_of, merged, recall, remember
+from hil.toolchain.clocks import plan_clocks
+from hil.toolchain.cmsis_nn import CmsisNn, find_cmsis_nn
+from hil.toolchain.compilation import Compilation, Compiled, firmware_sources
+from hil.toolchain.compilers import Toolchain, find_toolchain
+from hil.toolchain.memory import (
+    LEAST_STACK_BYTES,
+    LEAST_UNOPTIMIZED_STACK_BYTES,
+    WORD,
+    RamNeeds,
+    RamPlan,
+    TooLarge,
+    check_flash,
+    plan_ram,
+)
+from hil.toolchain.objects import compile_unit, headers_in_reach
+from hil.toolchain.program import BuildOptions, Program, Rounding
+from hil.toolchain.replacements import check_replacements, check_source
+
+if TYPE_CHECKING:
+    from hil.toolchain.linking import Linked
+
+__all__ = ["OPTIMIZATION_LEVELS", "Image", "Sizes", "TooLarge", "build_image"]
+
+OPTIMIZATION_LEVELS = ("0", "1", "2", "3", "s")
+_ID_BYTES = 16
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """In bytes. Weights, quantization, kernels and harness add up to flash."""
+
+    flash: int
+    ram: int  # what is needed: variables, arena and stack. What is left is spare stack and the batch
+    weights: int
+    quantization: int
+    kernels: int
+    harness: int
+    arena: int
+    stack: int
+    spare_stack: int
+    batch: int
+
+
+@dataclass(frozen=True)
+class Image:
+    elf: Path
+    image_id: bytes
+    sha256: str  # of the bytes in flash, which unlike the ELF hold no path
+    toolchain: str
+    flags: tuple[str, ...]  # of the code under test
+    cmsis_nn: str
+    dsp: bool
+    rounding: Rounding
+    clock_hz: int
+    in_bytes: int
+    class_bytes: int
+    replaced: tuple[str, ...]
+    cached: bool
+    sizes: Sizes
+    arena_in_ccm: bool
+    function_sizes: Mapping[str, int]  # bytes of code, by name, without what each calls
+    warnings: tuple[str, ...]  # about the user's sources
+    user_files: Mapping[str, str]  # the digest of each source and header of theirs, by its name
+
+    @property
+    def dense(self) -> str:
+        """Whose kernel dense layers use."""
+        return "smlad" if "hil_dense_smlad_row" in self.function_sizes else "cmsis-nn"
+
+
+def build_image(board: Board, program: Program, options: BuildOptions) -> Image:
+    _check_request(board, program, options)
+    with cache_errors():
+        build = _Build(board, program, options)
+        recalled = recall(build.record)
+        return _image_from(recalled[0]) if recalled else build.run()
+
+
+def _check_request(board: Board, program: Program, options: BuildOptions) -> None:
+    if options.optimization not in OPTIMIZATION_LEVELS:
+        raise InputError(
+            f"Unknown optimization level {options.optimization!r}.",
+            f"Choose one of {', '.join(OPTIMIZATION_LEVELS)}.",
+        )
+    if options.arena_in_ccm and not board.chip.ccm_kib:
+        raise InputError(f"The {board.chip.name} has no CCM.", "Leave the arena in ordinary RAM.")
+    for path in _users_sources(program, options):
+        check_source(path)
+
+
+def _users_sources(program: Program, options: BuildOptions) -> list[Path]:
+    on_disk = [s.path for s in program.sources if s.users and str(s.path) not in program.generated]
+    return [*on_disk, *options.replacements]
+
+
+class _Build:
+    def __init__(self, board: Board, program: Program, options: BuildOptions) -> None:
+        self.board, self.program, self.options = board, program, options
+        self.clocks = plan_clocks(board, options.clock_mhz)
+        self.toolchain: Toolchain = find_toolchain(options.toolchain)
+        self.tree: CmsisNn = find_cmsis_nn(options.cmsis_nn)
+        self.record = cache_folder("images", f"{self._key()}.json")
+
+    def _key(self) -> str:
+        """All but the text of sources and headers, which the record lists with their digests."""
+        flags = [flag for source in self.program.sources for flag in source.flags]
+        users = _users_sources(self.program, self.options)
+        platform = shipped("firmware") / "platform"
+        recipe = [
+            *sorted(Path(__file__).parent.glob("*.py")),
+            platform / "image.ld",
+            platform / "libc/math.zig",
+        ]
+        return key_of(
+            (self.board, self.program, self.options, self.toolchain),
+            (self.tree.root, self.tree.version, sorted(self.tree.functions), self.tree.sources()),
+            [firmware_sources(folder) for folder in ("platform", "platform/libc", "harness", "kernels")],
+            [s.path.absolute() for s in self.program.sources if str(s.path) not in self.program.generated],
+            [(path.resolve(), headers_in_reach(path, flags)) for path in users],
+            digests_of(recipe),
+            list(Image.__annotations__),  # a process that outlives an upgrade is older than its recipe
+        )
+
+    def run(self) -> Image:
+        """Links twice: once to measure, and once with all free RAM given to the batch."""
+        from hil.toolchain.linking import link  # pyelftools takes longer to load than a warm build takes
+
+        compilation = Compilation(self.toolchain, self.tree, self.board, self.program, self.options)
+        compiled = compilation.run(board_config(self.board, *self.clocks))
+        files = [each.dependencies for each in compiled.objects]
+
+        def link_with(image_id: bytes, plan: RamPlan | None) -> "Linked":
+            unit = compilation.harness_unit(
+                shipped("firmware") / "harness" / "sizes.c",
+                f"-DHIL_IMAGE_ID={','.join(map(str, image_id))}",
+                f"-DHIL_ARENA_BYTES={self.program.arena_bytes}",
+                f"-DHIL_IN_BYTES={plan.in_bytes if plan else WORD}",
+                f"-DHIL_CLASS_BYTES={plan.class_bytes if plan else WORD}",
+            )
+            sizes = compile_unit(self.toolchain, unit)
+            files.append(sizes.dependencies)
+            return link(self.toolchain, self.board, [*compiled.objects, sizes], plan)
+
+        trial = link_with(bytes(_ID_BYTES), None)
+        warnings = check_replacements(compiled, trial.symbols)
+        check_flash(self.board, len(trial.flash))
+        needs = self._ram_needs(trial)
+        plan = plan_ram(self.board, needs, self.options.arena_in_ccm)
+        image_id = hashlib.sha256(trial.flash + repr(plan).encode()).digest()[:_ID_BYTES]
+        linked = link_with(image_id, plan)
+
+        elf = cache_folder("images", f"{self.board.name}-{key_of(hashlib.sha256(linked.elf).digest())}.elf")
+        write_atomically(elf, linked.elf)
+        image = Image(
+            elf=elf,
+            image_id=image_id,
+            sha256=hashlib.sha256(linked.flash).hexdigest(),
+            toolchain=str(self.toolchain),
+            flags=compilation.kernel_flags,
+            cmsis_nn=self.tree.version,
+            dsp=self.board.chip.has_dsp and self.options.dsp,
+            rounding=self.program.rounding,
+            clock_hz=self.clocks[0].core_hz,
+            in_bytes=plan.in_bytes,
+            class_bytes=plan.class_bytes,
+            replaced=tuple(sorted(compiled.replaced & linked.symbols)),
+            cached=False,
+            sizes=_sizes(linked, plan, self.program.arena_bytes, needs.stack_bytes),
+            arena_in_ccm=plan.arena_in_ccm,
+            function_sizes=linked.functions,
+            warnings=(*_compiler_warnings(compiled), *warnings),
+            user_files=_user_files(compiled, self.tree),
+        )
+        stored = asdict(image) | {"elf": str(elf), "image_id": image_id.hex()}
+        remember(self.record, stored, merged([*files, digests_of([elf])]))
+        return image
+
+    def _ram_needs(self, trial: "Linked") -> RamNeeds:
+        least = LEAST_UNOPTIMIZED_STACK_BYTES if self.options.optimization == "0" else LEAST_STACK_BYTES
+        return RamNeeds(
+            fixed_bytes=trial.variables_bytes - 2 * WORD,
+            arena_bytes=trial.sections[".arena"],
+            stack_bytes=least + self.program.stack_bytes,
+            window_costs=self.program.window_costs,
+            least_exchange=self.program.least_exchange,
+        )
+
+
+def _compiler_warnings(compiled: Compiled) -> list[str]:
+    return [each.warnings for each in compiled.objects if each.unit.users and each.warnings]
+
+
+def _user_files(compiled: Compiled, tree: CmsisNn) -> dict[str, str]:
+    """Names start from each source's folder, so that they are the same in every checkout."""
+    not_theirs = tree.root, shipped("firmware"), cache_folder(), Path(sys.prefix)
+    found: dict[str, str] = {}
+    for each in (each for each in compiled.objects if each.unit.users):
+        folder = each.unit.source.parent
+        below = [other for other in not_theirs if other != folder and other.is_relative_to(folder)]
+        for text, digest in sorted(each.dependencies.items()):
+            path = Path(text)
+            if path.is_relative_to(folder) and not any(map(path.is_relative_to, below)):
+                name = path.relative_to(folder).as_posix()
+                known = found.setdefault(name, digest)
+                if known != digest:  # two folders have a file of this name
+                    found[name] = key_of(known, digest)
+    return found
+
+
+def _sizes(linked: "Linked", plan: RamPlan, arena_bytes: int, stack_bytes: int) -> Sizes:
+    sections = linked.sections
+    weights, quantization = sections[".weights"], sections[".quantization"]
+    kernels = sections[".kernels"] + sections[".kernel_constants"]
+    batch = plan.in_bytes + plan.class_bytes
+    return Sizes(
+        flash=len(linked.flash),
+        ram=stack_bytes + linked.variables_bytes - batch + sections[".arena"],
+        weights=weights,
+        quantization=quantization,
+        kernels=kernels,
+        harness=len(linked.flash) - weights - quantization - kernels,
+        arena=arena_bytes,
+        stack=stack_bytes,
+        spare_stack=plan.stack_bytes - stack_bytes,
+        batch=batch,
+    )
+
+
+def _image_from(stored: dict[str, Any]) -> Image:
+    typed: dict[str, Any] = {
+        "elf": Path(stored["elf"]),
+        "image_id": bytes.fromhex(stored["image_id"]),
+        "sizes": Sizes(**stored["sizes"]),
+        "cached": True,
+        **{name: tuple(stored[name]) for name in ("flags", "replaced", "warnings")},
+    }
+    return Image(**(stored | typed))

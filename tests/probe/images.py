@@ -1,0 +1,79 @@
+"""Images for the tests: made-up bytes in an ELF, and C built as a user would build it."""
+
+import random
+import struct
+import subprocess
+import sys
+
+from hil.probe.backup_policy import MARK, MARK_OFFSET
+from hil.probe.connection import connect
+from hil.probe.programming import write_sectors
+from hil.probe.slots import Slot
+from hil.target.board import FLASH_BASE, find_board
+
+KIB = 1024
+
+LINKER_SCRIPT = """
+MEMORY { FLASH (rx) : ORIGIN = %#x, LENGTH = 32K  RAM (rw) : ORIGIN = 0x20000000, LENGTH = 20K }
+SECTIONS {
+    .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
+    .stack (NOLOAD) : { __StackLimit = .; . += 2K; __StackTop = .; } > RAM
+    .data : { *(.data*) } > RAM AT > FLASH
+    .bss (NOLOAD) : { *(.bss*) } > RAM AT > RAM
+    /DISCARD/ : { *(.ARM.exidx*) }
+}
+"""
+
+
+def virtual_slot(board="nucleo-f103rb", query=""):
+    return Slot(find_board(board), f"virtual:{board}{query}")
+
+
+def firmware(size, seed=0, *, marked=False):
+    """Random bytes behind a vector table and an endless loop, so that the chip can boot into them."""
+    content = bytearray(random.Random(seed).randbytes(size))
+    content[:12] = struct.pack("<IIHH", 0x2000_1000, FLASH_BASE + 9, 0xE7FE, 0xE7FE)
+    if marked:
+        content[MARK_OFFSET : MARK_OFFSET + len(MARK) + 4] = MARK + struct.pack("<I", FLASH_BASE + size)
+    return bytes(content)
+
+
+def elf_of(path, content, address=FLASH_BASE, machine=40):
+    header = struct.pack(
+        "<4s3B9xHHIIIIIHHHHHH", b"\x7fELF", 1, 1, 1, 2, machine, 1, address, 52, 0, 0, 52, 32, 1, 40, 0, 0
+    )
+    segment = struct.pack("<8I", 1, 84, address, address, len(content), len(content), 5, 4)
+    path.write_bytes(header + segment + content)
+    return path
+
+
+def flash_by_hand(device, content, address=FLASH_BASE):
+    """As a user's own flasher does: hil saves nothing and remembers nothing."""
+    end = address + len(content)
+    sectors = [sector for sector in device.slot.board.chip.sectors if address <= sector.start < end]
+    intended = {
+        sector.start: content[sector.start - address :][: len(sector)].ljust(len(sector), b"\xff")
+        for sector in sectors
+    }
+    write_sectors(
+        device, intended, {sector.start: device.read(sector.start, len(sector)) for sector in sectors}
+    )
+
+
+def flash_of(slot, size):
+    with connect(slot) as device:
+        return device.read(FLASH_BASE, size)
+
+
+def build(source, folder, compiler="clang", flags=("-g",), cpu="cortex-m3", origin=FLASH_BASE):
+    script, unit, elf = folder / "app.ld", folder / "app.o", folder / "app.elf"
+    script.write_text(LINKER_SCRIPT % origin)
+    if compiler == "gcc":
+        cc, ld = ["arm-none-eabi-gcc"], ["arm-none-eabi-ld"]
+    else:
+        zig = [sys.executable, "-m", "ziglang"]
+        cc, ld = [*zig, "clang", "--target=thumb-none-eabi"], [*zig, "ld.lld"]
+    options = [f"-mcpu={cpu}", "-mthumb", "-O2", "-ffreestanding", *flags]
+    subprocess.run([*cc, *options, "-c", source, "-o", unit], check=True, timeout=120)
+    subprocess.run([*ld, "-T", script, "-e", "main", unit, "-o", elf], check=True, timeout=120)
+    return elf
