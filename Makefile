@@ -9,8 +9,9 @@ C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
 run: $(VENV)/has-hil
 	@$(BIN)/hil run $(ARGS)
 
+# ARGS="-m ''" adds the slow tests.
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal -m "not slow" $(ARGS)
 
 # On the attached board, or on a virtual one when there is none. It overwrites flash, and then restores it.
 test-hardware: $(VENV)/has-test
