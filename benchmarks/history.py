@@ -13,7 +13,8 @@ from unittest.mock import patch
 from hil.paths import data_dir
 from hil.probe.slots import Slot
 from hil.rack.history import History
-from hil.rack.outcome import Gate, JobOutcome, RackOutcome, SlotHealth
+from hil.rack.outcome import JobOutcome, RackOutcome, SlotHealth
+from hil.rack.rack import Gate
 from hil.runner.options import RunOptions
 from hil.runner.results import Result
 from hil.runner.running import run_suite

@@ -10,8 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from hil.cli.output import console
-from hil.rack.events import Building, Event, Listener, Notice, SlotActivity
-from hil.rack.outcome import JobOutcome
+from hil.rack.outcome import Building, Event, JobOutcome, Listener, Notice, SlotActivity
 from hil.rack.terminal import job_line, plain_table
 from hil.report.terminal import line
 

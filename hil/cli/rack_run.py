@@ -15,8 +15,7 @@ from hil.cli import exit_codes, options
 from hil.cli.output import note, show, warn
 
 if TYPE_CHECKING:
-    from hil.rack.events import Event
-    from hil.rack.outcome import JobOutcome, RackOutcome
+    from hil.rack.outcome import Event, JobOutcome, RackOutcome
     from hil.rack.rack import Rack
 
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."

@@ -1,4 +1,4 @@
-"""One stay on one slot, in a process of its own: take the slot, apply a remedy, run a plan, let go."""
+"""One attempt on one slot, in its own process: lock the slot, apply a remedy, run a plan, unlock."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -14,23 +14,23 @@ from hil.runner.board_run import run_on_board
 from hil.runner.events import Activity, Event
 from hil.runner.plan import Plan
 
-# Every visit connects afresh, in a new process, so reconnecting takes nothing more.
+# Every attempt makes a new connection in a new process, so "reconnect" needs no extra step.
 Remedy = Literal["reconnect", "reset", "power cycle"]
 
 
 @dataclass(frozen=True, eq=False)
-class Visit:
+class Attempt:
     slot: RackSlot
     title: str
     plan: Plan
     remedy: Remedy | None
-    deadline_s: float  # counts from Arrived
-    patience_s: float  # with a slot that somebody else holds
+    deadline_s: float  # counts from SlotAcquired
+    lock_timeout_s: float  # how long to wait for a slot that somebody else holds
 
 
 @dataclass(frozen=True)
-class HouseRules:
-    """What is the same for every visit of a run."""
+class RackSettings:
+    """What is the same for every attempt of a night."""
 
     folder: Path
     power_timeout_s: float
@@ -38,40 +38,40 @@ class HouseRules:
 
 
 @dataclass(frozen=True)
-class Arrived:
+class SlotAcquired:
     """The slot is ours and the remedy is done."""
 
     slot: Slot
 
 
-def pay_visit(order: tuple[Visit, HouseRules], emit: Callable[[Event | Arrived], None]) -> None:
-    """Raises ProbeBusy if somebody else has the slot. The remedy never hits a board that they are using."""
-    visit, rules = order
-    with _holding(visit, rules) as (slot, cycle_power):
-        if visit.remedy:
-            emit(Activity(slot, visit.remedy))
-        if visit.remedy == "reset":
+def run_attempt(order: tuple[Attempt, RackSettings], emit: Callable[[Event | SlotAcquired], None]) -> None:
+    """Runs the plan on the slot. Raises ProbeBusy, before any remedy, if somebody else holds the slot."""
+    attempt, settings = order
+    with _holding(attempt, settings) as (slot, cycle_power):
+        if attempt.remedy:
+            emit(Activity(slot, attempt.remedy))
+        if attempt.remedy == "reset":
             recovery.pulse_reset(slot.probe_id)
-        elif visit.remedy == "power cycle":
+        elif attempt.remedy == "power cycle":
             cycle_power()
-            recovery.await_probe(slot.probe_id, rules.power_timeout_s)
-        slot = replace(slot, silicon_only=rules.hardware)
-        emit(Arrived(slot))
-        run_on_board(replace(visit.plan, slot=slot), emit)
+            recovery.await_probe(slot.probe_id, settings.power_timeout_s)
+        slot = replace(slot, silicon_only=settings.hardware)
+        emit(SlotAcquired(slot))
+        run_on_board(replace(attempt.plan, slot=slot), emit)
 
 
 @contextlib.contextmanager
-def _holding(visit: Visit, rules: HouseRules) -> Iterator[tuple[Slot, Callable[[], None]]]:
+def _holding(attempt: Attempt, settings: RackSettings) -> Iterator[tuple[Slot, Callable[[], None]]]:
     """Gives the board, and the way to cycle its power."""
-    slot = visit.slot
-    with probe_lock(slot.probe, wait_s=visit.patience_s, board=slot.board.name):
+    slot = attempt.slot
+    with probe_lock(slot.probe, wait_s=attempt.lock_timeout_s, board=slot.board.name):
         if slot.place:
             from hil.rack.labgrid.places import holding_place
 
-            with holding_place(slot.place, slot.board, visit.patience_s) as held:
+            with holding_place(slot.place, slot.board, attempt.lock_timeout_s) as held:
                 yield held
         else:
             yield (
                 slot.device_slot,
-                lambda: recovery.run_power(slot.power, rules.folder, rules.power_timeout_s),
+                lambda: recovery.run_power(slot.power, settings.folder, settings.power_timeout_s),
             )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from hil.errors import InputError
 from hil.files import write_atomically
@@ -29,7 +29,7 @@ class Record(BaseModel, frozen=True):
     since: str = ""
     reason: str = ""  # its last trouble
     last_used: str = ""
-    strikes: int = 0  # jobs in a row that it gave trouble
+    consecutive_failures: int = Field(0, alias="strikes")  # jobs in a row in which it gave trouble
 
 
 def timestamp() -> str:
@@ -54,7 +54,10 @@ def read_records() -> dict[str, Record]:
 
 def json_text(records: Iterable[Record]) -> str:
     return (
-        json.dumps({"format": FORMAT, "slots": [record.model_dump() for record in records]}, indent=1) + "\n"
+        json.dumps(
+            {"format": FORMAT, "slots": [record.model_dump(by_alias=True) for record in records]}, indent=1
+        )
+        + "\n"
     )
 
 
@@ -67,7 +70,7 @@ def records_of(rack: Rack) -> list[Record]:
     return [_renamed(records.get(slot.probe), slot, rack.path) for slot in rack.slots] + places
 
 
-def enrol(rack: Path, slots: Sequence[RackSlot], *, forget_others: bool) -> dict[str, Record]:
+def register(rack: Path, slots: Sequence[RackSlot], *, forget_others: bool) -> dict[str, Record]:
     """Brings the records in line with a rack file. A slot with a new probe keeps its quarantine."""
     with _editing() as records:
         probes = {slot.probe for slot in slots}
@@ -83,7 +86,7 @@ def enrol(rack: Path, slots: Sequence[RackSlot], *, forget_others: bool) -> dict
         return dict(records)
 
 
-def amend(record: Record, **changes: Any) -> Record:
+def update(record: Record, **changes: Any) -> Record:
     """Changes these fields only, so that what another run stored meanwhile is kept."""
     with _editing() as records:
         stored = records.get(record.probe, record)
@@ -95,7 +98,7 @@ def amend(record: Record, **changes: Any) -> Record:
 
 def _renamed(old: Record | None, slot: RackSlot, rack: Path) -> Record:
     names = {"name": slot.name, "board": slot.board.name, "probe": slot.probe, "rack": printable(str(rack))}
-    return Record.model_validate((old.model_dump() if old else {}) | names)
+    return Record.model_validate((old.model_dump(by_alias=True) if old else {}) | names)
 
 
 @contextmanager

@@ -1,48 +1,49 @@
-"""A task on its way to an outcome: what has been tried, and what it showed."""
+"""The state of a task during a night: the attempts so far, and the outcome that they add up to."""
 
 from dataclasses import dataclass, field, replace
 
 from hil.rack.attempt import Remedy
-from hil.rack.outcome import Attempt, JobOutcome
-from hil.rack.slot_state import Bay
+from hil.rack.outcome import JobOutcome
+from hil.rack.slot_state import SlotState
 from hil.rack.tasks import Task
 from hil.rack.wording import cause_of
-from hil.rack.worker_pool import Finding, unfinished
+from hil.rack.worker_pool import AttemptResult, unfinished
+from hil.report.records import AttemptRecord
 from hil.runner.results import Result
 
 
 @dataclass(eq=False)
-class Errand:
+class JobState:
     task: Task
-    under_way: bool = False
-    findings: list[Finding] = field(default_factory=list)
-    # For each slot that gave trouble, the remedies still to try. With none, the errand has left it.
-    remedies: dict[Bay, list[Remedy]] = field(default_factory=dict)
+    running: bool = False
+    tried: list[AttemptResult] = field(default_factory=list)
+    # For each slot that gave trouble, the remedies still to try. With none, the job has left it.
+    remedies: dict[SlotState, list[Remedy]] = field(default_factory=dict)
 
     @property
-    def failure(self) -> Finding | None:
+    def failure(self) -> AttemptResult | None:
         """The first one, which nothing that follows can undo."""
-        return next((found for found in self.findings if found.result.verdict == "fail"), None)
+        return next((ended for ended in self.tried if ended.result.verdict == "fail"), None)
 
     @property
     def is_settled(self) -> bool:
         """It has passed, or it has failed and a second slot has given its verdict."""
-        verdicts = [found.result.verdict for found in self.findings]
+        verdicts = [ended.result.verdict for ended in self.tried]
         return "pass" in verdicts or verdicts.count("fail") > 1
 
-    def fits(self, bay: Bay) -> bool:
-        return self.task.fits(bay.slot)
+    def fits(self, slot: SlotState) -> bool:
+        return self.task.fits(slot.config)
 
-    def may_use(self, bay: Bay) -> bool:
-        failed_there = self.failure and self.failure.visit.slot is bay.slot
-        return self.fits(bay) and bay.has_prospects and self.remedies.get(bay) != [] and not failed_there
+    def may_use(self, slot: SlotState) -> bool:
+        failed_there = self.failure and self.failure.attempt.slot is slot.config
+        return self.fits(slot) and slot.is_usable and self.remedies.get(slot) != [] and not failed_there
 
-    def troubles_on(self, bay: Bay) -> list[str]:
-        return [found.trouble for found in self.findings if found.visit.slot is bay.slot and found.trouble]
+    def troubles_on(self, slot: SlotState) -> list[str]:
+        return [ended.trouble for ended in self.tried if ended.attempt.slot is slot.config and ended.trouble]
 
-    def story_of(self, bay: Bay) -> str:
+    def describe_trouble(self, slot: SlotState) -> str:
         """The first trouble with its cure, and any others that the remedies ran into."""
-        first, *later = dict.fromkeys(self.troubles_on(bay))
+        first, *later = dict.fromkeys(self.troubles_on(slot))
         return "\n".join([first, *(f"Then: {cause_of(trouble)}" for trouble in later)])
 
     def outcome(self, otherwise: str) -> JobOutcome:
@@ -50,28 +51,28 @@ class Errand:
         job, kind, attempts = self.task.job.name, self.task.kind, self._attempts()
         if failure := self.failure:
             opinion = self._second_opinion(failure) or f"It has no second opinion. {otherwise}"
-            return JobOutcome(job, kind, failure.visit.slot.name, failure.result, attempts, opinion)
+            return JobOutcome(job, kind, failure.attempt.slot.name, failure.result, attempts, opinion)
         if self.is_settled:
-            return JobOutcome(
-                job, kind, self.findings[-1].visit.slot.name, self.findings[-1].result, attempts
-            )
-        results = [found.result for found in self.findings] or [unfinished(self.task.plan, otherwise)]
+            return JobOutcome(job, kind, self.tried[-1].attempt.slot.name, self.tried[-1].result, attempts)
+        results = [ended.result for ended in self.tried] or [unfinished(self.task.plan, otherwise)]
         furthest = max(results, key=lambda result: sum(run.done for run in result.runs))
         return JobOutcome(job, kind, None, replace(furthest, error=otherwise), attempts)
 
-    def _attempts(self) -> tuple[Attempt, ...]:
-        attempts: list[Attempt] = []
-        for found in self.findings:
+    def _attempts(self) -> tuple[AttemptRecord, ...]:
+        attempts: list[AttemptRecord] = []
+        for ended in self.tried:
             doubted = any(attempt.verdict == "fail" for attempt in attempts)
-            before = found.visit.remedy or ("second opinion" if doubted else "move" if attempts else None)
-            attempts.append(Attempt(found.visit.slot.name, found.result.verdict, before, found.trouble))
+            before = ended.attempt.remedy or ("second opinion" if doubted else "move" if attempts else None)
+            attempts.append(
+                AttemptRecord(ended.attempt.slot.name, ended.result.verdict, before, ended.trouble)
+            )
         return tuple(attempts)
 
-    def _second_opinion(self, failure: Finding) -> str | None:
+    def _second_opinion(self, failure: AttemptResult) -> str | None:
         if not self.is_settled:
             return None
-        second = self.findings[-1]
-        here, there = failure.visit.slot.name, second.visit.slot.name
+        second = self.tried[-1]
+        here, there = failure.attempt.slot.name, second.attempt.slot.name
         if second.result.verdict == "pass":
             return (
                 f"It passed on {there}, so suspect the board in {here}, or firmware that depends on timing "

@@ -1,18 +1,11 @@
-"""What a rack run found."""
+"""What a rack run emits: its progress, and the outcome of each job and of the night."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from hil.report.records import AttemptRecord
 from hil.runner.results import Result, Verdict, worst
-
-
-@dataclass(frozen=True)
-class Gate:
-    """A limit on one measure of a job: a budget, a rise over the baseline, or both."""
-
-    measure: Literal["cycles", "flash", "ram"]
-    budget: int | None = None
-    percent: float | None = None
 
 
 @dataclass(frozen=True)
@@ -24,16 +17,6 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """One try of a job on one slot."""
-
-    slot: str
-    verdict: Verdict
-    remedy: str | None = None  # what was done before it: reconnect, reset, power cycle, move, second opinion
-    error: str | None = None
-
-
-@dataclass(frozen=True)
 class JobOutcome:
     """One job on one kind of board."""
 
@@ -41,7 +24,7 @@ class JobOutcome:
     board: str
     slot: str | None  # where `result` comes from; None if no slot could run it
     result: Result
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[AttemptRecord, ...] = ()
     second_opinion: str | None = None  # after a failure: what another slot of the kind made of it
     regressions: tuple[Regression, ...] = ()
 
@@ -72,3 +55,30 @@ class RackOutcome:
     def verdict(self) -> Verdict:
         cut_short: list[Verdict] = ["error"] if self.error else []
         return worst([*(job.verdict for job in self.jobs), *cut_short])
+
+
+@dataclass(frozen=True)
+class Building:
+    job: str
+    board: str
+
+
+@dataclass(frozen=True)
+class SlotActivity:
+    slot: str
+    job: str  # empty while the slot has none
+    text: str
+    done: int = 0  # windows
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A line for the log."""
+
+    text: str
+    warning: bool = False
+
+
+Event = Building | SlotActivity | Notice | JobOutcome
+Listener = Callable[[Event], None]

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from hil.probe.probe_ids import REMOTE, VIRTUAL
 from hil.probe.slots import Slot
-from hil.rack.outcome import Gate
+from hil.report.records import Measure
 from hil.runner.options import RunOptions
 from hil.target.board import Board
 
 
 @dataclass(frozen=True)
-class Lab:
+class LabgridConfig:
     """A labgrid coordinator, and the tags that a place needs besides `board`."""
 
     coordinator: str
@@ -24,10 +24,10 @@ class Lab:
 
 
 @dataclass(frozen=True)
-class Place:
+class LabgridPlace:
     """What a labgrid place offers. Its addresses are known only while it is held."""
 
-    lab: Lab
+    lab: LabgridConfig
     name: str
     has_port: bool
     has_power: bool
@@ -40,7 +40,7 @@ class RackSlot:
     probe: str  # also names the slot's lock and its health record
     port: str | None = None
     power: tuple[str, ...] = ()
-    place: Place | None = None
+    place: LabgridPlace | None = None
 
     @property
     def virtual(self) -> bool:
@@ -78,6 +78,15 @@ class SuiteChoice:
 
 
 @dataclass(frozen=True)
+class Gate:
+    """A limit on one measure of a job: a budget, a rise over the baseline, or both."""
+
+    measure: Measure
+    budget: int | None = None
+    percent: float | None = None
+
+
+@dataclass(frozen=True)
 class Job:
     name: str
     suite: SuiteChoice
@@ -95,7 +104,7 @@ class Rack:
     path: Path
     slots: tuple[RackSlot, ...]
     jobs: tuple[Job, ...]
-    lab: Lab | None
+    lab: LabgridConfig | None
     busy_timeout_s: float
     power_timeout_s: float
     warnings: tuple[str, ...] = ()

@@ -7,16 +7,15 @@ from functools import partial
 
 from hil.errors import RigError
 from hil.rack import health
-from hil.rack.attempt import HouseRules
-from hil.rack.events import Listener, Notice
+from hil.rack.attempt import RackSettings
 from hil.rack.history.night import Night
 from hil.rack.labgrid.query import lab_slots
-from hil.rack.outcome import JobOutcome, RackOutcome
-from hil.rack.rack import Lab, Rack
-from hil.rack.scheduler import Scheduler
-from hil.rack.slot_state import Bay
+from hil.rack.outcome import JobOutcome, Listener, Notice, RackOutcome
+from hil.rack.rack import LabgridConfig, Rack
+from hil.rack.scheduler import RackScheduler
+from hil.rack.slot_state import SlotState
 from hil.rack.tasks import Task, build_tasks, check_plan
-from hil.rack.worker_pool import Visitors
+from hil.rack.worker_pool import WorkerPool
 
 INTERRUPTED = "The run was interrupted."
 _TICK_S = 0.25
@@ -74,10 +73,10 @@ def run_rack(
 ) -> RackOutcome:
     """Each job goes into the history as it ends. No process is left running, whatever is raised."""
     rack = prepared.rack
-    records = health.enrol(rack.path, rack.slots, forget_others=not prepared.lab_trouble)
-    bays = [Bay(slot, records[slot.probe], emit) for slot in rack.slots]
-    scheduler = Scheduler(prepared.tasks, bays, partial(check_plan, rack), rack.busy_timeout_s, emit)
-    visitors = Visitors(HouseRules(rack.path.parent, rack.power_timeout_s, hardware), emit)
+    records = health.register(rack.path, rack.slots, forget_others=not prepared.lab_trouble)
+    states = [SlotState(slot, records[slot.probe], emit) for slot in rack.slots]
+    scheduler = RackScheduler(prepared.tasks, states, partial(check_plan, rack), rack.busy_timeout_s, emit)
+    pool = WorkerPool(RackSettings(rack.path.parent, rack.power_timeout_s, hardware), emit)
     jobs = {job.name: job for job in rack.jobs}
     finished: list[JobOutcome] = []
 
@@ -86,29 +85,29 @@ def run_rack(
             finished.append(night.add(outcome, jobs[outcome.job].gates))
             emit(finished[-1])
 
-    for bay in bays:
-        bay.show()
+    for state in states:
+        state.show()
     try:
         keep(prepared.unbuilt)
         while not scheduler.is_done and not must_stop():
-            while len(visitors) < parallel and (visit := scheduler.next_visit(time.monotonic())):
-                visitors.send(visit)
+            while len(pool) < parallel and (attempt := scheduler.next_attempt(time.monotonic())):
+                pool.send(attempt)
             keep(scheduler.outcomes())
-            if not scheduler.is_done and (finding := visitors.listen(_TICK_S)):
-                scheduler.conclude(finding, time.monotonic())
+            if not scheduler.is_done and (ended := pool.listen(_TICK_S)):
+                scheduler.conclude(ended, time.monotonic())
     finally:
-        cut_short = list(visitors.recall(INTERRUPTED))
-        if rack.lab and visitors.may_hold_places:
+        cut_short = list(pool.stop_all(INTERRUPTED))
+        if rack.lab and pool.may_hold_places:
             _release_places(rack.lab, emit)
     error = prepared.error(finished) if scheduler.is_done else INTERRUPTED
     keep(scheduler.abandon(cut_short, INTERRUPTED))
     in_order = sorted(finished, key=lambda outcome: (list(jobs).index(outcome.job), outcome.board))
-    outcome = RackOutcome(tuple(in_order), tuple(bay.health() for bay in bays), error)
+    outcome = RackOutcome(tuple(in_order), tuple(state.health() for state in states), error)
     night.finish(outcome)
     return outcome
 
 
-def _release_places(lab: Lab, emit: Listener) -> None:
+def _release_places(lab: LabgridConfig, emit: Listener) -> None:
     try:
         lab_slots(lab, emit)
     except RigError as error:

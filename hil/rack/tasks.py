@@ -6,10 +6,9 @@ from functools import cache
 
 from hil.errors import InputError, RigError
 from hil.probe.slots import Slot
-from hil.rack.events import Building, Listener
-from hil.rack.outcome import JobOutcome
+from hil.rack.outcome import Building, JobOutcome, Listener
 from hil.rack.rack import Job, Rack, RackSlot, SuiteChoice
-from hil.rack.rackfile.validation import refusal
+from hil.rack.rackfile.validation import problems_error
 from hil.runner.options import RunOptions
 from hil.runner.plan import Plan, make_plan
 from hil.runner.results import Result
@@ -49,25 +48,25 @@ def build_tasks(rack: Rack, emit: Listener) -> tuple[list[Task], list[JobOutcome
     def plan_of(choice: SuiteChoice, slot: Slot, options: RunOptions) -> Plan:
         return make_plan(suite_of(choice), slot, options)
 
-    tasks, unbuilt, mistakes = [], [], []
+    tasks, unbuilt, problems = [], [], []
     for job in rack.jobs:
         try:
             suite = suite_of(job.suite)
         except InputError as error:
-            mistakes.append(f"job {job.name}, suite: {error}")
+            problems.append(f"job {job.name}, suite: {error}")
             continue
         for board in job.boards or dict.fromkeys(slot.board for slot in rack.slots):
             emit(Building(job.name, board.name))
             try:
                 tasks.append(Task(job, plan_of(job.suite, _any_slot(rack.slots, board), job.options)))
             except InputError as error:
-                narrow = "\nA job's `boards` chooses where it runs." * isinstance(error, TooLarge)
-                mistakes.append(f"job {job.name}, on {board.name}: {error}{narrow}")
+                narrow = "\nA job's `boards` chooses where it runs." if isinstance(error, TooLarge) else ""
+                problems.append(f"job {job.name}, on {board.name}: {error}{narrow}")
             except RigError as error:
                 result = Result(suite.name, str(suite.reference), (), error=str(error))
                 unbuilt.append(JobOutcome(job.name, board.name, None, result))
-    if mistakes:
-        raise refusal(rack.path, mistakes)
+    if problems:
+        raise problems_error(rack.path, problems)
     return tasks, unbuilt
 
 

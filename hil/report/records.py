@@ -121,8 +121,8 @@ class GateRecord:
 class AttemptRecord:
     slot: str
     verdict: Verdict
-    remedy: str | None
-    error: str | None
+    remedy: str | None = None  # done before it: reconnect, reset, power cycle, move, second opinion
+    error: str | None = None
 
 
 @dataclass(frozen=True)

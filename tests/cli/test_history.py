@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hil.rack.history.listing import sparkline
-from hil.rack.outcome import Gate
+from hil.rack.rack import Gate
 from tests.support.cli import hil
 from tests.support.nights import F407, RACK_FILE, job, night, run
 

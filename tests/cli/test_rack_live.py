@@ -3,7 +3,7 @@ import io
 from rich.console import Console
 
 from hil.cli import rack_live
-from hil.rack.events import Notice, SlotActivity
+from hil.rack.outcome import Notice, SlotActivity
 
 
 def watched(monkeypatch, *, terminal):

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from hil.rack.attempt import HouseRules, Visit, pay_visit
+from hil.rack.attempt import Attempt, RackSettings, run_attempt
 from hil.rack.rack import RackSlot
 from hil.runner.options import RunOptions
 from hil.runner.plan import make_plan
@@ -16,7 +16,9 @@ def test_a_mismatch_is_told_before_its_run_ends_so_that_a_deadline_cannot_hide_i
     slot = RackSlot("a", find_board(F103), f"virtual:{F103}")
     plan = make_plan(suite, slot.device_slot, RunOptions(links=("memory",), forms=("int8",), diagnose=False))
     events = []
-    pay_visit((Visit(slot, "job", plan, None, 60, 0), HouseRules(tmp_path, 1, hardware=False)), events.append)
+    run_attempt(
+        (Attempt(slot, "job", plan, None, 60, 0), RackSettings(tmp_path, 1, hardware=False)), events.append
+    )
     early, last = [event for event in events if isinstance(event, Run)]
     assert (early.verdict, last.verdict) == ("fail", "fail")
     assert early.done < last.done

@@ -6,8 +6,7 @@ import pytest
 
 from hil.errors import InputError
 from hil.paths import shipped
-from hil.rack.outcome import Gate
-from hil.rack.rack import Lab
+from hil.rack.rack import Gate, LabgridConfig
 from hil.rack.rackfile import read_rack
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "rack"
@@ -228,8 +227,8 @@ def test_a_file_that_cannot_be_parsed(read, content, said):
 
 def test_the_coordinator_is_labgrids_own_unless_named(read, monkeypatch):
     monkeypatch.setenv("LG_COORDINATOR", "bench")
-    assert read(f'{JOB}[labgrid]\ntags.pool = "night"').lab == Lab("bench:20408", {"pool": "night"})
-    assert read(f'{JOB}[labgrid]\ncoordinator = "lab:7"').lab == Lab("lab:7")
+    assert read(f'{JOB}[labgrid]\ntags.pool = "night"').lab == LabgridConfig("bench:20408", {"pool": "night"})
+    assert read(f'{JOB}[labgrid]\ncoordinator = "lab:7"').lab == LabgridConfig("lab:7")
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.name)

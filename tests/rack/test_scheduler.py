@@ -9,10 +9,10 @@ import pytest
 from hil.probe.slots import Slot
 from hil.rack import health
 from hil.rack.rack import Job, RackSlot, SuiteChoice
-from hil.rack.scheduler import Scheduler
-from hil.rack.slot_state import Bay
+from hil.rack.scheduler import RackScheduler
+from hil.rack.slot_state import SlotState
 from hil.rack.tasks import Task
-from hil.rack.worker_pool import Finding
+from hil.rack.worker_pool import AttemptResult
 from hil.runner.options import RunOptions
 from hil.runner.plan import make_plan
 from hil.runner.results import Result
@@ -29,45 +29,45 @@ def plan():
     return make_plan(suite, Slot(find_board(F103), ""), RunOptions(links=("memory",), forms=("int8",)))
 
 
-def finding(visit, what):
+def scripted(attempt, what):
     case = plan().cases[0]
-    run = replace(plan().blank_run(case), slot=visit.slot.device_slot)
+    run = replace(plan().blank_run(case), slot=attempt.slot.device_slot)
     if what == "pass":
         run = replace(run, outputs=case.model.outputs)
     if "wrong" in what:
         run = replace(run, outputs=case.model.outputs ^ (2 if "otherwise" in what else 1), wrong_windows=(0,))
     trouble = f"It is {what}.\nMend it." if what.split()[-1] in ("broken", "busy", "late") else None
     result = Result("infer119", "", (replace(run, rig_error=trouble),))
-    return Finding(visit, result, trouble, busy=what == "busy", overran=what == "late")
+    return AttemptResult(attempt, result, trouble, busy=what == "busy", overran=what == "late")
 
 
 class Night:
     """Each slot is a word for what always happens there, or a function from a visit to that word."""
 
-    def __init__(self, path, slots, jobs=1, power=(), busy_timeout_s=60, shuffle=lambda visits: None):
+    def __init__(self, path, slots, jobs=1, power=(), busy_timeout_s=60, shuffle=lambda attempts: None):
         rack_slots = [
             RackSlot(name, find_board(F103), f"virtual:{name}" if "virtual" in name else name, power=power)
             for name in slots
         ]
-        records = health.enrol(path, rack_slots, forget_others=True)
-        bays = [Bay(each, records[each.probe], lambda event: None) for each in rack_slots]
+        records = health.register(path, rack_slots, forget_others=True)
+        states = [SlotState(each, records[each.probe], lambda event: None) for each in rack_slots]
         job = Job("", SuiteChoice("infer119"), (), plan().options, 10)
         tasks = [Task(replace(job, name=f"job{number}"), plan()) for number in range(jobs)]
-        scheduler = Scheduler(tasks, bays, lambda slot: plan(), busy_timeout_s, lambda event: None)
-        self.visits, self.jobs, under_way = [], [], []
+        scheduler = RackScheduler(tasks, states, lambda slot: plan(), busy_timeout_s, lambda event: None)
+        self.attempts, self.jobs, running = [], [], []
         for now in range(1, 2000):
-            while visit := scheduler.next_visit(now):
-                assert visit.slot not in [other.slot for other in under_way]
-                under_way.append(visit)
-                self.visits.append((visit.slot.name, visit.title, visit.remedy))
+            while attempt := scheduler.next_attempt(now):
+                assert attempt.slot not in [other.slot for other in running]
+                running.append(attempt)
+                self.attempts.append((attempt.slot.name, attempt.title, attempt.remedy))
             self.jobs += scheduler.outcomes()
-            shuffle(under_way)
-            if under_way:
-                visit = under_way.pop(0)
-                script = slots[visit.slot.name]
-                scheduler.conclude(finding(visit, script(visit) if callable(script) else script), now)
+            shuffle(running)
+            if running:
+                attempt = running.pop(0)
+                script = slots[attempt.slot.name]
+                scheduler.conclude(scripted(attempt, script(attempt) if callable(script) else script), now)
         assert scheduler.is_done
-        self.health = {bay.slot.name: bay.health() for bay in bays}
+        self.health = {state.config.name: state.health() for state in states}
         self.quarantined = [name for name, slot in self.health.items() if slot.state == "quarantined"]
         self.verdicts = [job.verdict for job in self.jobs]
         self.tries = [(attempt.slot, attempt.remedy) for attempt in self.jobs[0].attempts]
@@ -80,11 +80,11 @@ def night(tmp_path):
 
 def in_turn(*words):
     left = list(words)
-    return lambda visit: left.pop(0) if left else words[-1]
+    return lambda attempt: left.pop(0) if left else words[-1]
 
 
 def but_for_checks(word):
-    return lambda visit: "pass" if visit.title == CHECK else word
+    return lambda attempt: "pass" if attempt.title == CHECK else word
 
 
 def test_remedies_escalate_and_then_the_job_moves(night):
@@ -115,8 +115,8 @@ def test_a_job_that_no_slot_could_run_is_an_error_that_says_why(night):
 
 
 def test_a_job_that_breaks_every_slot_costs_no_slot_and_no_other_job(night):
-    def script(visit):
-        return "broken" if visit.title == "job0" else "pass"
+    def script(attempt):
+        return "broken" if attempt.title == "job0" else "pass"
 
     done = night({"a": script, "b": script}, jobs=6)
     assert {job.job for job in done.jobs if job.verdict != "pass"} == {"job0"}
@@ -157,19 +157,19 @@ def test_silicon_goes_first_and_is_not_blamed_on_a_virtual_boards_word(night):
 def test_quarantine_lasts_until_a_check_passes(night):
     night({"a": "broken", "b": "pass"})
     second = night({"a": "wrong", "b": "pass"}, jobs=2, power=("relay",))
-    assert [visit[1:] for visit in second.visits if visit[0] == "a"] == [
+    assert [attempt[1:] for attempt in second.attempts if attempt[0] == "a"] == [
         (CHECK, None),
         (CHECK, "power cycle"),
     ]
     assert second.quarantined == ["a"]
     third = night({"a": "pass"})
-    assert third.visits == [("a", CHECK, None), ("a", "job0", None)]
+    assert third.attempts == [("a", CHECK, None), ("a", "job0", None)]
     assert (third.verdicts, third.quarantined) == (["pass"], [])
 
 
 def test_a_slot_that_needs_a_remedy_for_every_job_is_quarantined_unless_it_is_the_last(night):
-    def flaky(visit):
-        return "pass" if visit.remedy else "broken"
+    def flaky(attempt):
+        return "pass" if attempt.remedy else "broken"
 
     assert night({"a": flaky}, jobs=4).verdicts == ["pass"] * 4
     assert night({"a": flaky, "b": "pass"}, jobs=2).quarantined == ["a"]
@@ -190,13 +190,13 @@ def test_a_job_waits_for_a_busy_slot_but_not_for_ever(night):
     done = night({"a": "busy"})
     assert (done.verdicts, done.quarantined) == (["error"], [])
     assert "stayed busy for 60 s" in done.jobs[0].result.error
-    assert len(done.visits) < 20
+    assert len(done.attempts) < 20
 
 
 def test_a_check_does_not_wait_for_a_busy_slot_that_no_job_needs(night):
     night({"a": "broken", "b": "pass"})
     done = night({"a": "busy", "b": "pass"})
-    assert (len(done.visits), done.quarantined) == (2, ["a"])
+    assert (len(done.attempts), done.quarantined) == (2, ["a"])
 
 
 def test_a_missed_deadline_moves_the_job_at_once(night):
@@ -220,11 +220,11 @@ def test_a_job_that_is_too_long_does_not_tour_the_whole_rack(night):
 def test_any_night_ends_and_no_mismatch_becomes_a_pass(night, seed):
     dice, seen = random.Random(seed), {}
 
-    def script(visit):
+    def script(attempt):
         word = dice.choice(
             ["pass", "pass", "broken", "broken", "busy", "late", "wrong", "wrong, then broken"]
         )
-        seen.setdefault(visit.title, []).append(word)
+        seen.setdefault(attempt.title, []).append(word)
         return word
 
     done = night(dict.fromkeys("abcd", script), jobs=8, power=("relay",), shuffle=dice.shuffle)

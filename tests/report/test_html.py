@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from hil.rack.history import History, page_for
-from hil.rack.outcome import Attempt, Gate
+from hil.rack.rack import Gate
 from hil.report.html import result_page
 from hil.report.html.plots import plot
-from hil.report.records import Point, Subject, Trend
+from hil.report.records import AttemptRecord, Point, Subject, Trend
 from hil.runner.results import OwnBuild, Result
 from tests.support.nights import F407, RACK_FILE, image, job, layer, night, run, slot, wrong
 from tests.support.pages import measured, text_of
@@ -27,7 +27,10 @@ def page(number=None):
 def bad_night():
     night(job(run(2000, 8000, virtual=True)), gates=GATES, slots=[slot(), slot("f103-2")])
     night(job(run(2000, 8000, virtual=True)), gates=GATES, slots=[slot(failures=1), slot("f103-2")])
-    tries = Attempt("f103-2", "error", error="It vanished."), Attempt("f103-2", "error", "power cycle")
+    tries = (
+        AttemptRecord("f103-2", "error", error="It vanished."),
+        AttemptRecord("f103-2", "error", "power cycle"),
+    )
     night(
         job(run(2000, 9000, virtual=True)),
         job(wrong(run(10)), wrong(run(10, link="uart")), board=F407, second_opinion="So does f407-2."),
@@ -121,7 +124,10 @@ def test_users_text_stays_text(tmp_path):
         night(
             job(odd, name=ODD, slot=ODD),
             job(
-                wrong(odd, ODD), error=ODD, second_opinion=ODD, attempts=(Attempt(ODD, "fail", ODD, ODD),) * 2
+                wrong(odd, ODD),
+                error=ODD,
+                second_opinion=ODD,
+                attempts=(AttemptRecord(ODD, "fail", ODD, ODD),) * 2,
             ),
             gates=GATES,
             slots=[slot(ODD, "quarantined", reason=ODD, since=ODD)],

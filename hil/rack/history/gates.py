@@ -9,7 +9,7 @@ from fractions import Fraction
 from hil.rack.history.changes import what_changed
 from hil.rack.history.growth import where_it_grew
 from hil.rack.history.metrics import Baseline, Figure
-from hil.rack.outcome import Gate
+from hil.rack.rack import Gate
 from hil.report.records import MEASURES, GateRecord, JobRecord, Measure, NightRecord, Subject, change
 
 

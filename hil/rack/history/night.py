@@ -14,7 +14,8 @@ from hil.rack.history.gates import Judge
 from hil.rack.history.growth import paired_layers
 from hil.rack.history.metrics import Baseline, Figure, figures_of
 from hil.rack.history.rows import NIGHT_COLUMNS, SUBJECT_COLUMNS, job_from, job_text, night_from
-from hil.rack.outcome import Gate, JobOutcome, RackOutcome, Regression
+from hil.rack.outcome import JobOutcome, RackOutcome, Regression
+from hil.rack.rack import Gate
 from hil.report.recording import copied, job_record
 from hil.report.records import AttemptRecord, JobRecord, RunRecord, SlotRecord, Subject
 from hil.report.wording import printable

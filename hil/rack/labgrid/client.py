@@ -48,13 +48,13 @@ class Client:
             and (match := self.places[place].getmatch((exporter, group, entry.cls, name)))
         }
 
-    def acquire(self, place: str, tags: Mapping[str, str], patience_s: float) -> None:
+    def acquire(self, place: str, tags: Mapping[str, str], lock_timeout_s: float) -> None:
         """Through a reservation, so that whoever queued first is served first."""
         if place not in self.places or not tags.items() <= self.places[place].tags.items():
             raise RigError(f"Place {place} was deleted or given other tags during the run.")
         wanted = messages.Reservation.Filter(filter={**tags, "name": place})
         reservation = self._ask("CreateReservation", filters={"main": wanted}).reservation
-        give_up_at = time.monotonic() + patience_s
+        give_up_at = time.monotonic() + lock_timeout_s
         while reservation.state != ReservationState.allocated.value:
             if time.monotonic() >= give_up_at:
                 self._sync()

@@ -12,7 +12,7 @@ from hil.probe.locks import ProbeBusy, probe_lock
 from hil.probe.probe_ids import REMOTE
 from hil.probe.slots import Slot
 from hil.rack.labgrid.client import Client, as_rig_error, client_of
-from hil.rack.rack import Lab, Place, RackSlot
+from hil.rack.rack import LabgridConfig, LabgridPlace, RackSlot
 from hil.target.board import Board, known_boards
 
 PROBE_RESOURCE = "pyocd"
@@ -24,7 +24,7 @@ _POWER_CLASSES = (
 )  # fmt: skip
 
 
-def survey(lab: Lab) -> tuple[tuple[RackSlot, ...], list[str]]:
+def discover(lab: LabgridConfig) -> tuple[tuple[RackSlot, ...], list[str]]:
     """The places with a known board and the lab's tags, and the names of those that were taken back."""
     boards = known_boards()
     with client_of(lab.coordinator) as client:
@@ -38,12 +38,14 @@ def survey(lab: Lab) -> tuple[tuple[RackSlot, ...], list[str]]:
 
 
 @contextlib.contextmanager
-def holding_place(place: Place, board: Board, patience_s: float) -> Iterator[tuple[Slot, Callable[[], None]]]:
+def holding_place(
+    place: LabgridPlace, board: Board, lock_timeout_s: float
+) -> Iterator[tuple[Slot, Callable[[], None]]]:
     """Gives the board, and the way to cycle its power. The caller holds the place's lock."""
     with client_of(place.lab.coordinator) as client:
         client.let_go(place.name)  # in case a run of ours was killed on it
         try:
-            client.acquire(place.name, {**place.lab.tags, "board": board.name}, patience_s)
+            client.acquire(place.name, {**place.lab.tags, "board": board.name}, lock_timeout_s)
             resources = client.resources(place.name)
             slot = Slot(board, _probe_id(place.name, resources), _port_url(resources))
             yield slot, lambda: client.cycle_power(place.name)
@@ -51,7 +53,7 @@ def holding_place(place: Place, board: Board, patience_s: float) -> Iterator[tup
             client.let_go(place.name)
 
 
-def _reclaim(client: Client, lab: Lab, place: str) -> bool:
+def _reclaim(client: Client, lab: LabgridConfig, place: str) -> bool:
     try:
         with probe_lock(lab.id_of(place)):
             client.let_go(place)
@@ -60,11 +62,11 @@ def _reclaim(client: Client, lab: Lab, place: str) -> bool:
     return True
 
 
-def _slot_of(lab: Lab, name: str, board: Board, resources: Mapping[str, Any]) -> RackSlot:
+def _slot_of(lab: LabgridConfig, name: str, board: Board, resources: Mapping[str, Any]) -> RackSlot:
     classes = {entry.cls for entry in resources.values()}
     # With its exporter down a place shows nothing. It is still tried, so that its trouble is seen.
     has_port = "NetworkSerialPort" in classes or not classes
-    place = Place(lab, name, has_port, has_power=not classes.isdisjoint(_POWER_CLASSES))
+    place = LabgridPlace(lab, name, has_port, has_power=not classes.isdisjoint(_POWER_CLASSES))
     return RackSlot(name, board, lab.id_of(name), place=place)
 
 

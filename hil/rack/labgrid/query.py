@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from hil.errors import InputError, RigError
-from hil.rack.events import Listener, Notice
-from hil.rack.rack import Lab, RackSlot
+from hil.rack.outcome import Listener, Notice
+from hil.rack.rack import LabgridConfig, RackSlot
 from hil.runner.process import Ended, Worker
 
-_SURVEY_S = 60.0
+_QUERY_S = 60.0
 
 
-def lab_slots(lab: Lab, emit: Listener) -> tuple[RackSlot, ...]:
+def lab_slots(lab: LabgridConfig, emit: Listener) -> tuple[RackSlot, ...]:
     """Also releases each place that a run of ours held when it died."""
     if not importlib.util.find_spec("labgrid"):
         raise InputError(
@@ -21,11 +21,11 @@ def lab_slots(lab: Lab, emit: Listener) -> tuple[RackSlot, ...]:
             "pip install 'labgrid>=26,<27'  (hil's `labgrid` extra)",
         )
     inbox: queue.Queue[tuple[Worker, Any]] = queue.Queue()
-    worker = Worker(_survey, lab, inbox)
+    worker = Worker(_discover, lab, inbox)
     try:
-        _, answer = inbox.get(timeout=_SURVEY_S)
+        _, answer = inbox.get(timeout=_QUERY_S)
     except queue.Empty:
-        raise RigError(f"The coordinator at {lab.coordinator} did not answer in {_SURVEY_S:g} s.") from None
+        raise RigError(f"The coordinator at {lab.coordinator} did not answer in {_QUERY_S:g} s.") from None
     finally:
         worker.stop()
     if isinstance(answer, Ended):
@@ -37,7 +37,7 @@ def lab_slots(lab: Lab, emit: Listener) -> tuple[RackSlot, ...]:
     return tuple(slots)
 
 
-def _survey(lab: Lab, emit: Callable[[Any], None]) -> None:
-    from hil.rack.labgrid.places import survey
+def _discover(lab: LabgridConfig, emit: Callable[[Any], None]) -> None:
+    from hil.rack.labgrid.places import discover
 
-    emit(survey(lab))
+    emit(discover(lab))

@@ -4,22 +4,21 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from hil.rack.outcome import Gate
-from hil.rack.rack import Job, RackSlot, SuiteChoice
-from hil.rack.rackfile.names import Names
+from hil.rack.rack import Gate, Job, RackSlot, SuiteChoice
+from hil.rack.rackfile.names import Resolver
 from hil.rack.rackfile.schema import JobTable
-from hil.rack.rackfile.validation import Location, Mistakes
+from hil.rack.rackfile.validation import Location, Problems
 from hil.runner.options import RunOptions
 from hil.suite.opening import BUILT_IN
 from hil.toolchain.program import BuildOptions
 
 
 def read_jobs(
-    tables: Mapping[int, JobTable], names: Names, mistakes: Mistakes, slots: Sequence[RackSlot]
+    tables: Mapping[int, JobTable], names: Resolver, problems: Problems, slots: Sequence[RackSlot]
 ) -> tuple[Job, ...]:
-    """With no `slots`, whether a job has somewhere to run is left open."""
+    """Reads the jobs. With no `slots`, it does not check that each has a slot to run on."""
     jobs = []
-    for index, name in _job_names(tables, mistakes).items():
+    for index, name in _job_names(tables, problems).items():
         table, at = tables[index], ("job", index)
         boards = [names.board(board, [*at, "boards"]) for board in dict.fromkeys(table.boards)]
         job = Job(
@@ -28,20 +27,20 @@ def read_jobs(
             boards=tuple(board for board in boards if board),
             options=_options(table, names, at),
             deadline_s=table.deadline,
-            gates=tuple(_gates(table, mistakes, at)),
+            gates=tuple(_gates(table, problems, at)),
         )
         if slots and all(boards):
-            _check_slots(job, slots, mistakes, at)
+            _check_slots(job, slots, problems, at)
         jobs.append(job)
     return tuple(jobs)
 
 
-def _job_names(tables: Mapping[int, JobTable], mistakes: Mistakes) -> dict[int, str]:
+def _job_names(tables: Mapping[int, JobTable], problems: Problems) -> dict[int, str]:
     """A job with no name takes its suite's, with a number if that is taken."""
     owners: dict[str, int] = {}
     for index, table in tables.items():
         if table.name and (first := owners.setdefault(table.name, index)) != index:
-            mistakes.add(["job", index, "name"], f"is the same as job {first + 1}'s. History needs one each.")
+            problems.add(["job", index, "name"], f"is the same as job {first + 1}'s. History needs one each.")
     found = {}
     for index, table in tables.items():
         stem = Path(table.suite).stem or "suite"
@@ -51,7 +50,7 @@ def _job_names(tables: Mapping[int, JobTable], mistakes: Mistakes) -> dict[int, 
     return found
 
 
-def _suite(table: JobTable, names: Names, at: Location) -> SuiteChoice:
+def _suite(table: JobTable, names: Resolver, at: Location) -> SuiteChoice:
     what = BUILT_IN if table.suite == BUILT_IN else names.path(table.suite, [*at, "suite"], BUILT_IN)
     return SuiteChoice(
         what=str(what),
@@ -65,7 +64,7 @@ def _suite(table: JobTable, names: Names, at: Location) -> SuiteChoice:
     )
 
 
-def _options(table: JobTable, names: Names, at: Location) -> RunOptions:
+def _options(table: JobTable, names: Resolver, at: Location) -> RunOptions:
     sources = [names.file(source, [*at, "with"]) for source in table.replacements]
     build = BuildOptions(
         toolchain=table.toolchain,
@@ -86,20 +85,20 @@ def _options(table: JobTable, names: Names, at: Location) -> RunOptions:
     )
 
 
-def _gates(table: JobTable, mistakes: Mistakes, at: Location) -> Iterator[Gate]:
+def _gates(table: JobTable, problems: Problems, at: Location) -> Iterator[Gate]:
     for measure in ("cycles", "flash", "ram"):
         if limit := getattr(table.gates, measure):
             if limit.budget is None and limit.percent is None:
-                mistakes.add([*at, "gates", measure], "sets no limit. Give it a budget, a percent or both.")
+                problems.add([*at, "gates", measure], "sets no limit. Give it a budget, a percent or both.")
             yield Gate(measure, limit.budget, limit.percent)
 
 
-def _check_slots(job: Job, slots: Sequence[RackSlot], mistakes: Mistakes, at: Location) -> None:
+def _check_slots(job: Job, slots: Sequence[RackSlot], problems: Problems, at: Location) -> None:
     kinds = list(dict.fromkeys(slot.board.name for slot in slots))
     for kind in [board.name for board in job.boards] or kinds:
         if kind not in kinds:
-            mistakes.add([*at, "boards"], f"no slot has a {kind}. The rack has {', '.join(kinds)}.")
+            problems.add([*at, "boards"], f"no slot has a {kind}. The rack has {', '.join(kinds)}.")
         elif not any(job.suits(slot) for slot in slots if slot.board.name == kind):
-            mistakes.add(
+            problems.add(
                 [*at, "links"], f"no {kind} slot has a serial port. Give one a `port`, or drop uart."
             )

@@ -4,16 +4,16 @@ import os
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.rack.rackfile.validation import Location, Mistakes, meant, quoted, suggestion
+from hil.rack.rackfile.validation import Location, Problems, meant, quoted, suggestion
 from hil.target.board import Board, known_boards, read_board
 
 
-class Names:
+class Resolver:
     """Each look-up gives None, and notes a mistake, where there is no such thing."""
 
-    def __init__(self, folder: Path, mistakes: Mistakes) -> None:
+    def __init__(self, folder: Path, problems: Problems) -> None:
         self.folder = folder
-        self._mistakes = mistakes
+        self._problems = problems
         self._boards = known_boards()
         self._in_use: dict[str, Board] = {}
 
@@ -21,7 +21,7 @@ class Names:
         """Once a board file has been named, the name inside it stands for it too."""
         board = self._board_file(name, location) if name.endswith(".toml") else self._known(name, location)
         if board and self._in_use.setdefault(board.name, board) != board:
-            self._mistakes.add(location, f"is a second board called {board.name}. Rename it in its file.")
+            self._problems.add(location, f"is a second board called {board.name}. Rename it in its file.")
         return board
 
     def path(self, text: str | None, location: Location, *also: str) -> Path | None:
@@ -37,19 +37,19 @@ class Names:
         advice = (
             f"Did you mean {quoted(likely[0])}?" if likely else "Paths start from the rack file's folder."
         )
-        self._mistakes.add(location, f"{path} does not exist. {advice}")
+        self._problems.add(location, f"{path} does not exist. {advice}")
         return None
 
     def file(self, text: str | None, location: Location) -> Path | None:
         path = self.path(text, location)
         if path and path.is_dir():
-            self._mistakes.add(location, f"{path} is a folder. Name a file.")
+            self._problems.add(location, f"{path} is a folder. Name a file.")
         return path
 
     def _known(self, name: str, location: Location) -> Board | None:
         boards = self._boards | self._in_use
         if name not in boards:
-            self._mistakes.add(location, f"there is no board {quoted(name)}. {suggestion(name, boards)}")
+            self._problems.add(location, f"there is no board {quoted(name)}. {suggestion(name, boards)}")
         return boards.get(name)
 
     def _board_file(self, text: str, location: Location) -> Board | None:
@@ -57,5 +57,5 @@ class Names:
         try:
             return read_board(path) if path else None
         except InputError as error:
-            self._mistakes.add(location, str(error))
+            self._problems.add(location, str(error))
             return None

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from hil.errors import InputError
-from hil.rack.rack import Lab, Rack
+from hil.rack.rack import LabgridConfig, Rack
 from hil.rack.rackfile.jobs import read_jobs
-from hil.rack.rackfile.names import Names
+from hil.rack.rackfile.names import Resolver
 from hil.rack.rackfile.schema import FORMAT, JobTable, LabgridTable, RackTable, SlotTable, Table
 from hil.rack.rackfile.slots import missing_programs, read_slots
-from hil.rack.rackfile.validation import Mistakes
+from hil.rack.rackfile.validation import Problems
 from hil.report.wording import printable
 
 MAX_BYTES = 1 << 20
@@ -26,23 +26,23 @@ T = TypeVar("T", bound=Table)
 def read_rack(path: Path, *, hardware: bool = False) -> Rack:
     """Raises one InputError that lists every mistake. With `hardware`, a virtual slot is one."""
     document = _parse(path)
-    mistakes = Mistakes(path, document)
+    problems = Problems(path, document)
     try:
         table = RackTable.model_validate(document)
     except ValidationError as error:
-        mistakes.add_invalid(error)
+        problems.add_invalid(error)
         table = None
-    names = Names(path.absolute().parent, mistakes)
-    slots = read_slots(_sound(SlotTable, document.get("slot")), names, mistakes, hardware)
-    # Which kinds the rack has is open while a slot is in doubt, and until a coordinator is asked.
+    names = Resolver(path.absolute().parent, problems)
+    slots = read_slots(_sound(SlotTable, document.get("slot")), names, problems, hardware)
+    # The rack's kinds of board are unknown while a slot has a mistake, and until a coordinator is asked.
     complete = table and not table.labgrid and len(slots) == len(table.slot)
-    jobs = read_jobs(_sound(JobTable, document.get("job")), names, mistakes, slots if complete else ())
-    lab = _lab(table.labgrid, mistakes) if table and table.labgrid else None
+    jobs = read_jobs(_sound(JobTable, document.get("job")), names, problems, slots if complete else ())
+    lab = _lab(table.labgrid, problems) if table and table.labgrid else None
     if table and not table.slot and not lab:
-        mistakes.add(["slot"], "there is none. Add a [[slot]] for each board; `hil rack scan` writes them.")
+        problems.add(["slot"], "there is none. Add a [[slot]] for each board; `hil rack scan` writes them.")
     if table and not table.job:
-        mistakes.add(["job"], 'there is none. Add a [[job]], with suite = "infer119" for example.')
-    mistakes.raise_any()
+        problems.add(["job"], 'there is none. Add a [[job]], with suite = "infer119" for example.')
+    problems.raise_any()
     assert table
     warnings = missing_programs(slots, names.folder)
     return Rack(path.absolute(), slots, jobs, lab, table.busy_timeout, table.power_timeout, warnings)
@@ -91,12 +91,12 @@ def _sound(table: type[T], entries: object) -> dict[int, T]:
     return sound
 
 
-def _lab(table: LabgridTable, mistakes: Mistakes) -> Lab:
+def _lab(table: LabgridTable, problems: Problems) -> LabgridConfig:
     address = table.coordinator or os.environ.get("LG_COORDINATOR") or _DEFAULT_HOST
     match = re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?", address, re.ASCII)
     if not match or not 0 < int(match[2] or 1) < 65536:
-        mistakes.add(["labgrid", "coordinator"], f'cannot be "{address}". Write "HOST:PORT".')
+        problems.add(["labgrid", "coordinator"], f'cannot be "{address}". Write "HOST:PORT".')
     for key in table.tags:
         if key in ("board", "name"):
-            mistakes.add(["labgrid", "tags", key], "hil sets this one. Choose kinds with a job's `boards`.")
-    return Lab(address if not match or match[2] else f"{address}:{_DEFAULT_PORT}", table.tags)
+            problems.add(["labgrid", "tags", key], "hil sets this one. Choose kinds with a job's `boards`.")
+    return LabgridConfig(address if not match or match[2] else f"{address}:{_DEFAULT_PORT}", table.tags)

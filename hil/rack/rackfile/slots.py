@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl
 from hil.errors import InputError
 from hil.probe.probe_ids import REMOTE, VIRTUAL, remote_address, virtual_board_name
 from hil.rack.rack import RackSlot
-from hil.rack.rackfile.names import Names
+from hil.rack.rackfile.names import Resolver
 from hil.rack.rackfile.schema import SlotTable
-from hil.rack.rackfile.validation import Mistakes, meant, quoted, suggestion
+from hil.rack.rackfile.validation import Problems, meant, quoted, suggestion
 from hil.target.board import Board
 from hil.virtual.probe_id import FAULTS, parse_probe_id
 
@@ -24,23 +24,23 @@ _IF_SHARED = {
 
 
 def read_slots(
-    tables: Mapping[int, SlotTable], names: Names, mistakes: Mistakes, hardware: bool
+    tables: Mapping[int, SlotTable], names: Resolver, problems: Problems, hardware: bool
 ) -> tuple[RackSlot, ...]:
     slots = []
     first_with: dict[tuple[str, str], int] = {}
     for index, table in tables.items():
         board = names.board(table.board, ["slot", index, "board"])
-        problems = {
+        found = {
             "probe": _probe_problem(table.probe, board, hardware),
             "port": table.port and _port_problem(table.port),
             "power": table.power and _power_problem(table.power),
         }
-        for key, problem in problems.items():
+        for key, problem in found.items():
             if problem:
-                mistakes.add(["slot", index, key], str(problem))
+                problems.add(["slot", index, key], str(problem))
         for key, value in {"name": table.name, "probe": _identity(table.probe), "port": table.port}.items():
             if value and (first := first_with.setdefault((key, value), index)) != index:
-                mistakes.add(["slot", index, key], f"is the same as slot {first + 1}'s. {_IF_SHARED[key]}")
+                problems.add(["slot", index, key], f"is the same as slot {first + 1}'s. {_IF_SHARED[key]}")
         if board:
             slots.append(RackSlot(table.name, board, table.probe, table.port, tuple(table.power)))
     return tuple(slots)

@@ -63,17 +63,18 @@ def quoted(value: object) -> str:
     return text if len(text) <= 200 else f"{text[:200]}..."
 
 
-def refusal(path: Path, lines: Sequence[str]) -> InputError:
+def problems_error(path: Path, lines: Sequence[str]) -> InputError:
     shown = [line.replace("\n", "\n    ") for line in lines[:_MOST_SHOWN]]
-    shown += [f"and {len(lines) - _MOST_SHOWN} more."] * (len(lines) > _MOST_SHOWN)
+    if len(lines) > _MOST_SHOWN:
+        shown.append(f"and {len(lines) - _MOST_SHOWN} more.")
     listing = "".join(f"\n  {line}" for line in shown)
     return InputError(
         printable(f"{path} has {counted(len(lines), 'mistake')}:{listing}"), "No board was touched."
     )
 
 
-class Mistakes:
-    """Gathers them all, so that one round of edits mends the file."""
+class Problems:
+    """Collects every mistake in the file, so that one round of edits can fix them all."""
 
     def __init__(self, path: Path, document: Mapping[str, Any]) -> None:
         self._path = path
@@ -85,18 +86,18 @@ class Mistakes:
 
     def raise_any(self) -> None:
         if self._lines:
-            raise refusal(self._path, list(dict.fromkeys(self._lines)))
+            raise problems_error(self._path, list(dict.fromkeys(self._lines)))
 
     def add_invalid(self, error: ValidationError) -> None:
-        problems = error.errors()
+        found = error.errors()
         # A misspelt key is one mistake, not also a missing one.
         misspelt = {
             (*problem["loc"][:-1], key)
-            for problem in problems
+            for problem in found
             if problem["type"] == "extra_forbidden"
             for key in meant(str(problem["loc"][-1]), _keys(_table_of(problem["loc"][:-1])))
         }
-        for problem in problems:
+        for problem in found:
             if problem["type"] != "missing" or problem["loc"] not in misspelt:
                 self.add(problem["loc"], _explain(problem))
 

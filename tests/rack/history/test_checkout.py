@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from hil.rack.history import History
-from hil.rack.outcome import Gate
+from hil.rack.rack import Gate
 from tests.support.nights import job, night, run
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git, which this machine lacks")

@@ -11,7 +11,8 @@ import pytest
 
 from hil.errors import InputError, RigError
 from hil.rack.history import History, database, page_for
-from hil.rack.outcome import Gate, RackOutcome
+from hil.rack.outcome import RackOutcome
+from hil.rack.rack import Gate
 from tests.support.nights import RACK_FILE, job, night, run, slot, wrong
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from hil.errors import InputError
 from hil.rack.history import History, Only
-from hil.rack.outcome import Gate
+from hil.rack.rack import Gate
 from tests.support.nights import F407, KERNEL, image, job, layer, night, run, wrong
 
 FIVE_PERCENT = [Gate("cycles", percent=5)]
