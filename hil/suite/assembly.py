@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.errors import InputError
+from hil.model.classes import class_count
 from hil.model.graph import Graph
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite.input_generator import DEFAULT_SEED, seeded_windows
 from hil.suite.interpreters import require, run_interpreter
 from hil.suite.limits import MAX_MODEL_BYTES, check_amount, read_file
-from hil.suite.outputs import class_count
 from hil.suite.readers.expected import read_expected
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.numbers import window_shape

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from hil.errors import InputError
+from hil.model.classes import ClassRule, real_threshold
 from hil.model.graph import Shape
 from hil.suite.interpreters import require
 from hil.suite.limits import MAX_DATA_BYTES, check_file
-from hil.suite.outputs import predicted_classes, real_outputs
+from hil.suite.outputs import real_outputs
 from hil.suite.quiet import quiet
 from hil.suite.suite import FloatArray, SuiteModel
 
@@ -101,7 +102,8 @@ def measure_cost(model: KerasModel, recorded: SuiteModel) -> Cost:
     normalized = windows if quantizer.mean is None else windows - quantizer.mean
     normalized = normalized if quantizer.deviation is None else normalized / quantizer.deviation
     exact, rounded = run_float(model, normalized), real_outputs(recorded.graph, recorded.outputs)
-    in_float, in_int8 = predicted_classes(exact), predicted_classes(rounded)
+    in_float = ClassRule(real_threshold(recorded.graph.outputs[0].real_range[0])).classes(exact)
+    in_int8 = recorded.class_rule.classes(recorded.outputs)
     return Cost(
         windows=len(windows),
         float_correct=None if labels is None else int((in_float == labels).sum()),

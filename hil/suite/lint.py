@@ -10,15 +10,21 @@ _MOST_WINDOWS = 2000
 _LEAST_WINDOWS_FOR_CLASSES = 8
 _SATURATED_INPUTS = 0.05
 _SATURATED_OUTPUTS = 0.9
+_OUTPUTS_LISTED = 8
+_CHECK_INPUTS = (
+    "Check that the inputs are normalized as in training and quantized with the model's scale and zero point."
+)
 
 
 def weaknesses(whole: SuiteModel) -> Iterator[str]:
     model = whole.select(slice(None, None, 1 + whole.count // _MOST_WINDOWS))
-    if _gives_one_class(whole):
+    if whole.count > 1 and (whole.outputs == whole.outputs[0]).all():
         yield (
-            f"Model {model.name} gives class {model.outputs[0].argmax()} for every window. Check that "
-            "the inputs are normalized as in training and quantized with the model's scale and zero point."
+            f"Model {model.name} gives the same outputs for every window ({_listed(model)}), so firmware "
+            f"that ignores its input would pass. {_CHECK_INPUTS}"
         )
+    elif (only := _only_class(whole)) is not None:
+        yield f"Model {model.name} gives class {only} for every window. {_CHECK_INPUTS}"
     if (share := _saturated_inputs(model)) > _SATURATED_INPUTS:
         yield (
             f"{share:.0%} of the inputs of model {model.name} saturate in many windows, so a strong "
@@ -31,11 +37,25 @@ def weaknesses(whole: SuiteModel) -> Iterator[str]:
         )
 
 
-def _gives_one_class(model: SuiteModel) -> bool:
-    if model.output_size < 2 or model.count < _LEAST_WINDOWS_FOR_CLASSES:
-        return False
-    classes = np.unique(model.outputs.argmax(axis=1))
-    return len(classes) == 1 and (model.labels is None or bool((model.labels != classes[0]).any()))
+def _listed(model: SuiteModel) -> str:
+    values = model.outputs[0]
+    if (values == values[0]).all():
+        return f"all {values[0]}"
+    listed = ", ".join(map(str, values[:_OUTPUTS_LISTED]))
+    return listed if len(values) <= _OUTPUTS_LISTED else f"{listed}..."
+
+
+def _only_class(model: SuiteModel) -> int | None:
+    """The class of every window, unless the labels expect just that.
+
+    A single output without labels may be a measurement, for which one class means nothing.
+    """
+    if model.count < _LEAST_WINDOWS_FOR_CLASSES or (model.output_size == 1 and model.labels is None):
+        return None
+    first, *others = np.unique(model.class_rule.classes(model.outputs)).tolist()
+    if others or (model.labels is not None and (model.labels == first).all()):
+        return None
+    return int(first)
 
 
 def _is_varied(model: SuiteModel) -> bool:

@@ -1,7 +1,6 @@
 """What a model's int8 outputs stand for."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +21,3 @@ def scales_and_zero_points(tensors: Sequence[Tensor]) -> tuple[FloatArray, NDArr
 def real_outputs(graph: Graph, outputs: Int8Array) -> FloatArray:
     scales, zero_points = scales_and_zero_points(graph.outputs)
     return ((outputs - zero_points) * scales).astype(np.float32)
-
-
-def class_count(output_size: int) -> int:
-    """A single output is the probability of class 1."""
-    return max(output_size, 2)
-
-
-def predicted_classes(real: NDArray[Any]) -> NDArray[np.intp]:
-    return np.asarray(real.argmax(axis=1) if real.shape[1] > 1 else real[:, 0] > 0.5, np.intp)

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from hil.errors import InputError
+from hil.model.classes import ClassRule, class_count, real_threshold
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite import conversion
 from hil.suite.conversion import Cost, KerasModel
-from hil.suite.outputs import class_count, predicted_classes
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.windows import read_windows
 from hil.suite.recording import record_model
@@ -92,11 +92,14 @@ def _missed_classes(model: KerasModel, sample: _Data, test: _Data) -> list[str]:
         return []
     seen = sample.labels
     if seen is None:
-        seen = predicted_classes(conversion.run_float(model, sample.windows)).astype(np.int32)
+        answers = conversion.run_float(model, sample.windows)
+        seen = ClassRule(real_threshold(float(answers.min()))).classes(answers)
     missed = np.setdiff1d(np.arange(class_count(math.prod(outputs))), seen).tolist()
     if not missed:
         return []
-    listed = ", ".join(map(str, missed[:_MOST_CLASSES_LISTED])) + "..." * (len(missed) > _MOST_CLASSES_LISTED)
+    listed = ", ".join(map(str, missed[:_MOST_CLASSES_LISTED]))
+    if len(missed) > _MOST_CLASSES_LISTED:
+        listed += "..."
     judge = "its labels" if sample.labels is not None else "the float model's answers"
     return [
         f"The calibration data misses class {listed}, going by {judge}. "

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.model.classes import ClassRule
 from hil.model.graph import Graph
 from hil.model.quantize import InputQuantizer
 
@@ -71,6 +72,10 @@ class SuiteModel:
     @property
     def output_size(self) -> int:
         return int(self.outputs.shape[1])
+
+    @property
+    def class_rule(self) -> ClassRule:
+        return ClassRule.for_levels(self.graph.outputs if self.graph else ())
 
     def select(self, rows: slice | list[int] | tuple[int, ...] | NDArray[np.integer]) -> Self:
         """The same model with only these windows."""

@@ -42,11 +42,19 @@ def test_saturated_outputs_prove_little():
     assert any("proves little" in text for text in weaknesses(model))
 
 
-def test_a_pass_warns_when_every_window_gives_one_class(tmp_path):
+def test_one_class_and_one_output_are_named():
+    model = builtin_suite().models[0]
+    healthy = model.select(np.flatnonzero(model.outputs.argmax(axis=1) == 0))
+    assert "gives class 0 for every window" in next(weaknesses(replace(healthy, labels=None)))
+    constant = replace(model, outputs=np.full((model.count, 1), -39, np.int8))
+    assert "the same outputs for every window (all -39)" in next(weaknesses(constant.select([0, 1])))
+
+
+def test_a_pass_warns_when_every_window_gives_the_same_outputs(tmp_path):
     quiet = write(tmp_path / "x.npy", np.zeros((10, 4), np.float32))
     done, result = hil_json(
         "run", "--model", "a", "--inputs", quiet, "--virtual", "--board", F407, "--link", "memory"
     )
     assert done.returncode == 0
     assert sum("for every window" in text for text in result["warnings"]) == 1
-    assert "Warning: Model a gives class" in done.stdout
+    assert "Warning: Model a gives the same outputs" in done.stdout
