@@ -11,19 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hil.errors import FirmwareError, InputError
-from hil.link.batch import Form, Windows, form_of
-from hil.link.harness import LinkName
+from hil.link.batch import Windows, form_of
 from hil.probe.connection import connect
 from hil.probe.slots import Slot, choose_slots
 from hil.runner.firmware import Firmware, build_firmware
 from hil.runner.flashed import flashed
-from hil.runner.options import DenseChoice, RoundingChoice, RunOptions
+from hil.runner.options import RunOptions
 from hil.runner.results import Result, Run, cycle_source
 from hil.runner.running import run_suite
 from hil.runner.session import Session
+from hil.spec import BuildOptions, DenseChoice, Form, LinkName, Optimization, RoundingChoice, ToolchainName
 from hil.suite.opening import open_suite
 from hil.suite.suite import Suite, SuiteModel
-from hil.toolchain.program import BuildOptions, ToolchainName
 
 __all__ = ["FlashedBoard", "Inference", "Result", "Run", "open_board", "run"]
 
@@ -197,7 +196,7 @@ def _how_to_build(
         cmsis_nn=_path(cmsis_nn),
         dsp=dsp,
         clock_mhz=clock_mhz,
-        optimization=str(optimize),
+        optimize=_one_of(Optimization, "optimize", str(optimize)),
         replacements=tuple(Path(each).resolve() for each in _several(replacements)),
     )
     return RunOptions(

@@ -63,7 +63,7 @@ def _label(axis: str, value: Any, values: Sequence[Any]) -> str:
             return "DSP" if value else "no DSP"
         case "clock_mhz":
             return f"{value} MHz" if value else "full clock"
-        case "optimization":
+        case "optimize":
             return f"-O{value}"
         case "cmsis_nn":
             versions = [find_cmsis_nn(each).version for each in values]

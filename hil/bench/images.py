@@ -104,7 +104,7 @@ def _build(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> BenchIma
 def _model(number: int, case: Case, options: BenchOptions) -> BuiltModel:
     macs = macs_of(case.problem.shape) if case.problem.shape else _CUSTOM_MACS
     work = macs * (_SOFT_FLOAT_COST if case.kernel.signature == "float" else 1) * STAGES.count("kernel")
-    budget = cycle_budget(work, 0, 0, options.build.optimization)
+    budget = cycle_budget(work, 0, 0, options.build.optimize)
     entry = Entry(number, case.input_bytes, case.arena_bytes - case.status_at, budget)
     stages = tuple(Layer(0, stage, "", 0, 0, case.status_at, 0) for stage in STAGES)
     return BuiltModel(entry, stages, macs=macs)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from hil.bench.shapes import SWEEP, Shape
-from hil.toolchain.program import BuildOptions
+from hil.spec import BuildOptions
 
 DenseRounding = Literal["single", "double"]
 

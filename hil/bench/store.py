@@ -90,7 +90,7 @@ def kernel_fields(result: BenchResult, each: Measurement) -> dict[str, Any]:
         "weights": "ram" if options.weights_in_ram else "flash",
         "data": "ccm" if each.image.arena_in_ccm else "sram",
         "rounding": options.rounding,
-        "optimization": options.build.optimization,
+        "optimization": options.build.optimize,
         "build": {name: value for name, value in build_fields(each.image).items() if name != "dense"},
     }
 

@@ -37,7 +37,7 @@ def _conditions(result: BenchResult, done: Sequence[Measurement]) -> Iterator[Te
     data = " or ".join(sorted({"CCM" if each.image.arena_in_ccm else "SRAM" for each in done}))
     weights = "RAM" if options.weights_in_ram else "flash"
     yield line(f"  {describe_clock(conditions)}; weights in {weights}, data in {data}")
-    level = f"-O{options.build.optimization}" + ", no DSP" * (not options.build.dsp)
+    level = f"-O{options.build.optimize}" + ", no DSP" * (not options.build.dsp)
     yield line(f"  {image.toolchain} {level}, CMSIS-NN {image.cmsis_nn}, {options.rounding} rounding")
     if any(each.cycles for each in done):
         yield line(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     from hil.probe.discovery import AttachedProbe
-    from hil.toolchain.program import ToolchainName
+    from hil.spec import ToolchainName
 
 _STYLES = {"ok": "green", "note": "yellow", "PROBLEM": "bold red"}
 _SUBJECT_WIDTH = 13

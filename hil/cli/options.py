@@ -10,8 +10,8 @@ import click
 
 if TYPE_CHECKING:
     from hil.probe.slots import Selection
+    from hil.spec import BuildOptions
     from hil.suite.suite import Suite
-    from hil.toolchain.program import BuildOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 Given = dict[str, Any]  # click's keyword arguments
@@ -146,13 +146,13 @@ def chosen_suite(given: Given) -> Suite:
 
 
 def chosen_build(given: Given) -> BuildOptions:
-    from hil.toolchain.program import BuildOptions
+    from hil.spec import BuildOptions
 
     return BuildOptions(
         toolchain=given["toolchain"],
         cmsis_nn=given["cmsis_nn"] and given["cmsis_nn"].resolve(),
         dsp=not given["no_dsp"],
         clock_mhz=given["clock"],
-        optimization=given["optimize"],
+        optimize=given["optimize"],
         replacements=tuple(path.resolve() for path in given["replacements"]),
     )

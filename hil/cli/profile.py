@@ -51,7 +51,7 @@ def command(**given: Any) -> None:
     from hil.cli.progress import board_progress
     from hil.report.profile import render
     from hil.runner.options import RunOptions
-    from hil.toolchain.program import BuildOptions
+    from hil.spec import BuildOptions
 
     axes = _axes(given)
     build = BuildOptions(replacements=tuple(path.resolve() for path in given["replacements"]))
@@ -77,7 +77,7 @@ def _axes(given: options.Given) -> dict[str, tuple[Any, ...]]:
     for name, usual in (_COMPARISONS[each] for each in given["compare"]):
         if len(values[name]) < 2:  # or the user has already said which
             values[name] = (*usual, *values[name])
-    fields = {"clock": "clock_mhz", "optimize": "optimization"}
+    fields = {"clock": "clock_mhz"}
     return {fields.get(name, name): values[name] for name, _ in _COMPARISONS.values()}
 
 

@@ -1,14 +1,14 @@
 """A batch of windows and its results: the host's side of firmware/harness/batch.c."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hil.link.messages import Command, Reply, Request
+from hil.spec import Form
 
-Form = Literal["int8", "float"]
 Windows = NDArray[Any]  # [count, input size], int8 or float32
 
 _WORD = 4

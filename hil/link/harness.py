@@ -3,7 +3,6 @@
 import secrets
 import struct
 import time
-from typing import Literal
 
 from hil.elf.file import Elf
 from hil.errors import RigError
@@ -15,8 +14,7 @@ from hil.link.port import FIRST_BAUD, Port
 from hil.link.uart import UartLink
 from hil.link.watch import BoardReset, CoreWatch, Expectation, Progress
 from hil.probe.connection import Device
-
-LinkName = Literal["memory", "uart"]
+from hil.spec import LinkName
 
 _NONCE_BYTES = 16
 _EVERY_BYTE = bytes(range(256))  # a port that swallows XOFF or rewrites line ends shows at once

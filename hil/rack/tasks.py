@@ -12,11 +12,11 @@ from hil.rack.rackfile.validation import problems_error
 from hil.runner.options import RunOptions
 from hil.runner.plan import Plan, make_plan
 from hil.runner.results import Result
+from hil.spec import BuildOptions
 from hil.suite.opening import BUILT_IN, open_suite
 from hil.suite.suite import Suite
 from hil.target.board import Board
 from hil.toolchain.image import TooLarge
-from hil.toolchain.program import BuildOptions
 
 # Enough work for a loose cable or a weak supply to show; a bare connection proves little.
 CHECK_WINDOWS = 128

@@ -8,8 +8,7 @@ import numpy as np
 
 from hil.elf.file import Elf
 from hil.errors import RigError
-from hil.link.batch import Batch, Form, Windows, as_bytes
-from hil.link.harness import LinkName
+from hil.link.batch import Batch, Windows, as_bytes
 from hil.link.link import LinkError
 from hil.link.watch import DWT_CYCCNT, CoreStopped, CoreWatch, Expectation, Progress
 from hil.probe.clock_tree import read_clock_tree
@@ -18,6 +17,7 @@ from hil.runner.firmware import OPAQUE_MACS, cycle_budget
 from hil.runner.own_image import OwnFirmware
 from hil.runner.results import Conditions
 from hil.runner.session import Session
+from hil.spec import Form, LinkName
 from hil.target.board import RAM_BASE
 
 _DHCSR, _DEMCR, _DWT_CTRL = 0xE000_EDF0, 0xE000_EDFC, 0xE000_1000

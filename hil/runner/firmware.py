@@ -6,7 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from hil.errors import DoesNotFit, InputError
-from hil.link.batch import Entry, Form
+from hil.link.batch import Entry
 from hil.link.harness import HELLO_REPLY_BYTES, HELLO_REQUEST_BYTES
 from hil.model.arithmetic import Reference
 from hil.model.codegen import KernelTarget, Layer, ModelCode, generate_model
@@ -15,7 +15,8 @@ from hil.model.graph import Graph
 from hil.model.infer119 import infer119_code
 from hil.model.quantize import InputQuantizer
 from hil.paths import shipped
-from hil.runner.options import RoundingChoice, RunOptions
+from hil.runner.options import RunOptions
+from hil.spec import Form, RoundingChoice
 from hil.suite.header import HEADER, read_header
 from hil.suite.suite import Suite, SuiteModel
 from hil.target.board import Board, known_boards
@@ -150,7 +151,7 @@ def _gather(codes: _Codes, options: RunOptions) -> _Parts:
     generated: dict[str, str] = {}
     paths: list[Path] = []
     for index, (name, (graph, code)) in enumerate(codes.items()):
-        budget = cycle_budget(graph.macs, graph.input_size, code.arena_bytes, options.build.optimization)
+        budget = cycle_budget(graph.macs, graph.input_size, code.arena_bytes, options.build.optimize)
         entry = Entry(index, graph.input_size, graph.output_size, budget)
         models[name] = BuiltModel(entry, code.layers, code.input_offsets, graph.macs)
         generated |= code.generated
@@ -176,7 +177,7 @@ def _users_code(suite: Suite, source: Path, options: RunOptions) -> _Parts:
         )
     models, text = {}, model_table([f"hil_model_{model.name}" for model in suite.models])
     for index, model in enumerate(suite.models):
-        budget = cycle_budget(OPAQUE_MACS, model.input_size, 0, options.build.optimization)
+        budget = cycle_budget(OPAQUE_MACS, model.input_size, 0, options.build.optimize)
         models[model.name] = BuiltModel(
             Entry(index, model.input_size, model.output_size, budget, opaque=True)
         )

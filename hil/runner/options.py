@@ -2,14 +2,8 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from hil.link.batch import Form
-from hil.link.harness import LinkName
-from hil.toolchain.program import BuildOptions
-
-RoundingChoice = Literal["match", "single", "double"]
-DenseChoice = Literal["cmsis-nn", "smlad"]
+from hil.spec import BuildOptions, DenseChoice, Form, LinkName, RoundingChoice
 
 
 @dataclass(frozen=True)

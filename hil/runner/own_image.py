@@ -11,9 +11,9 @@ from elftools.elf.elffile import ELFFile
 
 from hil.elf.file import Elf
 from hil.errors import InputError
-from hil.link.batch import Form
 from hil.runner.options import OwnImage
 from hil.runner.results import OwnBuild
+from hil.spec import Form
 from hil.suite.suite import Suite, SuiteModel
 from hil.target.board import Board
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from hil.errors import DoesNotFit, InputError
-from hil.link.batch import Form, Windows
-from hil.link.harness import LinkName
+from hil.link.batch import Windows
 from hil.probe.slots import Slot
 from hil.runner.events import Activity, Listener, Note
 from hil.runner.firmware import Firmware, build_firmware
 from hil.runner.options import RunOptions
 from hil.runner.own_image import OwnFirmware, open_own_image
 from hil.runner.results import Run
+from hil.spec import Form, LinkName
 from hil.suite.suite import Suite, SuiteModel
 
 _FORMS: tuple[Form, ...] = ("int8", "float")

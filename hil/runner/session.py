@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from hil.elf.file import Elf
 from hil.link import batch as batches
-from hil.link.batch import Batch, Form, Windows, form_of
-from hil.link.harness import Harness, LinkName
+from hil.link.batch import Batch, Windows, form_of
+from hil.link.harness import Harness
 from hil.link.link import LinkError
 from hil.link.messages import Reply, Request
 from hil.link.watch import CoreStopped
 from hil.probe.connection import Device
 from hil.runner.firmware import Firmware
 from hil.runner.results import Conditions, Traffic
+from hil.spec import Form, LinkName
 
 DEFAULT_FILL = 0xA5
 _ATTEMPTS = 4

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from hil.errors import InputError
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
+from hil.spec import Recorder
 from hil.suite.interpreters import REFERENCES, interpreter_version, run_interpreter
-from hil.suite.suite import FloatArray, Int8Array, LabelArray, Recorder, Reference, SuiteModel
+from hil.suite.suite import FloatArray, Int8Array, LabelArray, Reference, SuiteModel
 
 
 def choose_recorder(name: str | None) -> Recorder:

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from hil.model.classes import ClassRule
 from hil.model.graph import Graph
 from hil.model.quantize import InputQuantizer
+from hil.spec import Recorder
 
 Int8Array = NDArray[np.int8]
 FloatArray = NDArray[np.float32]
 LabelArray = NDArray[np.int32]
 
-Recorder = Literal["litert", "tensorflow", "tflm"]
 Origin = Literal[Recorder, "stored"]
 Firmware = Literal["generated", "infer119", "user"]
 

@@ -6,13 +6,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hil.paths import shipped
+from hil.spec import BuildOptions
 from hil.target.board import Board
 from hil.toolchain.cache import store_texts
 from hil.toolchain.cmsis_nn import CmsisNn
 from hil.toolchain.compilers import Toolchain
 from hil.toolchain.library import Library
 from hil.toolchain.objects import Object, Unit, compile_all
-from hil.toolchain.program import BuildOptions, Program, Source
+from hil.toolchain.program import Program, Source
 
 _COMMON_FLAGS = (
     "-std=gnu11",
@@ -57,7 +58,7 @@ class Compilation:
         target = (*toolchain.target_flags(board.chip.core), *_COMMON_FLAGS)
         no_dsp = (_NO_DSP,) if board.chip.has_dsp and not options.dsp else ()
         single = (_SINGLE_ROUNDING,) if program.rounding == "single" else ()
-        self.kernel_flags = (*target, f"-O{options.optimization}", *no_dsp, *single)
+        self.kernel_flags = (*target, f"-O{options.optimize}", *no_dsp, *single)
         self._harness_flags = (*target, _HARNESS_OPTIMIZATION)
         self._strict = ("-Wall", "-Wextra", *(("-Werror",) if toolchain.knows_our_code else ()))
         self._harness_includes = (f"-I{firmware / 'platform'}", f"-I{firmware / 'harness'}")

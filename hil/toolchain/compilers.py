@@ -15,8 +15,8 @@ from pathlib import Path
 
 from hil.errors import RigError
 from hil.paths import shipped
+from hil.spec import ToolchainName
 from hil.toolchain.cache import cache_folder, cache_lock, digest_of, key_of, scratch_folder
-from hil.toolchain.program import ToolchainName
 
 GCC = "arm-none-eabi-gcc"
 _TIMEOUT_S = 600

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from hil.errors import InputError
 from hil.files import write_atomically
 from hil.paths import shipped
+from hil.spec import BuildOptions
 from hil.target.board import Board
 from hil.toolchain.board_config import board_config
 from hil.toolchain.cache import cache_errors, cache_folder, digests_of, key_of, merged, recall, remember
@@ -28,15 +29,14 @@ from hil.toolchain.memory import (
     plan_ram,
 )
 from hil.toolchain.objects import compile_unit, headers_in_reach
-from hil.toolchain.program import BuildOptions, Program, Rounding
+from hil.toolchain.program import Program, Rounding
 from hil.toolchain.replacements import check_replacements, check_source
 
 if TYPE_CHECKING:
     from hil.toolchain.linking import Linked
 
-__all__ = ["OPTIMIZATION_LEVELS", "Image", "Sizes", "TooLarge", "build_image"]
+__all__ = ["Image", "Sizes", "TooLarge", "build_image"]
 
-OPTIMIZATION_LEVELS = ("0", "1", "2", "3", "s")
 _ID_BYTES = 16
 
 
@@ -92,11 +92,6 @@ def build_image(board: Board, program: Program, options: BuildOptions) -> Image:
 
 
 def _check_request(board: Board, program: Program, options: BuildOptions) -> None:
-    if options.optimization not in OPTIMIZATION_LEVELS:
-        raise InputError(
-            f"Unknown optimization level {options.optimization!r}.",
-            f"Choose one of {', '.join(OPTIMIZATION_LEVELS)}.",
-        )
     if options.arena_in_ccm and not board.chip.ccm_kib:
         raise InputError(f"The {board.chip.name} has no CCM.", "Leave the arena in ordinary RAM.")
     for path in _users_sources(program, options):
@@ -191,7 +186,7 @@ class _Build:
         return image
 
     def _ram_needs(self, trial: "Linked") -> RamNeeds:
-        least = LEAST_UNOPTIMIZED_STACK_BYTES if self.options.optimization == "0" else LEAST_STACK_BYTES
+        least = LEAST_UNOPTIMIZED_STACK_BYTES if self.options.optimize == "0" else LEAST_STACK_BYTES
         return RamNeeds(
             fixed_bytes=trial.variables_bytes - 2 * WORD,
             arena_bytes=trial.sections[".arena"],

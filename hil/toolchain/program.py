@@ -1,25 +1,12 @@
-"""What goes into a build: the code under test, and the user's choices."""
+"""What goes into a build: the code under test, and the memory that it needs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-ToolchainName = Literal["gcc", "clang"]
-
 # "single-in-dense" is what the desktop's reference kernels do; "double" is what TFLM does.
 Rounding = Literal["single", "double", "single-in-dense"]
-
-
-@dataclass(frozen=True)
-class BuildOptions:
-    toolchain: ToolchainName | None = None  # None: GCC when it is on PATH, else the bundled clang
-    cmsis_nn: Path | None = None  # None: HIL_CMSIS_NN, then a Keil pack, then the pinned copy
-    dsp: bool = True  # on a core that has the instructions
-    clock_mhz: int | None = None  # None: the board's full speed
-    optimization: str = "2"  # what follows -O
-    replacements: tuple[Path, ...] = ()  # sources whose functions replace CMSIS-NN's of the same name
-    arena_in_ccm: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from hil.bench.board_bench import bench_on_board
 from hil.bench.options import BenchOptions
 from hil.bench.plan import make_plans
 from hil.bench.results import Measurement
-from hil.toolchain.program import BuildOptions
+from hil.spec import BuildOptions
 from tests.support.running import F407, virtual_slot
 
 

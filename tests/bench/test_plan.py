@@ -5,7 +5,7 @@ import pytest
 from hil.bench.options import BenchOptions
 from hil.bench.plan import make_plans
 from hil.errors import InputError
-from hil.toolchain.program import BuildOptions
+from hil.spec import BuildOptions
 from tests.support.running import F103, F407, virtual_slot
 
 TOOLCHAINS = ["clang", pytest.param("gcc", marks=pytest.mark.needs("gcc"))]

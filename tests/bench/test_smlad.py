@@ -5,8 +5,8 @@ import pytest
 
 from hil.model.operators.dense_smlad import smlad_call
 from hil.model.reader import read_graph
+from hil.spec import BuildOptions
 from hil.suite.opening import open_suite
-from hil.toolchain.program import BuildOptions
 from tests.support.models import Net, dense_model
 from tests.support.running import F103, F407, run_here
 

@@ -9,12 +9,12 @@ import pytest
 
 from hil.runner.firmware import build_firmware
 from hil.runner.options import OwnImage, RunOptions
+from hil.spec import BuildOptions
 from hil.suite.header import user_suite
 from hil.suite.interpreters import run_interpreter
 from hil.suite.opening import builtin_suite
 from hil.suite.suite import Reference
 from hil.toolchain.cmsis_nn import find_cmsis_nn
-from hil.toolchain.program import BuildOptions
 from tests.support.models import Net, dense_model
 from tests.support.running import F103, F407, run_here, virtual_slot
 from tests.support.suites import recorded_suite

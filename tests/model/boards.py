@@ -4,9 +4,9 @@ from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.runner.options import RunOptions
 from hil.runner.running import run_suite
+from hil.spec import BuildOptions
 from hil.suite.recording import record_model, reference_of
 from hil.suite.suite import Suite
-from hil.toolchain.program import BuildOptions
 from tests.model.cases import windows_for
 from tests.support.running import virtual_slot
 

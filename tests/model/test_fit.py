@@ -5,8 +5,8 @@ from hil.model.fit import fits, fitting_advice, footprint, refuse_hopeless
 from hil.model.reader import read_graph
 from hil.runner.firmware import build_firmware
 from hil.runner.options import RunOptions
+from hil.spec import BuildOptions
 from hil.target.board import find_board, known_boards
-from hil.toolchain.program import BuildOptions
 from tests.model.boards import recorded
 from tests.model.cases import build
 from tests.support.models import Net, dense_model

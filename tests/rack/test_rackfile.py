@@ -73,7 +73,7 @@ def test_a_jobs_keys_reach_the_runner_and_its_paths_start_at_the_file(read, tmp_
     assert job.gates == (Gate("cycles", 7, 2.5), Gate("ram", 4096))
     assert (suite.model, suite.windows, suite.reference, suite.forms) == ("m", 9, "tflm", ("float",))
     assert (options.links, options.forms, options.rounding) == (("uart",), ("float",), "double")
-    assert (build.toolchain, build.clock_mhz, build.optimization, build.dsp) == ("clang", 24, "3", False)
+    assert (build.toolchain, build.clock_mhz, build.optimize, build.dsp) == ("clang", 24, "3", False)
     assert (options.baud, options.dense) == (9600, "smlad")
     paths = Path(suite.what), suite.inputs, suite.expected, suite.labels, build.cmsis_nn, *build.replacements
     names = "kws.tflite", "x.npy", "y.npy", "classes.csv", "nn.zip", "dense.c"

@@ -7,9 +7,10 @@ import pytest
 from unicorn import UC_ARCH_ARM, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
 
 from hil.elf.file import Elf
+from hil.spec import BuildOptions
 from hil.target.board import FLASH_BASE, RAM_BASE, find_board
 from hil.toolchain.image import build_image
-from hil.toolchain.program import BuildOptions, Program, Source, WindowCost
+from hil.toolchain.program import Program, Source, WindowCost
 
 F407, F103 = "stm32f407g-disc1", "nucleo-f103rb"
 TOOLCHAINS = [pytest.param("gcc", marks=pytest.mark.needs("gcc")), "clang"]

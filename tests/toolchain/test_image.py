@@ -11,11 +11,12 @@ from hil.elf.file import Elf
 from hil.errors import InputError, RigError
 from hil.runner.firmware import build_firmware
 from hil.runner.options import RunOptions
+from hil.spec import BuildOptions
 from hil.suite.opening import builtin_suite
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, find_board
 from hil.toolchain.image import TooLarge
 from hil.toolchain.memory import LEAST_STACK_BYTES, LEAST_UNOPTIMIZED_STACK_BYTES
-from hil.toolchain.program import BuildOptions, Source, WindowCost
+from hil.toolchain.program import Source, WindowCost
 from tests.support.building import F103, F407, IDLE_MAIN, TOOLCHAINS, BareCore, bare_program, build
 
 DENSE = """
@@ -124,7 +125,7 @@ def test_a_program_can_ask_for_stack():
 def test_the_least_stack_holds_the_largest_unoptimized_frame(toolchain):
     code = '#include "arm_nnfunctions.h"\n' + IDLE_MAIN
     code += "void classify_x(int8_t *x) { arm_softmax_s8(x, 1, 4, 1 << 30, 20, -100, x); }\n"
-    core = BareCore(build(bare_program(code), toolchain=toolchain, optimization="0"))
+    core = BareCore(build(bare_program(code), toolchain=toolchain, optimize="0"))
     core.core.mem_write(RAM_BASE, b"\xa5" * (core.SCRATCH - RAM_BASE))
     core.call("classify_x", core.SCRATCH)
     used = len(core.core.mem_read(RAM_BASE, core.SCRATCH - RAM_BASE).lstrip(b"\xa5"))
@@ -132,13 +133,13 @@ def test_the_least_stack_holds_the_largest_unoptimized_frame(toolchain):
 
 
 def test_the_optimization_level_reaches_the_kernels():
-    plain, small = (build(bare_program(DENSE), toolchain="clang", optimization=o) for o in "0s")
+    plain, small = (build(bare_program(DENSE), toolchain="clang", optimize=o) for o in "0s")
     assert plain.sizes.kernels > 1.5 * small.sizes.kernels
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"optimization": "fast"}, "optimization level"), ({"arena_in_ccm": True}, "no CCM")],
+    [({"arena_in_ccm": True}, "no CCM")],
 )
 def test_impossible_options_are_refused(options, words):
     with pytest.raises(InputError, match=words):

@@ -10,7 +10,7 @@ from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import first_changed, replay_proof
 from hil.model.graph import Operator
 from hil.runner.firmware import rounding_for
-from hil.runner.options import RoundingChoice
+from hil.spec import RoundingChoice
 
 _SCHEMES: tuple[Scheme, ...] = ("double", "single-in-dense", "single")
 

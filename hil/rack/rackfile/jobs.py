@@ -9,8 +9,8 @@ from hil.rack.rackfile.names import Resolver
 from hil.rack.rackfile.schema import JobTable
 from hil.rack.rackfile.validation import Location, Problems
 from hil.runner.options import RunOptions
+from hil.spec import BuildOptions
 from hil.suite.opening import BUILT_IN
-from hil.toolchain.program import BuildOptions
 
 
 def read_jobs(
@@ -71,7 +71,7 @@ def _options(table: JobTable, names: Resolver, at: Location) -> RunOptions:
         cmsis_nn=names.path(table.cmsis_nn, [*at, "cmsis_nn"]),
         dsp=table.dsp,
         clock_mhz=table.clock,
-        optimization=table.optimize,
+        optimize=table.optimize,
         replacements=tuple(dict.fromkeys(source for source in sources if source)),
     )
     return RunOptions(

@@ -5,10 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from hil.link.batch import Form
-from hil.link.harness import LinkName
-from hil.runner.options import DenseChoice, RoundingChoice
-from hil.toolchain.program import ToolchainName
+from hil.spec import DenseChoice, Form, LinkName, RoundingChoice, ToolchainName
 
 FORMAT = 1
 MAX_ENTRIES = 1000
