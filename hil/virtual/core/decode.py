@@ -22,6 +22,20 @@ from hil.virtual.core.shared import (
 _DIRECT, _FROM_REGISTER, _FROM_MEMORY = 1, 2, 3
 
 
+class InstructionSet(NamedTuple):
+    """The optional parts of the architecture that a core has."""
+
+    thumb2: bool = True  # False for ARMv6-M
+    dsp: bool = False  # such a core also multiplies in one cycle
+    fpu: int = 0  # 4 for FPv4, 5 for FPv5
+    double: bool = False
+    v8: bool = False
+
+
+CORTEX_M3 = InstructionSet()
+CORTEX_M4 = InstructionSet(dsp=True, fpu=4)
+
+
 class Instruction(NamedTuple):
     """As instruction_t in native/core.h. A divide or a long multiply has its operands in base and index."""
 
@@ -51,26 +65,38 @@ def size_of(first: int) -> int:
 
 
 @cache
-def decode(first: int, second: int, cortex_m4: bool) -> Instruction:
+def decode(first: int, second: int, isa: InstructionSet) -> Instruction:
+    if not isa.thumb2 and not _is_in_v6m(first, second):
+        return _UNDEFINED
     if size_of(first) == 2:
         return _narrow(first)
     if first & 0xEC00 == 0xEC00:
-        is_fpu = cortex_m4 and second & 0x0E00 == 0x0A00
-        return _floating_point(first, second) if is_fpu else Instruction(Kind.COPROCESSOR)
+        is_fpu = isa.fpu and second & 0x0E00 == 0x0A00
+        return _floating_point(first, second, isa) if is_fpu else Instruction(Kind.COPROCESSOR)
     if first & 0xFE00 == 0xE800:
-        return _dual_or_exclusive(first, second) if first & 0x40 else _wide_multiple(first, second)
+        return _dual_or_exclusive(first, second, isa) if first & 0x40 else _wide_multiple(first, second)
     if first & 0xFE00 == 0xF800:
         return _wide_single(first, second)
     if first & 0xF800 == 0xF000 and second & 0x8000:
         return _branch_or_control(first, second)
-    if _is_dsp(first, second) and not cortex_m4:
+    if _is_dsp(first, second) and not isa.dsp:
         return _UNDEFINED
     if first & 0xFF00 == 0xFB00:
-        return _multiply_or_divide(first, second, cortex_m4)
+        return _multiply_or_divide(first, second, isa.dsp)
     result = second >> 8 & 15
     if result == PC and first & 0xFBF0 == 0xF1B0:
         return Instruction(Kind.COMPARE, offset=_modified_immediate(first, second))
     return _PLAIN if result == PC else _alu(result)  # any comparison names PC as its result
+
+
+def _is_in_v6m(first: int, second: int) -> bool:
+    """ARMv6-M has no IT, CBZ or CBNZ. Its only 32-bit instructions are BL, MSR, MRS and the barriers."""
+    if size_of(first) == 2:
+        return first & 0xF500 != 0xB100 and not (first >> 8 == 0xBF and first & 15)
+    if second & 0xD000 == 0xD000:
+        return first & 0xF800 == 0xF000
+    is_barrier = first == 0xF3BF and second >> 4 & 15 in (4, 5, 6)
+    return second & 0xD000 == 0x8000 and (first & 0xFFE0 in (0xF380, 0xF3E0) or is_barrier)
 
 
 def _modified_immediate(first: int, second: int) -> int:
@@ -176,13 +202,17 @@ def _wide_multiple(first: int, second: int) -> Instruction:
     return _multiple(first & 0x10, second, first & 15, descends=bool(first & 0x100))
 
 
-def _dual_or_exclusive(first: int, second: int) -> Instruction:
+def _dual_or_exclusive(first: int, second: int, isa: InstructionSet) -> Instruction:
     loads, base, data, offset = first & 0x10, first & 15, second >> 12, 4 * (second & 0xFF)
     if first & 0x120:  # LDRD, STRD
         offset = 0 if not first & 0x100 else offset if first & 0x80 else -offset
         stored = 0 if loads else (1 << data | 1 << (second >> 8 & 15)) & ~(1 << PC)
         return _block(loads, 2, base, offset)._replace(stored=stored)
-    span = 1 + (second >> 4 & 1) if first & 0x80 else 4
+    if first & 0x80 and second & 0x80 and not isa.v8:  # LDA, STL and their exclusive forms
+        return _UNDEFINED
+    if not first & 0x80 and not loads and data == PC:  # TT
+        return _alu(second >> 8 & 15) if isa.v8 else _UNDEFINED
+    span = min(4, 1 << (second >> 4 & 3)) if first & 0x80 else 4
     if first & 0x80 and second & 0xE0 == 0:  # TBB, TBH
         return _single(True, span, PC, base, index=second & 15, shift=span - 1)._replace(cycles=3)
     exclusive = _single(loads, span, data, base, 0 if first & 0x80 else offset)
@@ -230,30 +260,31 @@ def _is_dsp(first: int, second: int) -> bool:
     return saturates_halves or first & 0xFFF0 == 0xEAC0  # PKHBT, PKHTB
 
 
-def _multiply_or_divide(first: int, second: int, cortex_m4: bool) -> Instruction:
+def _multiply_or_divide(first: int, second: int, one_cycle: bool) -> Instruction:
     operation, high, low = first >> 4 & 15, second >> 8 & 15, second >> 12
     if operation < 8:
-        return _alu(high)._replace(cycles=1 if cortex_m4 or low == PC else 2)
+        return _alu(high)._replace(cycles=1 if one_cycle or low == PC else 2)
     if PC in (first & 15, second & 15):
         return _UNDEFINED
     flags = (0 if operation & 2 else SIGNED) | (ACCUMULATES if operation & 4 else 0)
     if operation in (9, 11):
         return Instruction(Kind.DIVIDE, flags, base=first & 15, index_register=second & 15)
-    if cortex_m4:
+    if one_cycle:
         return Instruction(Kind.ALU, results=1 << high | 1 << low)
     return Instruction(Kind.LONG_MULTIPLY, flags, base=first & 15, index_register=second & 15)
 
 
-def _floating_point(first: int, second: int) -> Instruction:
+def _floating_point(first: int, second: int, isa: InstructionSet) -> Instruction:
+    lacks_precision = second & 0x100 and not isa.double
     if first & 0x1000:  # added by FPv5
-        instruction = _UNDEFINED
+        instruction = _UNDEFINED if isa.fpu < 5 or lacks_precision else _PLAIN
     elif first & 0x0200 == 0:
         instruction = _fp_transfer(first, second)
     elif second & 0x10:  # VMOV with one core register, VMRS, VMSR
         source = 1 << (2 * (first & 15) + (second >> 7 & 1))
         instruction = Instruction(fp_operands=source if first & 0xF0 == 0x10 else 0)
     else:
-        instruction = _UNDEFINED if second & 0x100 else _fp_operation(first, second)  # no double precision
+        instruction = _UNDEFINED if lacks_precision else _fp_operation(first, second)
     return instruction._replace(flags=instruction.flags | USES_FPU)
 
 

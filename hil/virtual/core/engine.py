@@ -11,7 +11,7 @@ from unicorn import arm_const as arm
 from unicorn.unicorn_py3.unicorn import uclib
 
 from hil.virtual.core import shared
-from hil.virtual.core.decode import Instruction, decode, size_of
+from hil.virtual.core.decode import CORTEX_M3, CORTEX_M4, Instruction, decode, size_of
 from hil.virtual.core.shared import NEVER, PC, DecodedSlot, Shared, Trap, Window
 from hil.virtual.memory import Memory
 
@@ -42,7 +42,7 @@ _QEMU_EXCEPTIONS = {2: Stop.SUPERVISOR_CALL, 7: Stop.BREAKPOINT}
 class Engine:
     def __init__(self, memories: Sequence[Memory], cortex_m4: bool) -> None:
         self._memories = memories
-        self._cortex_m4 = cortex_m4
+        self._instruction_set = CORTEX_M4 if cortex_m4 else CORTEX_M3
         self._library = shared.native_library()
         self._block = ctypes.create_string_buffer(self._library.core_size())
         self.state = Shared.from_buffer(self._block)
@@ -124,7 +124,7 @@ class Engine:
     def instruction_at(self, address: int) -> tuple[Instruction, int]:
         """The instruction and its size."""
         first, second = self._halves(address)
-        return decode(first, second, self._cortex_m4), size_of(first)
+        return decode(first, second, self._instruction_set), size_of(first)
 
     def _halves(self, address: int) -> tuple[int, int]:
         memory = self.code_memory(address)
@@ -136,7 +136,7 @@ class Engine:
         memory = self.code_memory(address)
         first, second = self._halves(address)
         pointer = memory.pointer + address - memory.base if memory else None
-        instruction = decode(first, second, self._cortex_m4)
+        instruction = decode(first, second, self._instruction_set)
         slot[0] = DecodedSlot(pointer, address, first, second, size_of(first), *instruction)
 
     def _guarded(self, callback: Callable[..., int | None]) -> Callable[..., int | None]:

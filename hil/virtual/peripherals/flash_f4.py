@@ -54,9 +54,9 @@ class FlashF4(FlashController):
         state, control = self.chip.core.engine.state, self.held(ACR.OFFSET)
         state.line_shift = 4
         state.wait_states = control & self.chip.model.latency_mask
-        state.prefetch, state.code_cache, state.data_cache = (
-            bool(control & flag) for flag in (ACR.PRFTEN, ACR.ICEN, ACR.DCEN)
-        )
+        state.prefetch = bool(control & ACR.PRFTEN)
+        state.code_cache = 64 if control & ACR.ICEN else 0
+        state.data_cache = 8 if control & ACR.DCEN else 0
         if state.prefetch and not self.chip.model.can_prefetch:
             return "prefetch is on, which revision A cannot use"
         return None

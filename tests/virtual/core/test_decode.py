@@ -6,7 +6,7 @@ import struct
 import capstone
 from capstone import arm
 
-from hil.virtual.core.decode import decode, size_of
+from hil.virtual.core.decode import CORTEX_M3, CORTEX_M4, decode, size_of
 from hil.virtual.core.shared import NO_REGISTER, READS, USES_FPU, WRITES, Kind
 
 NUMBERS = {arm.ARM_REG_SP: 13, arm.ARM_REG_LR: 14, arm.ARM_REG_PC: 15, 0: NO_REGISTER}
@@ -29,7 +29,7 @@ def samples():
         second = rng.getrandbits(16) & rng.choice((0xFFFF, 0xFF3F, 0xF03F)) | rng.choice((0, 0xF000))
         second = second if size_of(first) == 4 else 0
         for theirs in disassembler.disasm(struct.pack("<HH", first, second), 0, 1):
-            yield theirs, decode(first, second, True), decode(first, second, False)
+            yield theirs, decode(first, second, CORTEX_M4), decode(first, second, CORTEX_M3)
 
 
 def test_it_agrees_with_capstone():

@@ -17,7 +17,7 @@
 #define SYSTEM_BUS 0x20000000u
 
 enum { PC = 15, NO_REGISTER = 16, BREAKPOINTS = 6, QUEUE_WORDS = 3, DECODED_SLOTS = 1 << 15 };
-enum { CODE_CACHE_LINES = 64, DATA_CACHE_LINES = 8, FLASH_LINES = 1 << 17 };
+enum { MOST_CACHE_LINES = 128, FLASH_LINES = 1 << 18 };
 
 typedef enum {
     OTHER,
@@ -67,7 +67,9 @@ typedef struct {
     uint64_t steady_address, steady_value, steady_until;
     uint64_t breakpoint_count, breakpoints[2 * BREAKPOINTS]; /* each can match both halves of a word */
     uint64_t fpu_enabled, fpu_used, trap_unaligned, trap_divide, interrupt_waiting;
-    uint64_t flash_unreadable, wait_states, line_shift, prefetch, code_cache, data_cache;
+    uint64_t flash_unreadable, wait_states, line_shift, prefetch;
+    uint64_t code_cache, data_cache; /* in lines; 0 while the cache is off */
+    uint64_t counts_instructions;    /* for a core with no timing model: one cycle per instruction */
     uint64_t register_ids[PC];
     void *unicorn;
     int (*read_register)(void *unicorn, int id, void *value);
@@ -80,8 +82,8 @@ typedef struct {
 } shared_t;
 
 typedef struct {
-    uint32_t lines[CODE_CACHE_LINES];
-    uint64_t used_at[CODE_CACHE_LINES], uses;
+    uint32_t lines[MOST_CACHE_LINES];
+    uint64_t used_at[MOST_CACHE_LINES], uses;
     uint8_t last_place[FLASH_LINES]; /* where each line was put, so that a hit needs no search */
 } cache_t;
 

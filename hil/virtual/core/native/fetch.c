@@ -15,7 +15,7 @@ static bool holds(const cache_t *cache, uint32_t line)
 }
 
 /* True on a hit. A miss replaces the line that was used longest ago. */
-static bool use_line(cache_t *cache, uint32_t size, uint32_t line)
+static bool use_line(cache_t *cache, uint64_t size, uint32_t line)
 {
     bool hit = holds(cache, line);
     if (!hit) {
@@ -49,7 +49,7 @@ static uint64_t flash_word_arrives(core_t *core, uint32_t address, uint64_t aske
         return arrives;
     }
     fetch->line = line;
-    if (!(core->shared.code_cache && use_line(&fetch->code, CODE_CACHE_LINES, line))) {
+    if (!(core->shared.code_cache && use_line(&fetch->code, core->shared.code_cache, line))) {
         bool prefetched = line == fetch->prefetched_line;
         arrives = prefetched ? later(arrives, fetch->prefetched_at) : arrives + core->shared.wait_states;
         fetch->prefetched_line = NO_LINE;
@@ -112,7 +112,8 @@ uint32_t flash_data_wait(core_t *core, uint32_t address, uint32_t span)
     fetch_t *fetch = &core->fetch;
     uint32_t reads = 0;
     for (uint32_t word = address & ~3u; word < address + span; word += 4) {
-        reads += !(core->shared.data_cache && use_line(&fetch->data, DATA_CACHE_LINES, line_of(core, word)));
+        reads += !(core->shared.data_cache &&
+                   use_line(&fetch->data, core->shared.data_cache, line_of(core, word)));
     }
     if (fetch->prefetched_at > core->shared.cycles) {
         fetch->prefetched_at += reads * (1 + core->shared.wait_states);
@@ -122,10 +123,10 @@ uint32_t flash_data_wait(core_t *core, uint32_t address, uint32_t span)
 
 EXPORT void empty_caches(core_t *core, bool code, bool data)
 {
-    for (uint32_t place = 0; code && place < CODE_CACHE_LINES; place++) {
+    for (uint32_t place = 0; code && place < MOST_CACHE_LINES; place++) {
         core->fetch.code.lines[place] = NO_LINE;
     }
-    for (uint32_t place = 0; data && place < DATA_CACHE_LINES; place++) {
+    for (uint32_t place = 0; data && place < MOST_CACHE_LINES; place++) {
         core->fetch.data.lines[place] = NO_LINE;
     }
     core->fetch.line = core->fetch.prefetched_line = NO_LINE;

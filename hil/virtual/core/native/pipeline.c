@@ -139,12 +139,16 @@ static void retire(core_t *core, const instruction_t *instruction)
 void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t data_address)
 {
     pipeline_t *pipeline = &core->pipeline;
-    fetch_instruction(core, instruction);
-    if (instruction->flags & USES_FPU) {
-        wait_for_fpu(core, instruction);
+    if (core->shared.counts_instructions) {
+        core->shared.cycles++;
+    } else {
+        fetch_instruction(core, instruction);
+        if (instruction->flags & USES_FPU) {
+            wait_for_fpu(core, instruction);
+        }
+        core->shared.cycles += misalignment_cycles(pipeline, instruction);
+        core->shared.cycles += own_cycles(core, instruction, data_address);
     }
-    core->shared.cycles += misalignment_cycles(pipeline, instruction);
-    core->shared.cycles += own_cycles(core, instruction, data_address);
     retire(core, instruction);
     if (instruction->kind == IF_THEN) {
         pipeline->conditional_left = instruction->span;
@@ -159,8 +163,11 @@ void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t d
 /* An instruction of an IT block whose condition failed. */
 void pipeline_skip(core_t *core, const instruction_t *instruction)
 {
-    fetch_instruction(core, instruction);
-    core->shared.cycles += 1 + misalignment_cycles(&core->pipeline, instruction);
+    if (!core->shared.counts_instructions) {
+        fetch_instruction(core, instruction);
+        core->shared.cycles += misalignment_cycles(&core->pipeline, instruction);
+    }
+    core->shared.cycles++;
     retire(core, instruction);
     core->pipeline.previous.kind = OTHER;
     core->pipeline.previous.flags = 0;
