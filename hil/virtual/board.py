@@ -10,6 +10,7 @@ from hil.virtual.chip import Chip
 from hil.virtual.debug_port import DebugPort
 from hil.virtual.faults import Glitches, Noise
 from hil.virtual.probe_id import ProbeId
+from hil.virtual.reset import ResetCause
 from hil.virtual.scheduler import Scheduler
 from hil.virtual.serial_port import open_serial_port
 
@@ -24,7 +25,8 @@ def model_for(probe_id: ProbeId) -> BoardModel:
     return replace(
         model,
         chip=another_chip(chip) if "wrong-chip" in probe_id.faults else chip,
-        hse_hz=None if "no-hse" in probe_id.faults else model.hse_hz,
+        hse_hz=None if "no-hse" in probe_id.faults else probe_id.hse_hz or model.hse_hz,
+        reports_flash_size="no-flash-size" not in probe_id.faults,
     )
 
 
@@ -40,7 +42,7 @@ class VirtualBoard:
         self._saved_changes = 0
         self._load_flash()
         self._arm_faults()
-        self.chip.reset()
+        self.chip.reset(ResetCause.POWER)
         self.chip.on_reset = self.save_flash
 
         self._port = open_serial_port(probe_id.tcp_port)
@@ -87,8 +89,11 @@ class VirtualBoard:
         if stored := storage.load_flash(self._flash_file, len(flash.options), len(flash.cells)):
             flash.options[:], content = stored
             flash.cells[: len(content)] = content
-        elif "read-protected" in self._id.faults:
+            return
+        if "read-protected" in self._id.faults:
             flash.options[:] = flash.PROTECTED_OPTIONS
+        if "watchdog" in self._id.option_bytes:
+            flash.options[flash.WATCHDOG_OPTION[0]] &= ~flash.WATCHDOG_OPTION[1]
 
     def _arm_faults(self) -> None:
         faults, seed = self._id.faults, self._id.seed
@@ -114,7 +119,7 @@ class VirtualBoard:
             if "unplug" in self._id.faults:
                 self.chip.core.afterwards(self._unplug)
             elif "reset" in self._id.faults:
-                self.chip.core.afterwards(self.chip.reset)
+                self.chip.core.afterwards(lambda: self.chip.reset(ResetCause.PIN))
 
     def _unplug(self) -> None:
         storage.mark_unplugged(self._id)

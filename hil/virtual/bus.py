@@ -111,6 +111,7 @@ def _system_memory(chip: "Chip", uid: bytes) -> tuple[int, bytes]:
     else:
         base, end, size_at, uid_at = 0x1FFF_F000, 0x1FFF_F800, 0x1FFF_F7E0, 0x1FFF_F7E8
     content = bytearray(b"\xff" * (end - base))
-    for address, field in ((size_at, chip.model.flash_kib.to_bytes(2, "little")), (uid_at, uid)):
+    flash_kib = chip.model.flash_kib if chip.board.reports_flash_size else 0xFFFF
+    for address, field in ((size_at, flash_kib.to_bytes(2, "little")), (uid_at, uid)):
         content[address - base : address - base + len(field)] = field
     return base, bytes(content)

@@ -53,6 +53,7 @@ class BoardModel:
     usart: int = 2
     tx: str = "PA2"
     rx: str = "PA3"
+    reports_flash_size: bool = True
 
 
 _F103RB = ChipModel("STM32F103RB", 0x2003_6410, (1,) * 128, 20, (36, 72), (24, 48, 72), dp_idcode=0x1BA0_1477)

@@ -17,6 +17,8 @@ from hil.virtual.peripherals.pwr import Pwr
 from hil.virtual.peripherals.rcc import Rcc
 from hil.virtual.peripherals.registers import BASES_F1, BASES_F4
 from hil.virtual.peripherals.usart import Usart
+from hil.virtual.peripherals.watchdogs import IndependentWatchdog, WindowWatchdog
+from hil.virtual.reset import ResetCause
 
 _LOG = logging.getLogger(__name__)
 _LOG.addHandler(logging.NullHandler())  # silent unless the program has set logging up, as pyOCD's tools do
@@ -31,6 +33,7 @@ class Chip:
         self.debugger_attached = False
         self.on_reset: Callable[[], None] = lambda: None
         self._flash_changes_seen = 0
+        self._clock = (0.0, 0, 1.0)  # seconds and cycles when the core's clock last changed, and its rate
 
         garbage = random.Random(uid)
         self.flash_memory = Memory(FLASH_BASE, pages_of(b"\xff" * 1024 * model.flash_kib), writable=False)
@@ -51,8 +54,12 @@ class Chip:
         self.pins = Pins(self, bases)
         self.usarts = [Usart(self, f"USART{n}", bases[f"USART{n}"]) for n in model.usarts]
         self.mcu_debug = McuDebug(self)
+        self.watchdogs = [
+            IndependentWatchdog(self, 0x4000_3000, 32_000 if model.is_f4 else 40_000),
+            WindowWatchdog(self, 0x4000_2C00, 0x180),
+        ]
         self._pwr = Pwr(self, bases["PWR"], model.regulator) if model.regulator else None
-        self._peripherals = [self.rcc, self.flash, *self.pins.peripherals, *self.usarts]
+        self._peripherals = [self.rcc, self.flash, *self.pins.peripherals, *self.usarts, *self.watchdogs]
         self._peripherals += [self._pwr] if self._pwr else []
         self.bus = Bus(self, [*self._peripherals, *self.core.peripherals, self.mcu_debug], uid)
 
@@ -60,6 +67,11 @@ class Chip:
     def now(self) -> int:
         """Core cycles since power-on."""
         return self._state.cycles  # type: ignore[no-any-return]
+
+    @property
+    def seconds(self) -> float:
+        seconds, cycles, hz = self._clock
+        return seconds + (self.now - cycles) / hz
 
     def cycles_in(self, seconds: float) -> int:
         return round(seconds * self.rcc.clocks.core_hz)
@@ -70,12 +82,14 @@ class Chip:
             self.violations.append(sentence)
             _LOG.warning("%s: %s", self.model.name, sentence)
 
-    def reset(self) -> None:
+    def reset(self, cause: ResetCause) -> None:
         """A system reset. RAM and the debug components keep their state."""
         for usart in self.usarts:
             usart.flush()
         for peripheral in self._peripherals:
             peripheral.reset()
+        self.rcc.note_reset(cause)
+        _LOG.debug("%s: reset by %s", self.model.name, cause.value)
         self.reconfigured()
         self.core.reset()
         self.on_reset()
@@ -84,7 +98,7 @@ class Chip:
         """The NRST pin."""
         if held or self.core.held_in_reset:
             self.core.held_in_reset = held
-            self.reset()
+            self.reset(ResetCause.PIN)
 
     def reset_peripheral(self, name: str) -> None:
         for peripheral in self._peripherals:
@@ -108,6 +122,7 @@ class Chip:
 
     def reconfigured(self) -> None:
         """Checks the clocks against the buses, the regulator and flash, after a change to any of them."""
+        self._clock = (self.seconds, self.now, self.rcc.clocks.core_hz)
         for bus, limit in self.rcc.overclocked_buses().items():
             mhz = self.rcc.clocks.bus_hz[bus] / 1e6
             self.violation(f"{bus} runs at {mhz:g} MHz, above its {limit}, so its peripherals are dead.")

@@ -11,9 +11,10 @@ from hil.paths import data_dir
 PREFIX = "virtual:"
 FAULTS = (
     "uart-noise", "swd-glitch", "reset", "no-hse", "dwt-dead", "unplug", "flash-stuck", "read-protected",
-    "wrong-chip",
+    "wrong-chip", "no-flash-size",
 )  # fmt: skip
-_OPTIONS = ("serial", "fault", "seed", "tcp", "chip")
+OPTION_BYTES = ("watchdog",)
+_OPTIONS = ("serial", "fault", "seed", "tcp", "chip", "hse", "option")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class ProbeId:
     seed: int
     tcp_port: int | None
     chip: str | None
+    hse_hz: int | None
+    option_bytes: frozenset[str]
     digest: bytes  # the same whatever the order of the options
 
     @property
@@ -47,6 +50,10 @@ def parse_probe_id(text: str) -> ProbeId:
             )
         if name == "fault" and value not in FAULTS:
             raise InputError(f"There is no virtual fault {value!r}.", f"The faults are {', '.join(FAULTS)}.")
+        if name == "option" and value not in OPTION_BYTES:
+            raise InputError(
+                f"There is no option-byte setting {value!r}.", f"The settings are {', '.join(OPTION_BYTES)}."
+            )
     options = dict(pairs)
     return ProbeId(
         text=PREFIX + body,
@@ -55,16 +62,18 @@ def parse_probe_id(text: str) -> ProbeId:
         seed=_number(options, "seed", 2**64 - 1) or 0,
         tcp_port=_number(options, "tcp", 65535),
         chip=options.get("chip"),
+        hse_hz=_number(options, "hse", 50_000_000, lowest=1_000_000),
+        option_bytes=frozenset(value for name, value in pairs if name == "option"),
         digest=hashlib.sha256(repr((board, sorted(set(pairs)))).encode()).digest(),
     )
 
 
-def _number(options: dict[str, str], name: str, highest: int) -> int | None:
+def _number(options: dict[str, str], name: str, highest: int, lowest: int = 0) -> int | None:
     if name not in options:
         return None
     text = options[name]
-    if not (text.isdecimal() and len(text) <= 20 and int(text) <= highest):
+    if not (text.isdecimal() and len(text) <= 20 and lowest <= int(text) <= highest):
         raise InputError(
-            f"A virtual probe's {name} cannot be {text!r}.", f"Give a number from 0 to {highest}."
+            f"A virtual probe's {name} cannot be {text!r}.", f"Give a number from {lowest} to {highest}."
         )
     return int(text)

@@ -25,6 +25,7 @@ class Scheduler:
         self._share_ends_at = 0
         self._wait: Wait | None = None
         self._wait_began = 0.0
+        self._stopped_at: float | None = None
         self._stopping = False
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._run, name="virtual core", daemon=True)
@@ -57,6 +58,7 @@ class Scheduler:
                         raise RigError("The virtual chip does not answer.", "This is a bug in hil.")
                     self.check()
                     self._end_wait()
+                    self._run_watchdogs()
                     yield
                 finally:
                     self._leave()
@@ -66,6 +68,7 @@ class Scheduler:
         self._share_ends_at = self._chip.now + _CYCLES_BETWEEN_VISITS
         self._state.yield_at = NEVER
         self._visitor_waits = False
+        self._note_whether_stopped()
         if self._chip.core.is_executing:
             self._turn.notify_all()
         else:
@@ -94,10 +97,21 @@ class Scheduler:
                 self._end_wait()
         else:
             self._wait, self._wait_began = self._chip.core.run(), time.monotonic()
+            self._note_whether_stopped()
             if not self._chip.core.is_executing or (self._wait and self._wait.until == NEVER):
                 self._run_wires()
             for usart in self._chip.usarts:
                 usart.flush()
+
+    def _note_whether_stopped(self) -> None:
+        core = self._chip.core
+        self._stopped_at = None if core.is_executing or core.held_in_reset else time.monotonic()
+
+    def _run_watchdogs(self) -> None:
+        """A halted or locked-up core counts no cycles, so the watchdogs follow the host's clock."""
+        if self._stopped_at is not None:
+            for watchdog in self._chip.watchdogs:
+                watchdog.run_while_stopped(time.monotonic() - self._stopped_at)
 
     def _run_wires(self) -> None:
         for usart in self._chip.usarts:

@@ -98,6 +98,8 @@ class Core:
         """Runs for a while, or takes one exception."""
         state, stepping = self.engine.state, self.debug.stepping
         due_at = self._sample_interrupts()
+        if not self.is_executing:  # a watchdog has reset it, and the debugger has caught that
+            return None
         if not self._take_interrupt():
             if self.sleeping:
                 return Wait(due_at, 1)
@@ -114,7 +116,7 @@ class Core:
 
     def _sample_interrupts(self) -> int:
         """Pends what is raised now, and says when to look again."""
-        due_at = self.system.next_tick_at()
+        due_at = min(*(dog.next_event_at() for dog in self.chip.watchdogs), self.system.next_tick_at())
         for usart in self.chip.usarts:
             number, raised_at = ex.FIRST_INTERRUPT + usart.interrupt, usart.next_interrupt_at()
             if raised_at > self.chip.now:

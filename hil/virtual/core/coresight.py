@@ -135,6 +135,12 @@ class McuDebug(Peripheral):
         """Whether the debugger can still use the bus while the core sleeps."""
         return bool(self.held(self._CR) & (self._DBG_STOP if deep else self._DBG_SLEEP))
 
+    def freezes(self, watchdog: str) -> bool:
+        """Whether a watchdog stops while the core is halted."""
+        if self.chip.model.is_f4:
+            return bool(self.held(8) >> (12 if watchdog == "IWDG" else 11) & 1)
+        return bool(self.held(self._CR) >> (8 if watchdog == "IWDG" else 9) & 1)
+
     def read(self, offset: int) -> int:
         if offset != self._IDCODE:
             return self.held(offset)

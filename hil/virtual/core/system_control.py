@@ -6,6 +6,7 @@ from hil.virtual.core.debug import DebugControl
 from hil.virtual.core.exceptions import FIRST_INTERRUPT, NMI, PENDSV, SYSTICK
 from hil.virtual.core.shared import NEVER
 from hil.virtual.peripherals.base import Peripheral
+from hil.virtual.reset import ResetCause
 
 if TYPE_CHECKING:
     from hil.virtual.core.core import Core
@@ -131,7 +132,7 @@ class SystemControl(Peripheral):
         if value >> 16 == _VECTKEY:
             self._exceptions.priority_group = value >> 8 & 7
             if value & _SYSRESETREQ:
-                self._core.afterwards(self.chip.reset)
+                self._core.afterwards(lambda: self.chip.reset(ResetCause.SOFTWARE))
             elif value & _VECTRESET:
                 self._core.afterwards(self._core.reset)
 

@@ -53,3 +53,7 @@ class Peripheral:
     def steady_until(self, offset: int) -> int:
         """The cycle before which reading again would give the same and change nothing; 0 if unknown."""
         return NEVER
+
+    def next_event_at(self) -> int:
+        """Does what is due now, such as raising an interrupt. Returns the cycle at which to ask again."""
+        return NEVER

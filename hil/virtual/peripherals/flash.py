@@ -52,6 +52,7 @@ class FlashController(Peripheral, ABC):
     OPTIONS_ADDRESS: int
     FACTORY_OPTIONS: bytes
     PROTECTED_OPTIONS: bytes
+    WATCHDOG_OPTION: tuple[int, int]  # the byte and the bit that leave the IWDG to software
 
     def __init__(self, chip: "Chip", base: int, at_reset: dict[int, int]) -> None:
         super().__init__(chip, "FLASH", base, at_reset)
@@ -109,6 +110,10 @@ class FlashController(Peripheral, ABC):
                 self.lock.shut()
         elif offset == _CONTROL and value & self.STARTS_WORK:
             self.chip.violation("FLASH_CR was written while it was locked, so nothing happened.")
+
+    @property
+    def starts_watchdog(self) -> bool:
+        return not self.loaded_options[self.WATCHDOG_OPTION[0]] & self.WATCHDOG_OPTION[1]
 
     @property
     def is_sealed(self) -> bool:

@@ -25,6 +25,7 @@ _PAGE_BYTES, _PAGES_A_PROTECTION_BIT = 1024, 4
 
 class FlashF1(FlashController):
     BUSY, LOCK, STARTS_WORK = SR.BSY, CR.LOCK, CR.PG | CR.STRT
+    WATCHDOG_OPTION = (2, 1)
     OPTION_KEYS = KEYS
     OPTIONS_ADDRESS = 0x1FFF_F800
     FACTORY_OPTIONS = b"\xa5\x5a" + b"\xff\x00" * 7  # each byte, then its complement

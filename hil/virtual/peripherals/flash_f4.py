@@ -30,6 +30,7 @@ def _option_bytes(optcr: int, optcr1: int) -> bytes:
 
 class FlashF4(FlashController):
     BUSY, LOCK, STARTS_WORK = SR.BSY, CR.LOCK, CR.PG | CR.STRT
+    WATCHDOG_OPTION = (0, 0x20)
     OPTION_KEYS = (0x0819_2A3B, 0x4C5D_6E7F)
     OPTIONS_ADDRESS = 0x1FFF_C000
     FACTORY_OPTIONS = _option_bytes(0x0FFF_AAEC, 0x0FFF_0000)

@@ -9,6 +9,7 @@ from hil.virtual.peripherals.base import Peripheral, field_of, in_field
 from hil.virtual.peripherals.registers import RCC_CFGR_F1, RCC_CFGR_F4
 from hil.virtual.peripherals.registers import RCC_CR as CR
 from hil.virtual.peripherals.registers import RCC_PLLCFGR_F4 as PLLCFGR
+from hil.virtual.reset import ResetCause
 
 if TYPE_CHECKING:
     from hil.virtual.chip import Chip
@@ -21,6 +22,13 @@ _APB_DIVIDERS = (1,) * 4 + (2, 4, 8, 16)
 _CRYSTAL_START_SECONDS = 2e-3
 _PLL_LOCK_SECONDS = 200e-6
 _CLOCK_ARRIVES_CYCLES = 2
+_LSION, _RMVF, _PINRSTF = 1 << 0, 1 << 24, 1 << 26
+_RESET_FLAGS = {
+    ResetCause.POWER: 1 << 27,
+    ResetCause.SOFTWARE: 1 << 28,
+    ResetCause.INDEPENDENT_WATCHDOG: 1 << 29,
+    ResetCause.WINDOW_WATCHDOG: 1 << 30,
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,8 @@ class Rcc(Peripheral):
         self._enables = registers.ENABLES_F4 if self._f4 else registers.ENABLES_F1
         self._resets = registers.RESETS_F4 if self._f4 else registers.RESETS_F1
         self._hsi_hz = 16e6 if self._f4 else 8e6
+        self._csr = 0x74 if self._f4 else 0x24
+        self._reset_flags = 0
         self.reset()
 
     def reset(self) -> None:
@@ -49,6 +59,11 @@ class Rcc(Peripheral):
         self.source = HSI
         self.clocks = self._clocks()
         self.stopped = self._why_stopped()
+
+    def note_reset(self, cause: ResetCause) -> None:
+        """Every internal reset also pulls NRST low."""
+        brown_out = 1 << 25 if self._f4 and cause is ResetCause.POWER else 0
+        self._reset_flags |= _PINRSTF | _RESET_FLAGS.get(cause, 0) | brown_out
 
     def is_running(self, source: int) -> bool:
         return self.chip.now >= self._ready_at[source]
@@ -75,6 +90,8 @@ class Rcc(Peripheral):
     def read(self, offset: int) -> int:
         self.settle()
         self._switch_source()
+        if offset == self._csr:
+            return self._reset_flags | (self.held(offset) & _LSION) * 3
         if offset == CR.OFFSET:
             return self.held(offset) | sum(_READY[source] for source in range(3) if self.is_running(source))
         if offset == self._cfgr.OFFSET:
@@ -86,6 +103,8 @@ class Rcc(Peripheral):
 
     def write(self, offset: int, value: int) -> None:
         self.settle()
+        if offset == self._csr and value & _RMVF:
+            self._reset_flags = 0
         if offset == CR.OFFSET:
             self._write_control(value & ~sum(_READY))
         else:
@@ -149,6 +168,9 @@ class Rcc(Peripheral):
     def _start_pll(self) -> int:
         for what, hz, lowest, highest in self._pll_stages():
             if self._ready_at[self._pll_source()] != NEVER and not lowest * 1e6 <= hz <= highest * 1e6:
+                if what != "input" and self._f4 and highest * 1e6 < hz <= 1.5 * highest * 1e6:
+                    self.chip.violation(f"The PLL's {what} runs at {hz / 1e6:g} MHz, above its {highest:g}.")
+                    continue
                 self.chip.violation(
                     f"The PLL never locked: its {what} is {hz / 1e6:g} MHz, "
                     f"outside {lowest:g} to {highest:g}."

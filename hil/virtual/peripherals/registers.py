@@ -20,10 +20,12 @@ BASES_F4 = {
 GATES_F1 = {
     "AFIO": ("APB2", 0), "GPIOA": ("APB2", 2), "GPIOB": ("APB2", 3), "GPIOC": ("APB2", 4),
     "GPIOD": ("APB2", 5), "USART1": ("APB2", 14), "USART2": ("APB1", 17), "USART3": ("APB1", 18),
+    "WWDG": ("APB1", 11),
 }  # fmt: skip
 GATES_F4 = {
     "GPIOA": ("AHB1", 0), "GPIOB": ("AHB1", 1), "GPIOC": ("AHB1", 2), "GPIOD": ("AHB1", 3),
     "USART1": ("APB2", 4), "USART2": ("APB1", 17), "USART3": ("APB1", 18), "PWR": ("APB1", 28),
+    "WWDG": ("APB1", 11),
 }  # fmt: skip
 ENABLES_F1 = {"APB2": 0x18, "APB1": 0x1C}
 RESETS_F1 = {"APB2": 0x0C, "APB1": 0x10}

@@ -95,7 +95,7 @@ def test_a_bounded_wait_counts_every_turn_although_they_are_skipped(board):
     ("name", "settings", "words"),
     [
         (F407, pll_from_hsi(50, m=4), "its input is 4 MHz"),
-        (F407, pll_from_hsi(220), "its VCO is 440 MHz"),
+        (F407, pll_from_hsi(250, m=8), "its VCO is 1000 MHz"),
         (F401, pll_from_hsi(84), "its VCO is 168 MHz, outside 192 to 432"),
         (
             F103,

@@ -1,0 +1,151 @@
+"""The independent watchdog (IWDG) and the window watchdog (WWDG), which are alike in every family."""
+
+from typing import TYPE_CHECKING
+
+from hil.virtual.core.shared import NEVER
+from hil.virtual.peripherals.base import Peripheral, bit, bits, field_of
+from hil.virtual.reset import ResetCause
+
+if TYPE_CHECKING:
+    from hil.virtual.chip import Chip
+
+_REFRESH, _UNLOCK, _START = 0xAAAA, 0x5555, 0xCCCC
+_LAST_CHANCE_CYCLES = 2000
+
+
+class IWDG_KR:
+    OFFSET = 0x00
+
+
+class IWDG_PR:
+    OFFSET = 0x04
+    PR = bits(2, 0)
+
+
+class IWDG_RLR:
+    OFFSET = 0x08
+    RL = bits(11, 0)
+
+
+class WWDG_CR:
+    OFFSET = 0x00
+    T, WDGA = bits(6, 0), bit(7)
+
+
+class WWDG_CFR:
+    OFFSET = 0x04
+    W = bits(6, 0)
+
+
+class Watchdog(Peripheral):
+    """Resets the chip when its time runs out. The time is kept in seconds, as the core's clock may change."""
+
+    CAUSE: ResetCause
+
+    def reset(self) -> None:
+        super().reset()
+        self._expires_at: float | None = None
+
+    def run_while_stopped(self, seconds: float) -> None:
+        """Counts time that the core's clock has not counted, because the core was halted or locked up."""
+        frozen = self.chip.core.debug.halted.is_set() and self.chip.mcu_debug.freezes(self.name)
+        if self._expires_at is not None and not frozen:
+            self._expires_at -= seconds
+            self.next_event_at()
+
+    def next_event_at(self) -> int:
+        if self._expires_at is None:
+            return NEVER
+        left = self.chip.cycles_in(self._expires_at - self.chip.seconds)
+        if left <= 0:
+            self.expire()
+            return self.chip.now
+        # The turns of a waiting loop are skipped. If the loop refreshes the watchdog, it needs a last turn.
+        return self.chip.now + (left - _LAST_CHANCE_CYCLES if left > 2 * _LAST_CHANCE_CYCLES else left)
+
+    def expire(self) -> None:
+        self._expires_at = None
+        self.chip.core.afterwards(lambda: self.chip.reset(self.CAUSE))
+
+    def _expire_in(self, seconds: float) -> None:
+        before, self._expires_at = self._expires_at, self.chip.seconds + seconds
+        if before is None or self._expires_at < before:
+            self.chip.core.reconsider()
+
+
+class IndependentWatchdog(Watchdog):
+    CAUSE = ResetCause.INDEPENDENT_WATCHDOG
+
+    def __init__(self, chip: "Chip", base: int, lsi_hz: int) -> None:
+        super().__init__(chip, "IWDG", base, {IWDG_RLR.OFFSET: IWDG_RLR.RL})
+        self._lsi_hz = lsi_hz
+        self.reset()
+
+    def reset(self) -> None:
+        super().reset()
+        self._unlocked = False
+        if self.chip.flash.starts_watchdog:
+            self._count_from(IWDG_RLR.RL)
+
+    def write(self, offset: int, value: int) -> None:
+        if offset != IWDG_KR.OFFSET:
+            if self._unlocked:
+                self.registers[offset] = value
+            else:
+                self.chip.violation("IWDG was set up without the key 0x5555, so it kept its settings.")
+            return
+        key = value & 0xFFFF
+        self._unlocked = key == _UNLOCK
+        if key == _START and self._expires_at is None:
+            self._count_from(IWDG_RLR.RL)
+        elif key == _REFRESH and self._expires_at is not None:
+            self._count_from(self.held(IWDG_RLR.OFFSET) & IWDG_RLR.RL)
+
+    def _count_from(self, count: int) -> None:
+        divider = min(256, 4 << field_of(self.held(IWDG_PR.OFFSET), IWDG_PR.PR))
+        self._expire_in((count + 1) * divider / self._lsi_hz)
+
+
+class WindowWatchdog(Watchdog):
+    """Resets when its counter falls below 0x40, or is refreshed while above the window."""
+
+    CAUSE = ResetCause.WINDOW_WATCHDOG
+    _LOWEST = 0x40
+
+    def __init__(self, chip: "Chip", base: int, prescaler: int) -> None:
+        """`prescaler` is the mask of CFR.WDGTB."""
+        super().__init__(chip, "WWDG", base, {WWDG_CR.OFFSET: WWDG_CR.T, WWDG_CFR.OFFSET: WWDG_CFR.W})
+        self._prescaler = prescaler
+        self.reset()
+
+    def read(self, offset: int) -> int:
+        if offset == WWDG_CR.OFFSET and self._expires_at is not None:
+            return WWDG_CR.WDGA | self._count(self._expires_at)
+        return self.held(offset)
+
+    def steady_until(self, offset: int) -> int:
+        return 0
+
+    def write(self, offset: int, value: int) -> None:
+        if offset != WWDG_CR.OFFSET:
+            count = None if self._expires_at is None else self._count(self._expires_at)
+            self.registers[offset] = value
+            if count is not None:
+                self._count_from(count)
+        elif self._expires_at is None and not value & WWDG_CR.WDGA:
+            self.registers[offset] = value
+        elif self._expires_at and self._count(self._expires_at) > self.held(WWDG_CFR.OFFSET) & WWDG_CFR.W:
+            self.expire()
+        else:
+            self._count_from(value & WWDG_CR.T)
+
+    @property
+    def _tick_seconds(self) -> float:
+        divider = 4096 << field_of(self.held(WWDG_CFR.OFFSET), self._prescaler)
+        return divider / self.chip.rcc.bus_hz(self.name)
+
+    def _count(self, expires_at: float) -> int:
+        return min(WWDG_CR.T, self._LOWEST + int((expires_at - self.chip.seconds) / self._tick_seconds))
+
+    def _count_from(self, count: int) -> None:
+        self._expire_in((count + 1 - self._LOWEST) * self._tick_seconds)
