@@ -30,7 +30,7 @@ def command(
     number: int | None,
 ) -> None:
     """Put back the firmware that hil overwrote, and start it."""
-    from hil.errors import InputError
+    from hil.errors import HilError, InputError
     from hil.probe.flash import NoBackup
     from hil.probe.slots import choose_slots
 
@@ -42,16 +42,23 @@ def command(
         raise InputError("--backup counts the backups of one chip.", "Choose it with --probe or --board.")
     if selection.fell_back:
         note("No debug probe is attached, so this is about the virtual boards.")
-    lacking = []
+    lacking: list[HilError] = []
+    failures: list[HilError] = []
     for slot in selection.slots:
         try:
             _restore(slot, number)
         except NoBackup as error:
             lacking.append(error)
+        except HilError as error:  # the other boards are still restored
+            failures.append(error)
     if len(lacking) == len(selection.slots):
         raise InputError("\n".join(error.cause for error in lacking), lacking[0].cure)
     for missing in lacking:
         note(missing.cause)
+    for failure in failures[1:]:
+        warn(str(failure))
+    if failures:
+        raise failures[0]
 
 
 def _restore(slot: Slot, number: int | None) -> None:
@@ -87,7 +94,8 @@ def _list_backups() -> None:
                 warn(error.cause)
                 continue
             size = f"{backup.size // 1024} KiB"
-            rows.append((backup.uid, backup.board, backup.probe_id, str(number), backup.saved, size))
+            remark = "only with --backup" if backup.by_number_only else ""
+            rows.append((backup.uid, backup.board, backup.probe_id, str(number), backup.saved, size, remark))
     if rows:
-        print_table(("Chip UID", "Board", "Probe", "Backup", "Saved", "Size"), rows)
+        print_table(("Chip UID", "Board", "Probe", "Backup", "Saved", "Size", ""), rows)
     note(f"The files are in {backups_dir()}." if rows else f"There are no backups in {backups_dir()}.")

@@ -1,128 +1,115 @@
-"""Deciding, before anything is erased, what must be saved.
+"""Decides, before anything is erased, what must be saved and in which backup.
 
-A sector is hil's own if it holds what hil last meant to write there, whole or in part, or lies in an
-image with hil's mark. Everything else is somebody's firmware or data.
+A sector is hil's own only if it holds exactly what the chip's write record says. Every other sector that
+is not blank is saved. The mark in hil's images never excuses a sector from that, because it says nothing
+about the bytes behind it. It only helps to choose the backup that a plain `hil restore` puts back.
 """
 
-import hashlib
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TypeVar
+from dataclasses import replace
 
-from hil.probe.backups import (
-    Backup,
-    Sectors,
-    backup_paths,
-    chip_folder,
-    new_backup,
-    read_archive,
-    read_backup,
-    save_backup,
-    write_archive,
-)
+from hil.errors import InputError
+from hil.probe.backups import Backup, Sectors, default_backup, is_blank, new_backup, save_backup
 from hil.probe.slots import Slot
-from hil.target.board import FLASH_BASE
+from hil.probe.write_record import WriteRecord, has_mark
+from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE
 
-MARK = b"hil-img1"
-MARK_OFFSET = 0x1C  # in words of the vector table that Arm reserves; the image's end address follows
-ERASED = b"\xff"
-
-_T = TypeVar("_T")
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class _Writes:
-    """What hil has put on a chip. It is stored before erasing, so that a write cut short is known too."""
+class BackupPolicy:
+    """Guards one write to one chip. What the user should know is appended to `notes`."""
 
-    path: Path
-    intended: Sectors
-    # The hash of hil's own content before each sector's last write, which may never have begun.
-    before: dict[int, str]
+    def __init__(self, slot: Slot, uid: bytes, notes: list[str]) -> None:
+        self._slot, self._uid, self._notes = slot, uid, notes
+        try:
+            self.record = WriteRecord.load(uid)
+        except InputError as error:
+            self.record = WriteRecord.start_again(uid)
+            notes.append(
+                f"{error.cause} It only records what hil wrote, so hil saves all that it erases, and goes on."
+            )
 
-    @classmethod
-    def load(cls, uid: bytes) -> "_Writes":
-        path = chip_folder(uid) / "written.zip"
-        manifest, sectors = read_archive(path) if path.exists() else ({}, {})
-        before = {int(address): digest for address, digest in manifest.get("before", {}).items()}
-        return cls(path, sectors, before)
-
-    def save(self) -> None:
-        write_archive(self.path, {"before": self.before}, self.intended)
-
-    def explains(self, address: int, content: bytes) -> bool:
-        if _digest(content) == self.before.get(address):
-            return True
-        if len(self.intended.get(address, b"")) != len(content):
-            return False
-        # Programming only clears bits, so a sector on its way has every bit that the finished one has.
-        intended = int.from_bytes(self.intended[address])
-        return int.from_bytes(content) & intended == intended
-
-
-def is_blank(content: bytes) -> bool:
-    return not content.strip(ERASED)
-
-
-def save_before_writing(
-    slot: Slot, uid: bytes, present: Sectors, intended: Sectors, read: Callable[[int, int], bytes]
-) -> Backup | None:
-    """Saves what would be lost of the present sectors; returns the backup if it is new or has grown."""
-    writes = _Writes.load(uid)
-    own = {address for address, content in present.items() if writes.explains(address, content)}
-    marked = _marked_image(slot, present)
-    rest = {}
-    if any(sector.start in present.keys() - own for sector in marked):
-        # Something else flashed it. Its mark is about to go, so the part that stays is noted as ours.
-        own |= {sector.start for sector in marked if sector.start in present}
-        rest = {each.start: read(each.start, len(each)) for each in marked if each.start not in present}
-    backup = _save(slot, uid, present, own)
-    before = _without(writes.before, present) | {address: _digest(present[address]) for address in own}
-    replace(writes, intended=writes.intended | rest | intended, before=before).save()
-    return backup
-
-
-def hand_back(uid: bytes, restored: Sectors) -> None:
-    """After a restore the sectors are the user's again."""
-    writes = _Writes.load(uid)
-    intended, before = _without(writes.intended, restored), _without(writes.before, restored)
-    replace(writes, intended=intended, before=before).save()
-
-
-def _save(slot: Slot, uid: bytes, present: Sectors, own: set[int]) -> Backup | None:
-    foreign = {
-        address: content
-        for address, content in present.items()
-        if address not in own and not is_blank(content)
-    }
-    paths = backup_paths(chip_folder(uid))
-    latest = read_backup(paths[max(paths)]) if paths else None
-    if latest is None or min(present) not in own:
-        if not foreign or (latest is not None and latest.sectors == present):
+    def save_before_restoring(self, present: Sectors, restored: Sectors) -> Backup | None:
+        """The result is not the default backup, or a second `hil restore` would undo the first."""
+        if all(content == restored[address] for address, content in self._foreign(present).items()):
             return None
-        return new_backup(uid, slot.board.name, slot.probe_id, present)
-    # The firmware of the latest backup is still away, and a larger image may reach more of it.
-    grown = present | latest.sectors
-    if grown | foreign != grown:
-        return new_backup(uid, slot.board.name, slot.probe_id, grown | foreign)
-    if grown == latest.sectors:
-        return None
-    backup = save_backup(replace(latest, sectors=grown))
-    return backup if foreign.keys() - latest.sectors.keys() else None
+        return self._save_by_number(present, "what the restore overwrites")
 
+    def save_before_flashing(self, present: Sectors, read: Callable[[int, int], bytes]) -> Backup | None:
+        """Returns the backup that took sectors which would be lost, if there were any."""
+        boot = present.get(FLASH_BASE) or read(FLASH_BASE, len(self._slot.board.chip.sectors[0]))
+        if has_mark(boot) and not self.record.knows_image(boot):
+            log.info("The chip holds a hil image that %s does not describe", self.record.path)
+            self.record.forget(self.record.sectors)
+        foreign, previous = self._foreign(present), self._previous_backup()
+        if previous is not None:
+            first = min(previous.sectors)
+            content = present.get(first) or read(first, len(previous.sectors[first]))
+            if self.record.is_ours(first, content) or (first == FLASH_BASE and self._is_remains(content)):
+                return self._extend(previous, present, foreign)
+        if not foreign or (previous is not None and previous.sectors == present):
+            return None
+        return self._announce(self._new_backup(present))
 
-def _marked_image(slot: Slot, present: Sectors) -> list[range]:
-    """The sectors of an image that hil built, whoever flashed it."""
-    label = present.get(FLASH_BASE, b"")[MARK_OFFSET:]
-    if not label.startswith(MARK):
-        return []
-    end, sectors = int.from_bytes(label[len(MARK) :][:4], "little"), slot.board.chip.sectors
-    return [sector for sector in sectors if sector.start < end <= sectors[-1].stop]
+    def _is_remains(self, first_sector: bytes) -> bool:
+        """Whether the flash starts with an image of ours, or with what a power failure left of an erase."""
+        has_stack_pointer = first_sector[3] in (RAM_BASE >> 24, CCM_BASE >> 24)
+        return has_mark(first_sector) or (FLASH_BASE in self.record.unfinished and not has_stack_pointer)
 
+    def _extend(self, previous: Backup, present: Sectors, foreign: Sectors) -> Backup | None:
+        """The firmware of the previous backup is still replaced, and this image may reach more of it."""
+        grown = present | previous.sectors
+        differing = {address: data for address, data in foreign.items() if data != grown[address]}
+        # Where hil verified a write, somebody has written since. Anything else may be the remains of an image
+        # of ours, which must not take the place of the user's firmware.
+        verified = self.record.sectors.keys() - self.record.unfinished.keys()
+        written_since = {address: data for address, data in differing.items() if address in verified}
+        saved = None
+        if written_since.keys() != differing.keys():
+            saved = self._save_by_number(present, "flash that hil has no record of writing")
+        if written_since:
+            return self._announce(self._new_backup(grown | written_since))
+        if grown != previous.sectors:
+            backup = save_backup(replace(previous, sectors=grown))
+            if foreign.keys() - previous.sectors.keys():
+                return self._announce(backup)
+        return saved
 
-def _without(by_address: dict[int, _T], sectors: Sectors) -> dict[int, _T]:
-    return {address: value for address, value in by_address.items() if address not in sectors}
+    def _foreign(self, present: Sectors) -> Sectors:
+        return {
+            address: content
+            for address, content in present.items()
+            if not is_blank(content) and not self.record.is_ours(address, content)
+        }
 
+    def _previous_backup(self) -> Backup | None:
+        """The default backup, if it can be read and has this board's sectors."""
+        try:
+            backup = default_backup(self._uid)
+        except InputError as error:
+            self._notes.append(
+                f"{error.cause} hil leaves it alone, and saves what it erases in a new backup."
+            )
+            return None
+        return backup if backup and backup.fits(self._slot.board.chip.sectors) else None
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    def _new_backup(self, sectors: Sectors, *, by_number_only: bool = False) -> Backup:
+        slot = self._slot
+        return new_backup(self._uid, slot.board.name, slot.probe_id, sectors, by_number_only=by_number_only)
+
+    def _announce(self, backup: Backup) -> Backup:
+        self._notes.append(
+            f"Saved the firmware that was on the chip ({backup.size // 1024} KiB) as {backup.path}; "
+            "`hil restore` puts it back."
+        )
+        return backup
+
+    def _save_by_number(self, sectors: Sectors, what: str) -> Backup:
+        backup = self._new_backup(sectors, by_number_only=True)
+        self._notes.append(
+            f"Saved {what} ({backup.size // 1024} KiB) as {backup.path}; "
+            f"`hil restore --backup {backup.number}` puts it back."
+        )
+        return backup

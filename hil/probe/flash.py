@@ -1,15 +1,30 @@
-"""Putting an image on a board, and putting back what it replaced."""
+"""Puts an image on a board, and puts back what it replaced."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from hil.elf.file import Elf
 from hil.errors import InputError, RigError
-from hil.probe.backup_policy import ERASED, hand_back, is_blank, save_before_writing
-from hil.probe.backups import Backup, Sectors, backup_paths, backups_dir, chip_folder, read_backup
+from hil.probe.backup_policy import BackupPolicy
+from hil.probe.backups import (
+    ERASED,
+    Backup,
+    Sectors,
+    backup_paths,
+    backups_dir,
+    chip_folder,
+    default_backup,
+    is_blank,
+    read_backup,
+)
 from hil.probe.connection import Device
-from hil.probe.programming import holds, write_sectors
+from hil.probe.programming import check_writable, holds, write_sectors
 from hil.target.board import Board
+
+log = logging.getLogger(__name__)
 
 
 class NoBackup(InputError):
@@ -23,47 +38,68 @@ class FlashOutcome:
 
 
 def flash_image(device: Device, elf: Path) -> FlashOutcome:
-    """Leaves the core halted."""
+    """Programs and verifies an image, after saving what it replaces. Leaves the core halted."""
     image = Elf(elf)
     image.check_flash_bounds(device.slot.board)
     device.halt()
     if all(holds(device, segment.address, segment.data) for segment in image.segments):
+        log.info("The flash already holds %s", elf)
         return FlashOutcome(skipped=True, backup=None)
-    return _replace(device, _lay_out(image, device.slot.board))
+    intended = _lay_out(image, device.slot.board)
+    present = _read_sectors_to_replace(device, intended)
+    policy = BackupPolicy(device.slot, device.identity.uid, device.notes)
+    with _saving():
+        backup = policy.save_before_flashing(present, device.read)
+        policy.record.begin(present, intended)
+    write_sectors(device, intended, present)
+    policy.record.finish(intended)
+    _store_record(policy)
+    return FlashOutcome(skipped=False, backup=backup.path if backup else None)
 
 
 def find_backup(device: Device, number: int | None = None) -> Backup:
-    """One of this chip's backups; by default the latest."""
-    paths = backup_paths(chip_folder(device.identity.uid))
-    chip = f"the {device.slot.board.name} with UID {device.identity.uid.hex()}"
+    """Reads the chip's backup of that number, or else its default one."""
+    uid = device.identity.uid
+    paths = backup_paths(chip_folder(uid))
+    chip = f"the {device.slot.board.name} with UID {uid.hex()}"
     if not paths:
         raise NoBackup(
             f"There is no backup of {chip} in {backups_dir()}.",
             "hil saves only firmware that it overwrites, on the machine that does so.",
         )
-    if number is not None and number not in paths:
-        raise InputError(f"There is no backup {number} of {chip}.", f"It has: {', '.join(map(str, paths))}.")
-    return read_backup(paths[max(paths) if number is None else number])
+    if number in paths:
+        return read_backup(paths[number])
+    choices = f"Choose one with --backup: {', '.join(map(str, paths))}."
+    if number is not None:
+        raise InputError(f"There is no backup {number} of {chip}.", choices)
+    if backup := default_backup(uid):
+        return backup
+    raise InputError(f"No backup of {chip} is known to hold your firmware.", choices)
 
 
 def restore_backup(device: Device, backup: Backup) -> FlashOutcome:
     """Puts the saved sectors back, verified, and resets the chip into them."""
     if backup.uid != device.identity.uid.hex():
         raise InputError(f"{backup.path} is from the chip with UID {backup.uid}, not from this one.")
-    sizes = {sector.start: len(sector) for sector in device.slot.board.chip.sectors}
-    if any(sizes.get(address) != len(data) for address, data in backup.sectors.items()):
+    if not backup.fits(device.slot.board.chip.sectors):
         raise InputError(
             f"The sectors in {backup.path} are not those of {device.slot.board.name}.",
             f"Pass --board {backup.board}, which it was saved from.",
         )
     device.halt()
-    if all(holds(device, address, data) for address, data in backup.sectors.items()):
-        outcome = FlashOutcome(skipped=True, backup=None)
-    else:
-        outcome = _replace(device, backup.sectors)
-    hand_back(device.identity.uid, backup.sectors)
+    policy = BackupPolicy(device.slot, device.identity.uid, device.notes)
+    skipped = all(holds(device, address, data) for address, data in backup.sectors.items())
+    saved = None
+    if not skipped:
+        present = _read_sectors_to_replace(device, backup.sectors)
+        with _saving():
+            saved = policy.save_before_restoring(present, backup.sectors)
+            policy.record.begin(present, backup.sectors)
+        write_sectors(device, backup.sectors, present)
+    policy.record.forget(backup.sectors)  # they are the user's again
+    _store_record(policy)
     device.reset_and_halt()
-    return outcome
+    return FlashOutcome(skipped, saved.path if saved else None)
 
 
 def _lay_out(image: Elf, board: Board) -> Sectors:
@@ -80,27 +116,35 @@ def _lay_out(image: Elf, board: Board) -> Sectors:
     return {address: bytes(content) for address, content in sectors.items()}
 
 
-def _replace(device: Device, intended: Sectors) -> FlashOutcome:
+def _read_sectors_to_replace(device: Device, intended: Sectors) -> Sectors:
+    """Returns their present content. Refuses if one that must change cannot."""
     device.reset_and_halt()  # the old firmware may have left DMA, a watchdog or the flash cache running
-    present = {address: _read_for_keeping(device, address, len(data)) for address, data in intended.items()}
+    present = {address: _read_twice(device, address, len(data)) for address, data in intended.items()}
+    check_writable(device, [address for address, data in intended.items() if data != present[address]])
+    return present
+
+
+@contextmanager
+def _saving() -> Iterator[None]:
     try:
-        backup = save_before_writing(device.slot, device.identity.uid, present, intended, device.read)
+        yield
     except OSError as error:
         raise RigError(
             f"Cannot save the chip's firmware in {backups_dir()}: {error}. Nothing was erased.",
             "Make room there, or move hil's data with HIL_HOME.",
         ) from error
-    if backup:
-        device.notes.append(
-            f"Saved the firmware that was on the chip ({backup.size // 1024} KiB) as {backup.path}; "
-            "`hil restore` puts it back."
-        )
-    write_sectors(device, intended, present)
-    return FlashOutcome(skipped=False, backup=backup.path if backup else None)
 
 
-def _read_for_keeping(device: Device, address: int, size: int) -> bytes:
-    """Twice, since SWD's one parity bit a word lets some errors through, and this may be the only copy."""
+def _store_record(policy: BackupPolicy) -> None:
+    """The flash is right by now, so a failure here is no reason to stop."""
+    try:
+        policy.record.save()
+    except OSError as error:
+        log.warning("Cannot update %s: %s", policy.record.path, error)
+
+
+def _read_twice(device: Device, address: int, size: int) -> bytes:
+    """SWD's one parity bit per word lets some errors through, and this may be the only copy."""
     content = device.read(address, size)
     if not is_blank(content) and device.read(address, size) != content:
         raise RigError(

@@ -3,20 +3,22 @@
 pyOCD's loader is left out: it verifies nothing, and we have already read what it would read again.
 """
 
+import logging
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from hil.errors import RigError
-from hil.probe.backup_policy import is_blank
-from hil.probe.backups import Sectors
+from hil.probe.backups import Sectors, is_blank
 from hil.probe.connection import Device
-from hil.probe.identity import is_write_protected
 from hil.probe.targets import PAGE_BYTES
+from hil.target.flash_controller import flash_controller
+
+log = logging.getLogger(__name__)
 
 _ATTEMPTS = 3
-_GLANCE_BYTES = 256
+_FIRST_LOOK_BYTES = 256
 # Reading moves about 100 KB/s through an ST-Link/V2; below this, starting the CRC routine costs more.
 _CRC_ABOVE_BYTES = 48 * 1024
 # pyOCD's routine takes a block's address divided by its size in 16 bits, which smaller blocks overflow.
@@ -25,8 +27,8 @@ _CRC_BLOCK_BYTES = 4096
 
 def holds(device: Device, address: int, data: bytes) -> bool:
     """Whether the flash has these bytes. The chip itself checks a long stretch, by CRC-32."""
-    glance = data[:_GLANCE_BYTES]
-    if device.read(address, len(glance)) != glance:
+    start = data[:_FIRST_LOOK_BYTES]
+    if device.read(address, len(start)) != start:
         return False
     if len(data) <= _CRC_ABOVE_BYTES:
         return device.read(address, len(data)) == data
@@ -44,6 +46,27 @@ def holds(device: Device, address: int, data: bytes) -> bool:
     return list(crcs) == [zlib.crc32(data[offset : offset + _CRC_BLOCK_BYTES]) for offset in offsets]
 
 
+def check_writable(device: Device, addresses: Collection[int]) -> None:
+    """Refuses unless the option bytes let the sectors at these addresses be erased and programmed."""
+    chip = device.slot.board.chip
+    controller = flash_controller(chip)
+    from_ram = "Run with --from ram, which writes no flash."
+    if setting := controller.unhandled_setting(device.read32, chip):
+        raise RigError(
+            f"The chip's option bytes have {setting}, which hil cannot program. Nothing was erased.",
+            f"{from_ram} hil changes no option byte; STM32CubeProgrammer can.",
+        )
+    protected = [
+        each for each in controller.protected_sectors(device.read32, chip) if each.start in addresses
+    ]
+    if protected:
+        raise RigError(
+            f"The option bytes write-protect {len(protected)} of the sectors that must change, the first at "
+            f"0x{protected[0].start:08X}. Nothing was erased.",
+            f"{from_ram} Or clear the protection (WRP) with STM32CubeProgrammer.",
+        )
+
+
 def write_sectors(device: Device, intended: Sectors, present: Sectors) -> None:
     """Brings each sector from its present content to the intended one, and reads every byte back."""
     from pyocd.core.exceptions import FlashFailure, TargetError
@@ -52,13 +75,15 @@ def write_sectors(device: Device, intended: Sectors, present: Sectors) -> None:
     erased = {address for address in pending if is_blank(present[address])}
     for attempt in range(_ATTEMPTS):
         if attempt:
+            log.warning("%d sectors read back wrong; trying again at a lower SWD clock", len(pending))
             device.slow_down()
         with device.rig_errors():
             try:
                 _program(device, pending, erased)
-            except FlashFailure:
-                pass  # reading back says more: which byte
-            except TargetError:
+            except FlashFailure as error:
+                log.warning("The flash algorithm failed: %s", error)  # reading back tells which byte
+            except TargetError as error:
+                log.warning("The flash algorithm did not finish: %s", error)
                 if attempt == _ATTEMPTS - 1:
                     raise
         found = {address: device.read(address, len(data)) for address, data in pending.items()}
@@ -68,16 +93,18 @@ def write_sectors(device: Device, intended: Sectors, present: Sectors) -> None:
             return
         erased = set()
     address = min(pending)
-    raise _verification_failed(device, address, pending[address], found[address])
+    raise _verification_failed(address, pending[address], found[address])
 
 
 def _program(device: Device, sectors: Sectors, erased: set[int]) -> None:
     with _algorithm(device) as flash:
         flash.init(flash.Operation.ERASE)
         for address in sorted(sectors.keys() - erased):
+            log.info("Erasing %d bytes at 0x%08X", len(sectors[address]), address)
             flash.erase_sector(address)
         flash.init(flash.Operation.PROGRAM)
         for address, data in sorted(sectors.items()):
+            log.info("Programming the sector at 0x%08X", address)
             for offset in range(0, len(data), PAGE_BYTES):
                 if not is_blank(page := data[offset : offset + PAGE_BYTES]):
                     flash.program_page(address + offset, list(page))
@@ -103,18 +130,12 @@ def _algorithm(device: Device) -> Iterator[Any]:
         device.target.session.context_state.current_flash_algo = None
 
 
-def _verification_failed(device: Device, start: int, intended: bytes, found: bytes) -> RigError:
+def _verification_failed(start: int, intended: bytes, found: bytes) -> RigError:
     offset = next(offset for offset, byte in enumerate(found) if byte != intended[offset])
     cause = (
         f"Flash did not program at 0x{start + offset:08X}: it reads 0x{found[offset]:02X} "
         f"where 0x{intended[offset]:02X} was written, after {_ATTEMPTS} tries."
     )
-    with device.rig_errors():
-        protected = is_write_protected(device.target, device.slot.board)
-    if protected:
-        return RigError(
-            cause, "The option bytes write-protect some sectors; clear WRP with STM32CubeProgrammer."
-        )
     return RigError(
         cause, "Check that the supply is a steady 3.3 V. If it is, the flash is worn: replace the board."
     )

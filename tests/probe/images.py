@@ -5,10 +5,10 @@ import struct
 import subprocess
 import sys
 
-from hil.probe.backup_policy import MARK, MARK_OFFSET
 from hil.probe.connection import connect
 from hil.probe.programming import write_sectors
 from hil.probe.slots import Slot
+from hil.probe.write_record import MARK, MARK_OFFSET
 from hil.target.board import FLASH_BASE, find_board
 
 KIB = 1024
@@ -77,3 +77,22 @@ def build(source, folder, compiler="clang", flags=("-g",), cpu="cortex-m3", orig
     subprocess.run([*cc, *options, "-c", source, "-o", unit], check=True, timeout=120)
     subprocess.run([*ld, "-T", script, "-e", "main", unit, "-o", elf], check=True, timeout=120)
     return elf
+
+
+def write_protect(device, sector):
+    """Programs the option bytes as STM32CubeProgrammer would. The F1 protects 4 KiB at a time."""
+    if device.slot.board.name in ("nucleo-f103rb", "bluepill-f103c8"):
+        for register in (0x4002_2004, 0x4002_2008):
+            for key in (0x4567_0123, 0xCDEF_89AB):
+                device.write32(register, key)
+        device.write32(0x4002_2010, 0x260)  # OPTER, STRT
+        device.write32(0x4002_2010, 0x210)  # OPTPG
+        device.target.write16(0x1FFF_F800, 0xA5)
+        device.target.write16(0x1FFF_F808, 0xFF ^ 1 << sector // 4)
+    else:
+        for key in (0x0819_2A3B, 0x4C5D_6E7F):
+            device.write32(0x4002_3C08, key)
+        register = 0x4002_3C14 + 4 * (sector // 12)
+        device.write32(register, device.read32(register) & ~(1 << 16 + sector % 12))
+        device.write32(0x4002_3C14, device.read32(0x4002_3C14) | 2)  # OPTSTRT
+    device.reset_and_halt()

@@ -8,11 +8,11 @@ import pytest
 
 from hil.errors import InputError, RigError
 from hil.probe import programming
-from hil.probe.backups import backup_paths, backups_dir, chip_folder
+from hil.probe.backups import backup_paths, backups_dir, chip_folder, write_archive
 from hil.probe.connection import connect
 from hil.probe.flash import NoBackup, find_backup, flash_image, restore_backup
 from hil.target.board import FLASH_BASE
-from tests.probe.images import KIB, elf_of, firmware, flash_by_hand, virtual_slot
+from tests.probe.images import KIB, elf_of, firmware, flash_by_hand, virtual_slot, write_protect
 
 USERS = firmware(5 * KIB + 100, seed=1)
 USERS_NEXT = firmware(3 * KIB, seed=2)
@@ -31,6 +31,10 @@ class Desk:
 
     def flash(self):
         return self.device.read(FLASH_BASE, 20 * KIB)
+
+    @property
+    def record(self):
+        return chip_folder(self.device.identity.uid) / "written.zip"
 
     def backups(self):
         return list(backup_paths(chip_folder(self.device.identity.uid)))
@@ -81,11 +85,14 @@ def test_data_written_behind_our_image_is_saved_with_the_firmware_in_front(desk)
     assert desk.flash().startswith(USERS[: 3 * KIB] + b"calibration")
 
 
-def test_a_restore_saves_what_it_overwrites(desk):
+def test_a_restore_saves_what_it_overwrites_and_a_second_one_changes_nothing(desk):
     desk.run(2 * KIB, 1)
     flash_by_hand(desk.device, USERS_NEXT)
     assert desk.restore().backup is not None
-    desk.restore()
+    assert "hil restore --backup 2" in desk.device.notes[-1]
+    assert desk.restore().skipped
+    assert desk.flash().startswith(USERS[: 2 * KIB])
+    desk.restore(2)
     assert desk.flash().startswith(USERS_NEXT)
 
 
@@ -104,12 +111,130 @@ def test_a_users_image_that_hil_flashed_does_not_hide_their_firmware(desk):
     assert desk.flash().startswith(USERS)
 
 
-def test_our_image_from_another_machine_is_not_saved_but_what_lies_behind_it_is(desk):
-    flash_by_hand(desk.device, firmware(2500, marked=True))
-    assert desk.run(2600, 1).backup is None
-    desk.run(6 * KIB, 2)
+@pytest.mark.parametrize("page", [b"calibration", b"\x00"])
+def test_a_page_written_inside_our_image_comes_back(desk, page):
+    zeros = firmware(4 * KIB, marked=True)[:100]
+    flash_image(desk.device, elf_of(desk.folder / "zeros.elf", zeros.ljust(4 * KIB, b"\0")))
+    flash_by_hand(desk.device, page, FLASH_BASE + 2 * KIB)
+    assert desk.run(4 * KIB, 2).backup is not None
     desk.restore()
-    assert desk.flash()[3 * KIB :].startswith(USERS[3 * KIB :])
+    assert desk.flash().startswith(USERS[: 2 * KIB] + page.ljust(KIB, b"\xff") + USERS[3 * KIB :])
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_data_added_behind_an_image_in_its_own_sector_is_saved(desk, marked):
+    desk.run(500, 1, marked=marked)
+    added = desk.flash()[:800] + b"calibration"
+    flash_by_hand(desk.device, added)
+    desk.run(500, 2)
+    desk.restore()
+    assert desk.flash().startswith(added)
+
+
+def test_a_mark_without_a_record_excuses_nothing(tmp_path):
+    with connect(virtual_slot()) as device:
+        desk = Desk(device, tmp_path)
+        flash_by_hand(device, firmware(4 * KIB, marked=True))
+        flash_by_hand(device, b"calibration", FLASH_BASE + 3 * KIB)
+        before = desk.flash()
+        desk.run(1500, 1)
+        desk.run(4 * KIB, 2)
+        desk.restore()
+        assert desk.flash() == before
+
+
+def test_an_application_behind_a_boot_loader_is_restored_with_it(desk):
+    before = desk.flash()
+    flash_image(desk.device, elf_of(desk.folder / "app.elf", firmware(KIB, 3), FLASH_BASE + 3 * KIB))
+    desk.run(1500, 1)
+    desk.restore()
+    assert desk.flash() == before
+
+
+def lose(path):
+    path.unlink()
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:200])
+
+
+def give_a_wrong_manifest(path):
+    write_archive(path, {"unfinished": [1]}, {})
+
+
+def give_a_later_format(path):
+    write_archive(path, {"format": 2}, {})
+
+
+def make_a_folder(path):
+    path.unlink()
+    path.mkdir()
+
+
+@pytest.mark.parametrize("harm", [lose, cut_short, give_a_wrong_manifest, give_a_later_format, make_a_folder])
+def test_without_its_record_hil_saves_everything_and_still_restores_the_users_firmware(desk, harm):
+    before = desk.flash()
+    desk.run(4 * KIB, 1)
+    flash_by_hand(desk.device, b"calibration", FLASH_BASE + 3 * KIB)
+    found = desk.flash()
+    harm(desk.record)
+    assert desk.run(1500, 2).backup is not None
+    assert any("written.zip" in note for note in desk.device.notes) == (harm is not lose)
+    desk.run(4 * KIB, 3)
+    assert desk.run(4 * KIB, 4).backup is None
+    desk.restore()
+    assert desk.flash() == before
+    desk.restore(3)
+    assert desk.flash()[2 * KIB :] == found[2 * KIB :]
+
+
+def test_an_older_record_is_trusted_only_within_its_last_image(desk):
+    desk.run(1500, 1)
+    flash_by_hand(desk.device, b"calibration", FLASH_BASE + 2 * KIB)
+    found = {FLASH_BASE + at: desk.flash()[at : at + KIB] for at in (0, KIB, 2 * KIB)}
+    write_archive(desk.record, {"before": {}}, found)
+    desk.run(3 * KIB, 2)
+    desk.restore()
+    assert desk.backups() == [1]
+    assert desk.flash().startswith(USERS[: 2 * KIB] + b"calibration")
+
+
+def test_a_damaged_backup_stops_no_run_and_is_left_alone(desk):
+    path = desk.run(1500, 1).backup
+    path.write_bytes(b"damaged")
+    desk.run(4 * KIB, 2)
+    assert any("backup-1.zip is damaged" in note for note in desk.device.notes)
+    desk.restore()
+    assert desk.flash()[2 * KIB :].startswith(USERS[2 * KIB :])
+    assert path.read_bytes() == b"damaged"
+
+
+def test_a_restore_that_protection_refuses_changes_nothing(desk):
+    desk.run(6 * KIB, 1)
+    write_protect(desk.device, 4)
+    before = desk.flash()
+    for _ in range(2):
+        with pytest.raises(RigError, match="write-protect 2 "):
+            desk.restore()
+    assert (desk.flash(), desk.backups()) == (before, [1])
+
+
+def test_a_sector_that_a_power_failure_left_half_erased_does_not_become_the_users_firmware(desk, monkeypatch):
+    program = programming._program
+
+    def power_fails(device, sectors, erased):
+        noise = zip(USERS[:KIB], firmware(2 * KIB, 5)[KIB:], strict=True)
+        program(device, {FLASH_BASE: bytes(old | bits | 0x80 for old, bits in noise)}, erased)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(programming, "_program", power_fails)
+        with pytest.raises(KeyboardInterrupt):
+            desk.run(3 * KIB, 1)
+    desk.run(3 * KIB, 2)
+    desk.restore()
+    assert desk.flash().startswith(USERS)
 
 
 @pytest.mark.parametrize("reflashed", [False, True])
@@ -146,15 +271,12 @@ def test_a_crash_before_the_erase_does_not_make_our_image_the_users(desk, monkey
     assert desk.flash().startswith(USERS)
 
 
-@pytest.mark.parametrize("same_first_sector", [False, True])
-def test_our_image_from_another_flasher_is_ours_to_its_end(desk, same_first_sector):
+def test_our_image_from_another_flasher_does_not_hide_the_users_firmware(desk):
     desk.run(4 * KIB, 1)
-    image = bytearray(firmware(4 * KIB, 101 if same_first_sector else 7, marked=True))
-    image[KIB:] = firmware(3 * KIB, 8)
-    image[2 * KIB - 4 : 2 * KIB] = b"\xff" * 4  # weights of -1, which look like its end
-    flash_by_hand(desk.device, bytes(image))
-    assert desk.run(1500, 2).backup is None
-    assert desk.run(4 * KIB, 3).backup is None
+    image = firmware(4 * KIB, 7, marked=True)
+    flash_by_hand(desk.device, image)
+    desk.run(1500, 2)
+    desk.run(4 * KIB, 3)
     desk.restore()
     assert desk.flash().startswith(USERS)
 

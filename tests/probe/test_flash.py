@@ -6,7 +6,7 @@ from hil.errors import InputError, RigError
 from hil.probe.connection import connect
 from hil.probe.flash import flash_image
 from hil.target.board import FLASH_BASE, known_boards
-from tests.probe.images import KIB, elf_of, firmware, flash_of, virtual_slot
+from tests.probe.images import KIB, elf_of, firmware, flash_by_hand, flash_of, virtual_slot, write_protect
 
 
 @pytest.mark.parametrize("board", known_boards().values(), ids=lambda board: board.name)
@@ -71,3 +71,18 @@ def test_glitches_on_the_wire_are_retried(tmp_path, seed):
             if device.retries:
                 break
         assert device.retries > 0
+
+
+@pytest.mark.parametrize(
+    ("board", "number"), [("nucleo-f103rb", 4), ("nucleo-f401re", 1), ("nucleo-f429zi", 13)]
+)
+def test_write_protection_is_found_before_the_first_erase(tmp_path, board, number):
+    with connect(virtual_slot(board)) as device:
+        before, protected = device.slot.board.chip.sectors[number - 1 : number + 1]
+        flash_by_hand(device, firmware(100), before.start)
+        write_protect(device, number)
+        with pytest.raises(RigError, match=f"write-protect 1 .* 0x{protected.start:08X}") as caught:
+            flash_image(device, elf_of(tmp_path / "app.elf", firmware(200), protected.start - 100))
+        assert "--from ram" in caught.value.cure
+        assert device.read(before.start, 100) == firmware(100)
+        assert not flash_image(device, elf_of(tmp_path / "app.elf", firmware(100, 1), before.start)).skipped
