@@ -37,7 +37,7 @@ def test_a_suite_comes_back_as_it_was_saved(suite, folder):
 
 def test_format_1_opens_for_ever():
     """Never record this fixture again: it stands for the suites that users have."""
-    suite = load_suite(Path(__file__).parent / "format-1")
+    suite = load_suite(Path(__file__).parents[1] / "golden/samples/suite")
     (model,) = suite.models
     assert (str(suite.reference), model.forms, model.quantizer.ties) == (
         "litert 2.4.1",
