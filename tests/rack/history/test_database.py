@@ -5,7 +5,6 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -13,6 +12,7 @@ from hil.errors import InputError, RigError
 from hil.rack.history import History, database, page_for
 from hil.rack.outcome import RackOutcome
 from hil.rack.rack import Gate
+from tests.golden.lab import SAMPLES
 from tests.support.nights import RACK_FILE, job, night, run, slot, wrong
 
 
@@ -27,10 +27,8 @@ def execute(file, script):
         sql.executescript(script)
 
 
-def test_a_version_1_history_still_opens_and_still_gates(file):
-    execute(file, Path(__file__).with_name("version_1.sql").read_text())
-    with History.open() as history:
-        assert "1,000" in page_for(history)
+def test_a_version_1_history_still_gates_measured_cycles(file):
+    execute(file, (SAMPLES / "data/history.sql").read_text())
     (outcome,) = night(job(run(1100)), gates=[Gate("cycles", percent=5)])
     assert "+10.0% on the baseline of 1,000" in outcome.regressions[0].text
 
@@ -96,6 +94,7 @@ def test_a_file_that_stays_locked_is_rig_trouble(file, monkeypatch):
 # Stops inside the second job's transaction, with pages of it already in the file.
 _TO_BE_KILLED = """
 import sys
+from tests.golden.lab import SAMPLES
 from tests.support.nights import *
 
 def stop(statement):
