@@ -1,8 +1,13 @@
-"""Writing files so that a reader, or a crash, never meets half of one."""
+"""Writing files: atomically where the path is a plain file, and straight through where it is a stream."""
 
+import errno
 import os
 import secrets
+import stat
+import time
 from pathlib import Path
+
+READER_TIMEOUT_S = 30
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -16,3 +21,33 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether the path is a FIFO, a device or an open descriptor, which must be written and not replaced."""
+    try:
+        mode = path.stat().st_mode
+    except OSError:
+        return False
+    is_descriptor = path.as_posix().startswith(("/dev/fd/", "/dev/std", "/proc/"))
+    return not stat.S_ISDIR(mode) and (is_descriptor or not stat.S_ISREG(mode))
+
+
+def write_to_stream(path: Path, content: bytes) -> None:
+    """Writes to a FIFO or a device. A plain open would wait for ever for a FIFO's reader."""
+    flags = os.O_WRONLY | os.O_APPEND | getattr(os, "O_NONBLOCK", 0)
+    give_up_at = time.monotonic() + READER_TIMEOUT_S
+    while True:
+        try:
+            descriptor = os.open(path, flags)
+            break
+        except OSError as error:
+            if error.errno != errno.ENXIO or not path.is_fifo():
+                raise
+            if time.monotonic() > give_up_at:
+                raise TimeoutError(f"No program opened {path} to read in {READER_TIMEOUT_S} s.") from None
+            time.sleep(0.05)
+    with os.fdopen(descriptor, "wb") as stream:
+        if os.name == "posix":
+            os.set_blocking(descriptor, True)
+        stream.write(content)

@@ -58,9 +58,12 @@ def csv_text(result: BenchResult) -> str:
         fields = kernel_fields(result, each)
         nested = fields["build"] | (fields["conditions"] or {}) | (fields["cycles"] or {})
         # A spreadsheet would take a file name that begins like a formula for one.
-        name = "'" * each.kernel.startswith(tuple("=+-@")) + each.kernel
+        name = f"'{each.kernel}" if each.kernel.startswith(tuple("=+-@")) else each.kernel
         writer.writerow(nested | fields | {"kernel": name, "shape": "x".join(map(str, each.shape))})
     return text.getvalue()
+
+
+FORMATS = {"json": json_text, "csv": csv_text}  # by the option that asks for it
 
 
 def kernel_fields(result: BenchResult, each: Measurement) -> dict[str, Any]:

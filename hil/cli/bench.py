@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from hil.cli import exit_codes, options
 from hil.cli.output import announce_virtual, show
+from hil.cli.output_files import OutputFile, write_output
 
 if TYPE_CHECKING:
     from hil.bench.options import BenchOptions
     from hil.bench.results import BenchResult
+
+
+def _error_report(kind: str, reason: str) -> str:
+    from hil.bench.options import BenchOptions
+    from hil.bench.results import BenchResult
+    from hil.bench.store import FORMATS
+
+    return FORMATS[kind](BenchResult(BenchOptions(), error=reason))
 
 
 @click.command("bench", short_help="Check kernels, yours too, and time them.")
@@ -50,8 +60,12 @@ if TYPE_CHECKING:
     default="sram",
     help="Where inputs and outputs lie. Default: sram.",
 )
-@click.option("--json", type=options.REPORT, help="Write the result as JSON, on failure too.")
-@click.option("--csv", type=options.REPORT, help="Write it as CSV.")
+@click.option(
+    "--json",
+    type=OutputFile(partial(_error_report, "json"), may_replace="--baseline"),
+    help="Write the result as JSON, on failure too.",
+)
+@click.option("--csv", type=OutputFile(partial(_error_report, "csv")), help="Write it as CSV.")
 @click.option("--baseline", type=options.FILE, help="Show the change from the JSON of an earlier bench.")
 @click.option(
     "--threshold",
@@ -76,16 +90,9 @@ def command(**given: Any) -> None:
     if given["threshold"] is not None and (not given["baseline"] or math.isnan(given["threshold"])):
         raise click.UsageError("--threshold takes a number, and needs --baseline.")
 
-    from hil.bench.options import BenchOptions
-    from hil.bench.results import BenchResult
     from hil.bench.terminal import render
-    from hil.errors import HilError
 
-    try:
-        result = _bench(given)
-    except (HilError, OSError, KeyboardInterrupt) as error:
-        _write_reports(BenchResult(BenchOptions(), error=str(error) or "Interrupted."), given)
-        raise
+    result = _bench(given)
     _write_reports(result, given)
     show(render(result))
     raise SystemExit(exit_codes.BY_VERDICT[result.verdict])
@@ -126,11 +133,11 @@ def _choices(given: options.Given) -> BenchOptions:
 
 
 def _write_reports(result: BenchResult, given: options.Given) -> None:
-    from hil.bench.store import csv_text, json_text
-    from hil.files import write_atomically
+    from hil.bench.store import FORMATS
 
-    for path, text in ((given["json"], json_text), (given["csv"], csv_text)):
+    for kind, text in FORMATS.items():
+        path = given[kind]
         # Only a pass may take the baseline's place, or a second try would pass against the failure.
-        is_baseline = given["baseline"] and path == given["baseline"].resolve()
+        is_baseline = path and given["baseline"] and path.exists() and path.samefile(given["baseline"])
         if path and (result.verdict == "pass" or not is_baseline):
-            write_atomically(path, text(result))
+            write_output(path, text(result))

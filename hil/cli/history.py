@@ -10,6 +10,7 @@ import click
 
 from hil.cli.options import REPORT, F, together
 from hil.cli.output import console, note, show
+from hil.cli.output_files import STDOUT, write_output
 
 
 def _number_or_date(text: str) -> int | date:
@@ -70,6 +71,7 @@ def _figure_options(function: F) -> F:
 @_figure_options
 @click.option(
     "--json",
+    type=REPORT,
     is_flag=False,
     flag_value="-",
     metavar="[FILE]",
@@ -82,26 +84,24 @@ def command(
     rack: Path | None,
     night: int | date | None,
     nights: int,
-    json: str | None,
+    json: Path | None,
     **filters: tuple[str, ...],
 ) -> None:
     """Show how cycles, flash and RAM have moved over a rack's nights. A night is one `hil rack run`."""
     if context.invoked_subcommand:
         return _refuse_stray_options(context)
 
-    from hil.files import write_atomically
     from hil.rack.history import History, Only
     from hil.rack.history.listing import history_json, render_trends
 
-    json_file = REPORT.convert(json, None, context) if json not in (None, "-") else None
     with History.open(create=False) as history:
         span = history.nights_up_to(history.night(night, rack), nights)
         trends = history.trends(span, Only(**filters))
         others = len(history.rack_files()) - 1
-    if json == "-":
-        return click.echo(history_json(span, trends))
-    if json_file:
-        write_atomically(json_file, history_json(span, trends) + "\n")
+    if json:
+        write_output(json, history_json(span, trends) + "\n")
+    if json == STDOUT:
+        return None
     show(render_trends(span, trends, plain=console().options.ascii_only))
     if others and not rack:
         note("\nThe history holds other rack files too: choose one with --rack.")

@@ -13,6 +13,7 @@ import click
 
 from hil.cli import exit_codes
 from hil.cli.output import console
+from hil.cli.output_files import guarding_outputs
 from hil.errors import HilError
 
 COMMANDS = (
@@ -68,7 +69,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding without µ must not cost the report
         sys.stdout.reconfigure(errors="replace")
     try:
-        sys.exit(hil.main(prog_name="hil", standalone_mode=False))
+        with guarding_outputs(hil, sys.argv[1:]):
+            sys.exit(hil.main(prog_name="hil", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(exit_codes.WRONG_INPUT)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from hil.cli.output_files import OutputFile
+
 if TYPE_CHECKING:
     from hil.probe.slots import Selection
     from hil.spec import BuildOptions
@@ -19,20 +21,7 @@ Given = dict[str, Any]  # click's keyword arguments
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-class _ReportPath(click.Path):
-    """Finds out before the run, not after it, that a report has nowhere to go."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        path = Path(str(super().convert(value, param, ctx))).resolve()
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            self.fail(f"cannot make the folder {path.parent}: {error.strerror}.", param, ctx)
-        click.Path(file_okay=False, writable=True).convert(path.parent, param, ctx)
-        return path
-
-
-REPORT = _ReportPath(dir_okay=False, writable=True)
+REPORT = OutputFile()  # write its value with write_output
 
 
 def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:

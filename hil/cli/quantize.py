@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hil.cli.output import note, warn
+from hil.cli.output_files import OutputFile, write_output
 
 if TYPE_CHECKING:
     from hil.suite.conversion import Cost
@@ -20,9 +21,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option(
     "--calibration", type=_FILE, required=True, help="Real windows of every class and operating mode."
 )
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The .tflite to write."
-)
+@click.option("--out", type=OutputFile(suffix=".tflite"), required=True, help="The .tflite to write.")
 @click.option("--calibration-labels", type=_FILE, help="The calibration windows' true classes.")
 @click.option("--inputs", type=_FILE, help="Test windows. Default: the calibration windows.")
 @click.option("--labels", type=_FILE, help="The test windows' true classes, for accuracy.")
@@ -44,10 +43,9 @@ def command(
     takes them. Needs the `train` extra.
     """
     from hil.errors import InputError
-    from hil.files import write_atomically
     from hil.suite.quantizing import quantize_keras
 
-    if out.exists() and out.suffix.lower() != ".tflite":
+    if out.is_file() and out.suffix.lower() != ".tflite":
         raise InputError(
             f"{out} exists and is not a .tflite file, so it is not replaced.", "Name another --out."
         )
@@ -60,7 +58,7 @@ def command(
         per_channel=per_channel,
     )
     try:
-        write_atomically(out, result.tflite)
+        write_output(out, result.tflite)
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}.") from None
     for text in result.notes:

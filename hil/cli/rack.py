@@ -9,6 +9,7 @@ import click
 
 from hil.cli import options, rack_run
 from hil.cli.output import console, note, show, warn
+from hil.cli.output_files import STDOUT, OutputFile, write_output
 
 
 @click.group("rack", short_help="Run jobs on a rack of boards, unattended.")
@@ -20,17 +21,16 @@ command.add_command(rack_run.command)
 
 
 @command.command(short_help="Write a rack file from what is attached.")
-@click.option("--out", type=options.REPORT, help="A new file to write. Default: standard output.")
+@click.option("--out", type=OutputFile(suffix=".toml"), help="A new file to write. Default: standard output.")
 @click.option("--virtual", is_flag=True, help="List virtual boards instead, to try a rack out.")
 def scan(out: Path | None, virtual: bool) -> None:
     """Write a rack file with a slot for each attached probe, and one job. No firmware is disturbed."""
     from hil.errors import InputError
-    from hil.files import write_atomically
     from hil.rack.scan import doubt_about, probes_to_list, rack_text
     from hil.report.terminal import line
     from hil.report.wording import counted
 
-    if out and out.exists():
+    if out and out != STDOUT and out.is_file():
         raise InputError(f"{out} exists, and may hold your jobs.", "Name a new file, or leave --out out.")
     probes = probes_to_list(virtual=virtual)
     doubts = [
@@ -39,7 +39,7 @@ def scan(out: Path | None, virtual: bool) -> None:
     for doubt in doubts:
         console(stderr=True).print(line(f"Warning: {doubt}", "yellow"), soft_wrap=True)
     if out:
-        write_atomically(out, rack_text(probes))
+        write_output(out, rack_text(probes))
         note(
             f"Wrote {out}, with {counted(len(probes) - len(doubts), 'virtual slot' if virtual else 'slot')}."
         )
@@ -71,7 +71,6 @@ def check(file: Path, hardware: bool) -> None:
 @click.option("--json", type=options.REPORT, help="Also write it as JSON.")
 def status(file: Path | None, **given: Any) -> None:
     """Show each slot of FILE, or every slot that a run has met. No board is touched."""
-    from hil.files import write_atomically
     from hil.rack import health
     from hil.rack.terminal import render_status
 
@@ -82,7 +81,7 @@ def status(file: Path | None, **given: Any) -> None:
     else:
         records = list(health.read_records().values())
     if given["json"]:
-        write_atomically(given["json"], health.json_text(records))
+        write_output(given["json"], health.json_text(records))
     if records:
         show(render_status(records))
     else:

@@ -10,6 +10,7 @@ import click
 from hil.cli.history import night_options, nights_option
 from hil.cli.options import REPORT
 from hil.cli.output import note
+from hil.cli.output_files import write_output
 
 
 @click.command("report", short_help="Write a rack's night as one HTML page.")
@@ -21,12 +22,11 @@ def command(rack: Path | None, night: int | date | None, nights: int, html: Path
 
     It exits with 0 once the page is written, whatever the night's verdict.
     """
-    from hil.files import write_atomically
     from hil.rack.history import History, page_for
     from hil.report.wording import printable
 
     with History.open(create=False) as history:
         chosen = history.night(night, rack)
-        write_atomically(html, page_for(history, chosen.id, nights))
+        write_output(html, page_for(history, chosen.id, nights))
     note(f"Night {chosen.id} of {chosen.rack_file}, {chosen.when}: {chosen.outcome}.")
     note(printable(f"Wrote {html}"))

@@ -1,47 +1,64 @@
-"""The report files that a command was asked for."""
+"""The --json, --junit and --html reports of `hil run` and `hil profile`."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from hil.cli.options import REPORT, F, Given, together
+from hil.cli.options import F, Given, together
+from hil.cli.output_files import OutputFile, reason_of, write_output
 
 if TYPE_CHECKING:
     from hil.runner.results import Result
 
+_HELP = {
+    "json": "Write the result as JSON, on failure too.",
+    "junit": "Write it as JUnit XML.",
+    "html": "Write it as one HTML page.",
+}
+
 
 def report_options(function: F) -> F:
-    return together(
-        click.option("--json", type=REPORT, help="Write the result as JSON, on failure too."),
-        click.option("--junit", type=REPORT, help="Write it as JUnit XML."),
-        click.option("--html", type=REPORT, help="Write it as one HTML page."),
-    )(function)
+    options = (
+        click.option(f"--{kind}", type=OutputFile(partial(error_report, kind, "hil")), help=text)
+        for kind, text in _HELP.items()
+    )
+    return together(*options)(function)
 
 
 def write_reports(result: Result, given: Given) -> None:
-    from hil.files import write_atomically
+    for kind in _HELP:
+        if given[kind]:
+            write_output(given[kind], _render(kind, result))
 
-    if given["json"]:
+
+def error_report(kind: str, title: str, reason: str) -> str | bytes:
+    from hil.runner.results import Result
+
+    return _render(kind, Result(title, "", (), error=reason))
+
+
+def _render(kind: str, result: Result) -> str | bytes:
+    if kind == "json":
         from hil.report.json_report import json_text
 
-        write_atomically(given["json"], json_text(result))
-    if given["junit"]:
+        return json_text(result)
+    if kind == "junit":
         from hil.report.junit import junit_bytes
 
-        write_atomically(given["junit"], junit_bytes(result))
-    if given["html"]:
-        from hil.report.html import result_page
+        return junit_bytes(result)
+    from hil.report.html import result_page
 
-        write_atomically(given["html"], result_page(result))
+    return result_page(result)
 
 
 @contextlib.contextmanager
 def reporting_trouble(given: Given) -> Iterator[None]:
-    """A command that ends early still writes its reports, so that an old pass is not taken for its own."""
+    """Writes the reports of a run that ends early, with its suite's name and any results that it has."""
     from hil.errors import HilError
     from hil.runner.results import Result
     from hil.runner.running import Interrupted
@@ -51,6 +68,6 @@ def reporting_trouble(given: Given) -> Iterator[None]:
     except Interrupted as interrupted:
         write_reports(interrupted.result, given)
         raise
-    except (HilError, click.UsageError, OSError, KeyboardInterrupt) as error:
-        write_reports(Result(given["what"] or "infer119", "", (), error=str(error) or "Interrupted."), given)
+    except HilError as error:
+        write_reports(Result(given["what"] or "infer119", "", (), error=reason_of(error)), given)
         raise

@@ -1,5 +1,6 @@
 """Writing one rack run into the history, a job at a time."""
 
+import contextlib
 import socket
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
+from hil.errors import HilError
 from hil.rack.history.checkout import RackPlace, enter_rack, revision_of
 from hil.rack.history.database import Database
 from hil.rack.history.gates import Judge
@@ -78,6 +80,14 @@ class Night:
                 """UPDATE nights SET ended = ?, error = ?,
                        verdict = CASE verdict WHEN 'fail' THEN verdict ELSE ? END WHERE id = ?""",
                 (_now(), outcome.error and printable(outcome.error), outcome.verdict, self.id),
+            )
+
+    def abort(self, reason: str) -> None:
+        """Ends a night that an error stopped. If the history is the trouble, it stays cut short."""
+        with contextlib.suppress(HilError), self._database.writing() as sql:
+            sql.execute(
+                "UPDATE nights SET ended = ?, error = ? WHERE id = ? AND ended IS NULL",
+                (_now(), printable(reason), self.id),
             )
 
     def _baselines(self, sql: sqlite3.Connection, job: JobRecord) -> Mapping[Subject, Baseline]:
