@@ -85,6 +85,17 @@ class BuildOptions:
         tuple[Path, ...],
         Option("--with", "A source whose functions replace CMSIS-NN's of the same name.", key="with"),
     ] = ()
+    include_dirs: Annotated[
+        tuple[Path, ...],
+        Option("-I", "A folder of headers for your sources.", "DIR", key="include", path_to="file or folder"),
+    ] = ()
+    defines: Annotated[
+        tuple[str, ...], Option("-D", "A macro for your sources.", "NAME=VALUE", key="define")
+    ] = ()
+    stack: Annotated[
+        int | None,
+        Option("--stack", "The least size of the stack. Default: 1 to 8 KiB.", "BYTES", most=2**24),
+    ] = None
     arena_in_ccm: bool = False
 
 

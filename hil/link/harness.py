@@ -24,7 +24,7 @@ HELLO_REPLY_BYTES = messages.IDENTITY_BYTES + HELLO_REQUEST_BYTES
 _GUARD_BYTES = 32
 _START_S = 15.0
 _TRIAL_S = 2.5  # for a faster baud rate, which may simply not work
-_PATIENCE_S = 5.0
+_TIMEOUT_S = 5.0
 _FAST_BAUDS = (460_800, 230_400)
 _CYCLES_PER_BYTE = 1000  # what the firmware may need at the end of a frame, with a margin
 _BAUD_ERROR = 0.01
@@ -43,7 +43,7 @@ class Harness:
         self._identity: Identity | None = None  # None until started, and again after any trouble
         self._active: LinkName = "memory"
         self._counter_runs = False
-        self._seconds_a_window: dict[tuple[int, ...], float] = {}  # so that one poll is mostly enough
+        self._seconds_per_window: dict[tuple[int, ...], float] = {}  # so that one poll is mostly enough
 
     def close(self) -> None:
         if self._uart:
@@ -77,7 +77,7 @@ class Harness:
         self.use(link)
         carrier = self._uart if self._uart and link == "uart" else self._memory
         work = (request.model, request.command, request.argument)
-        seconds = self._seconds_a_window.get(work, 0.0) * request.count
+        seconds = self._seconds_per_window.get(work, 0.0) * request.count
         watch = self._watch(Expectation(seconds, cycle_budget, self._counter_runs))
         try:
             reply = self._ask(carrier, request, watch)
@@ -87,7 +87,7 @@ class Harness:
             self._identity = None
             raise
         if watch.needed_s:
-            self._seconds_a_window[work] = watch.needed_s / request.count
+            self._seconds_per_window[work] = watch.needed_s / request.count
         return reply
 
     def read_arena(self, offset: int, size: int) -> bytes:
@@ -136,7 +136,7 @@ class Harness:
             except LinkError:
                 self._bad_bauds.add(baud)
         try:
-            return self._hello_at(self._uart, last, _PATIENCE_S)
+            return self._hello_at(self._uart, last, _TIMEOUT_S)
         except BoardReset:
             raise
         except LinkError as error:
@@ -152,14 +152,14 @@ class Harness:
         fast = [baud for baud in _FAST_BAUDS if port.sets_baud and _keeps_up(identity, baud)][:1]
         return [baud for baud in fast if baud not in self._bad_bauds] + [FIRST_BAUD]
 
-    def _hello_at(self, uart: UartLink, baud: int, patience_s: float) -> None:
+    def _hello_at(self, uart: UartLink, baud: int, timeout_s: float) -> None:
         self._device.halt()
         self._hello(self._memory, "The board", baud)
         self._device.resume()
         uart.port.restart(baud)
-        uart.patience_s = patience_s
+        uart.timeout_s = timeout_s
         self._hello(uart, f"The board on {uart.port.url}")
-        uart.patience_s = _PATIENCE_S
+        uart.timeout_s = _TIMEOUT_S
 
     def _hello(self, link: Link, who: str, baud: int = 0) -> Identity:
         challenge = secrets.token_bytes(_NONCE_BYTES) + _EVERY_BYTE

@@ -6,7 +6,7 @@ from hil.link.link import LinkError, Watch
 from hil.probe.connection import Device
 
 _GO = (1).to_bytes(4, "little")
-_PATIENCE_S = 5.0
+_TIMEOUT_S = 5.0
 
 
 class MemoryLink:
@@ -21,7 +21,7 @@ class MemoryLink:
     def exchange(self, request: bytes, reply_size: int, watch: Watch) -> bytes:
         self._device.write(self._request_address, _GO + request[len(_GO) :])
         self._device.resume()
-        busy, look_at = True, time.monotonic() + _PATIENCE_S
+        busy, look_at = True, time.monotonic() + _TIMEOUT_S
         for pause in watch.pauses():
             time.sleep(pause)
             if watch.halted():
@@ -31,6 +31,6 @@ class MemoryLink:
                 was_busy, busy = busy, watch.busy()
                 if not (was_busy or busy):
                     raise LinkError("The harness does not answer through debug memory.")
-                look_at = time.monotonic() + _PATIENCE_S
+                look_at = time.monotonic() + _TIMEOUT_S
         self.wire_bytes += len(request) + reply_size
         return self._device.read(self._reply_address, reply_size)

@@ -15,7 +15,7 @@ _INDEXES_MAX = DATA_MAX // 2
 # a board at work, and speaking early could collide with its reply.
 _QUIET_S = 1.0
 _QUIET_ON_A_BAD_LINE_S = 0.1  # a USB serial port holds bytes back for up to 16 ms
-_VAIN_REPEATS_MAX = 20
+_USELESS_REPEATS_MAX = 20
 
 
 @dataclass
@@ -27,7 +27,7 @@ class _Transfer:
     reply_size: int
     started: bool = False
     missing: tuple[int, ...] = ()  # of the request, as the board last said
-    vain_repeats: int = 0
+    useless_repeats: int = 0
     asked_up_to: int = 0  # the reply chunk with which the board's present burst ends
     reply: dict[int, bytes] = field(default_factory=dict)
 
@@ -55,9 +55,9 @@ def _chunks(size: int) -> range:
 class UartLink:
     """Expects a running core. Repeats whatever is lost, for as long as that makes progress."""
 
-    def __init__(self, port: Port, patience_s: float = 5.0) -> None:
+    def __init__(self, port: Port, timeout_s: float = 5.0) -> None:
         self.port = port
-        self.patience_s = patience_s
+        self.timeout_s = timeout_s
         self.wire_bytes = 0
         self._resent = 0
         self._reader = FrameReader()
@@ -86,7 +86,7 @@ class UartLink:
                 continue
             if watch.halted():
                 raise LinkError("The core halted while the UART waited for it.")
-            if now > progressed + self.patience_s + 2 * self.port.seconds_for(len(request)):
+            if now > progressed + self.timeout_s + 2 * self.port.seconds_for(len(request)):
                 if not watch.busy():
                     raise LinkError(f"The board does not answer on {self.port.url}.")
                 progressed = now
@@ -101,8 +101,8 @@ class UartLink:
             missing = struct.unpack_from(f"<{len(frame.data) // 2}H", frame.data)
             news = not missing or missing != transfer.missing
             transfer.missing, transfer.started = missing, not missing
-            transfer.vain_repeats = 0 if news else transfer.vain_repeats + 1
-            if transfer.vain_repeats > _VAIN_REPEATS_MAX:
+            transfer.useless_repeats = 0 if news else transfer.useless_repeats + 1
+            if transfer.useless_repeats > _USELESS_REPEATS_MAX:
                 raise LinkError(
                     f"The board answers on {self.port.url}, but long frames never reach it whole."
                 )

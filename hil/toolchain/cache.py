@@ -17,6 +17,8 @@ from hil.paths import cache_dir
 _FOLDER = "build-1"
 _LOCK_TIMEOUT_S = 600
 
+NEVER_MATCHES = ""  # in place of a digest, it makes an entry stale at once
+
 
 def cache_folder(*parts: str) -> Path:
     return cache_dir().resolve().joinpath(_FOLDER, *parts)
@@ -49,7 +51,7 @@ def store_texts(texts: Mapping[str, str]) -> Path:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """On the cache's file system, so that a finished file can be renamed into place."""
+    """A temporary folder on the cache's file system, so that a finished file can be renamed into place."""
     parent = cache_folder("scratch")
     parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as name:
@@ -58,7 +60,7 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def cache_lock(entry: Path) -> Iterator[None]:
-    """For the few entries too slow to make twice. The system frees the lock if its holder is killed."""
+    """Locks an entry that is too slow to make twice. The system frees the lock if its holder is killed."""
     from filelock import FileLock, Timeout
 
     entry.parent.mkdir(parents=True, exist_ok=True)
@@ -79,32 +81,33 @@ def digest_of(path: Path) -> str | None:
 
 
 def digests_of(paths: Iterable[Path], read_since_ns: int | None = None) -> dict[str, str]:
-    """A file saved while the compiler ran gets a digest that never matches: it may have seen either text."""
+    """Digests by path. A file saved while the compiler ran gets NEVER_MATCHES: either text may be in."""
 
     def digest(path: Path) -> str:
         found = digest_of(path)
         if found and read_since_ns and read_since_ns < path.stat().st_mtime_ns <= time.time_ns():
-            return ""
-        return found or ""
+            return NEVER_MATCHES
+        return found or NEVER_MATCHES
 
     return {str(path): digest(path) for path in paths}
 
 
 def merged(digests: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """A header saved between two compilations was seen in two versions, and gets the digest of neither."""
+    """Joins digests. A header that two compilations saw in two versions gets NEVER_MATCHES."""
     result: dict[str, str] = {}
     for each in digests:
         for path, digest in each.items():
-            result[path] = digest if result.get(path, digest) == digest else ""
+            result[path] = digest if result.get(path, digest) == digest else NEVER_MATCHES
     return result
 
 
-def remember(record: Path, value: Mapping[str, Any], files: Mapping[str, str]) -> None:
+def put(record: Path, value: Mapping[str, Any], files: Mapping[str, str]) -> None:
+    """Stores a value with the digests of the files that it depends on."""
     write_atomically(record, json.dumps({"value": value, "files": files}))
 
 
-def recall(record: Path) -> tuple[dict[str, Any], dict[str, str]] | None:
-    """What was remembered, if every file that it rests on is unchanged."""
+def get(record: Path) -> tuple[dict[str, Any], dict[str, str]] | None:
+    """The stored value and its files, if none of them has changed."""
     try:
         stored = json.loads(record.read_bytes())
         value, files = stored["value"], stored["files"]

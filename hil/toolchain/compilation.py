@@ -1,10 +1,12 @@
 """Decides which files an image needs and with which flags, and compiles them."""
 
 import os
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from hil.errors import InputError
 from hil.paths import shipped
 from hil.spec import BuildOptions
 from hil.target.board import Board
@@ -29,6 +31,7 @@ _NO_DSP = "-U__ARM_FEATURE_DSP"  # the only switch that CMSIS-NN heeds on both c
 _SINGLE_ROUNDING = "-DCMSIS_NN_USE_SINGLE_ROUNDING"
 # Whatever the user chooses for the code under test, the harness has to keep up with the UART.
 _HARNESS_OPTIMIZATION = "-O2"
+_MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\r\n\0]*)?", re.ASCII)
 _DENSE_FILES = ("arm_nn_vec_mat_mult_t*_s8.c", "dense_*")
 
 
@@ -36,11 +39,26 @@ def firmware_sources(folder: str) -> list[Path]:
     return sorted(path for path in (shipped("firmware") / folder).glob("*") if path.suffix in (".c", ".S"))
 
 
+def user_flags(options: BuildOptions) -> list[str]:
+    """What -I and -D add for the user's sources."""
+    for folder in options.include_dirs:
+        if not folder.is_dir():
+            raise InputError(f"-I {folder}: no such folder.", "Check the path.")
+    for macro in options.defines:
+        if not _MACRO.fullmatch(macro):
+            raise InputError(
+                f"-D {macro!r} does not define a macro.", "Write NAME or NAME=VALUE, on one line."
+            )
+    folders = (f"-I{folder.absolute()}" for folder in options.include_dirs)
+    return [*folders, *(f"-D{macro}" for macro in options.defines)]
+
+
 @dataclass(frozen=True)
 class Compiled:
     objects: tuple[Object, ...]
     replacements: tuple[Object, ...]  # those of the objects that came from --with
     replaced: frozenset[str]  # the library's symbols that they define
+    returning_status: frozenset[str]  # the library's functions that return an arm_cmsis_nn_status
 
 
 class Compilation:
@@ -75,7 +93,8 @@ class Compilation:
         replaced = frozenset(name for each in replacements for name in each.defines if name in self._library)
         own = [*map(self.program_unit, self._program.sources), *self._harness_units(board_config)]
         objects = [*replacements, *compile_all(self._toolchain, own)]
-        return Compiled(tuple(self._with_library(objects)), tuple(replacements), replaced)
+        returning_status = frozenset(self._library.returning_status)
+        return Compiled(tuple(self._with_library(objects)), tuple(replacements), replaced, returning_status)
 
     def harness_unit(self, source: Path, *flags: str) -> Unit:
         all_flags = (*self._harness_flags, *self._strict, *self._harness_includes, *flags)
@@ -94,7 +113,11 @@ class Compilation:
     def program_unit(self, source: Source) -> Unit:
         generated = str(source.path) in self._program.generated
         path = self._generated / source.path if generated else source.path.absolute()
-        flags = [*self.kernel_flags, *source.flags, f"-I{self._generated}", *self._kernel_includes]
+        flags = [*self.kernel_flags, *source.flags]
+        if source.users:
+            # The assembler looks for what .include and .incbin name in the current folder first.
+            flags += ["-Xassembler", f"-I{path.parent}", *user_flags(self._options)]
+        flags += [f"-I{self._generated}", *self._kernel_includes]
         if not source.users:
             flags += self._strict
         elif path.suffix == ".c":
@@ -116,11 +139,11 @@ class Compilation:
         return Unit(source, self._finish(source, tuple(flags)), "kernel")
 
     def _finish(self, source: Path, flags: tuple[str, ...]) -> tuple[str, ...]:
-        """__FILE__ loses its folder, so that flash holds no path. The debug information keeps it."""
+        """Adds the last flags. __FILE__ loses its folder, so that flash holds no path."""
         return (*flags, f"-fmacro-prefix-map={source.parent}{os.sep}=", *self._toolchain.header_flags())
 
     def _compile_replacements(self) -> list[Object]:
-        """Only a file's symbols tell whether it is a dense kernel, which is then compiled again."""
+        """Compiles --with files. Only its symbols tell that one is a dense kernel, to compile again."""
         paths = list(dict.fromkeys(path.resolve() for path in self._options.replacements))
         objects = compile_all(self._toolchain, [self.program_unit(Source(p, users=True)) for p in paths])
         if self._program.rounding != "single-in-dense":

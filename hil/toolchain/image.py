@@ -1,8 +1,9 @@
 """From a program and a board to an ELF file."""
 
 import hashlib
-import sys
-from collections.abc import Mapping
+import logging
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,11 +13,12 @@ from hil.files import write_atomically
 from hil.paths import shipped
 from hil.spec import BuildOptions
 from hil.target.board import Board
+from hil.toolchain import cache
 from hil.toolchain.board_config import board_config
-from hil.toolchain.cache import cache_errors, cache_folder, digests_of, key_of, merged, recall, remember
+from hil.toolchain.cache import cache_errors, cache_folder, digests_of, key_of, merged
 from hil.toolchain.clocks import plan_clocks
 from hil.toolchain.cmsis_nn import CmsisNn, find_cmsis_nn
-from hil.toolchain.compilation import Compilation, Compiled, firmware_sources
+from hil.toolchain.compilation import Compilation, Compiled, firmware_sources, user_flags
 from hil.toolchain.compilers import Toolchain, find_toolchain
 from hil.toolchain.memory import (
     LEAST_STACK_BYTES,
@@ -28,14 +30,16 @@ from hil.toolchain.memory import (
     check_flash,
     plan_ram,
 )
-from hil.toolchain.objects import compile_unit, headers_in_reach
+from hil.toolchain.objects import Object, compile_unit, headers_in_reach
 from hil.toolchain.program import Program, Rounding
-from hil.toolchain.replacements import check_replacements, check_source
+from hil.toolchain.replacements import UserFunction, check_replacements, check_source, find_user_functions
 
 if TYPE_CHECKING:
     from hil.toolchain.linking import Linked
 
 __all__ = ["Image", "Sizes", "TooLarge", "build_image"]
+
+_log = logging.getLogger(__name__)
 
 _ID_BYTES = 16
 
@@ -76,6 +80,10 @@ class Image:
     function_sizes: Mapping[str, int]  # bytes of code, by name, without what each calls
     warnings: tuple[str, ...]  # about the user's sources
     user_files: Mapping[str, str]  # the digest of each source and header of theirs, by its name
+    user_paths: tuple[str, ...] = ()  # every file of theirs that went in
+    user_functions: tuple[UserFunction, ...] = ()  # those of --with files
+    # The kernels whose status no generated layer sees: replacements, and those that the user's program calls.
+    inner_kernels: tuple[str, ...] = ()
 
     @property
     def dense(self) -> str:
@@ -87,8 +95,9 @@ def build_image(board: Board, program: Program, options: BuildOptions) -> Image:
     _check_request(board, program, options)
     with cache_errors():
         build = _Build(board, program, options)
-        recalled = recall(build.record)
-        return _image_from(recalled[0]) if recalled else build.run()
+        cached = cache.get(build.record)
+        _log.debug("The image for %s is %s the cache", board.name, "in" if cached else "not in")
+        return _image_from(cached[0]) if cached else build.run()
 
 
 def _check_request(board: Board, program: Program, options: BuildOptions) -> None:
@@ -113,7 +122,7 @@ class _Build:
 
     def _key(self) -> str:
         """All but the text of sources and headers, which the record lists with their digests."""
-        flags = [flag for source in self.program.sources for flag in source.flags]
+        flags = [flag for source in self.program.sources for flag in source.flags] + user_flags(self.options)
         users = _users_sources(self.program, self.options)
         platform = shipped("firmware") / "platform"
         recipe = [
@@ -152,7 +161,7 @@ class _Build:
             return link(self.toolchain, self.board, [*compiled.objects, sizes], plan)
 
         trial = link_with(bytes(_ID_BYTES), None)
-        warnings = check_replacements(compiled, trial.symbols)
+        check_replacements(compiled, trial.symbols)
         check_flash(self.board, len(trial.flash))
         needs = self._ram_needs(trial)
         plan = plan_ram(self.board, needs, self.options.arena_in_ccm)
@@ -161,6 +170,7 @@ class _Build:
 
         elf = cache_folder("images", f"{self.board.name}-{key_of(hashlib.sha256(linked.elf).digest())}.elf")
         write_atomically(elf, linked.elf)
+        functions = find_user_functions(compiled, linked.elf)
         image = Image(
             elf=elf,
             image_id=image_id,
@@ -178,11 +188,15 @@ class _Build:
             sizes=_sizes(linked, plan, self.program.arena_bytes, needs.stack_bytes),
             arena_in_ccm=plan.arena_in_ccm,
             function_sizes=linked.functions,
-            warnings=(*_compiler_warnings(compiled), *warnings),
-            user_files=_user_files(compiled, self.tree),
+            warnings=(*_compiler_warnings(compiled), *_unlinked_warnings(functions)),
+            user_files=_user_files(compiled, self.tree, self.options),
+            user_paths=_user_paths(compiled, self.tree),
+            user_functions=functions,
+            inner_kernels=_inner_kernels(compiled, linked),
         )
         stored = asdict(image) | {"elf": str(elf), "image_id": image_id.hex()}
-        remember(self.record, stored, merged([*files, digests_of([elf])]))
+        if all(each.cacheable for each in compiled.objects):
+            cache.put(self.record, stored, merged([*files, digests_of([elf])]))
         return image
 
     def _ram_needs(self, trial: "Linked") -> RamNeeds:
@@ -190,7 +204,7 @@ class _Build:
         return RamNeeds(
             fixed_bytes=trial.variables_bytes - 2 * WORD,
             arena_bytes=trial.sections[".arena"],
-            stack_bytes=least + self.program.stack_bytes,
+            stack_bytes=max(least + self.program.stack_bytes, self.options.stack or 0),
             window_costs=self.program.window_costs,
             least_exchange=self.program.least_exchange,
         )
@@ -200,20 +214,45 @@ def _compiler_warnings(compiled: Compiled) -> list[str]:
     return [each.warnings for each in compiled.objects if each.unit.users and each.warnings]
 
 
-def _user_files(compiled: Compiled, tree: CmsisNn) -> dict[str, str]:
-    """Names start from each source's folder, so that they are the same in every checkout."""
-    not_theirs = tree.root, shipped("firmware"), cache_folder(), Path(sys.prefix)
+def _unlinked_warnings(functions: Sequence[UserFunction]) -> list[str]:
+    unlinked = (each for each in functions if each.replaces and not each.entries and not each.inlined)
+    return [f"{each.name} is replaced, but this program never calls it." for each in unlinked]
+
+
+def _inner_kernels(compiled: Compiled, linked: "Linked") -> tuple[str, ...]:
+    programs = [each for each in compiled.objects if each.unit.users and each not in compiled.replacements]
+    called = {name for each in programs for name in each.needs}
+    return tuple(sorted((called | compiled.replaced) & compiled.returning_status & linked.symbols))
+
+
+def _own_dependencies(compiled: Object, tree: CmsisNn) -> dict[Path, str]:
+    """The digests of a user's source and of all that it includes, but for the files of hil and its tools."""
+    folder = compiled.unit.source.parent
+    tools = (
+        Path(flag.removeprefix("-isystem")) for flag in compiled.unit.flags if flag.startswith("-isystem")
+    )
+    foreign = [tree.root, shipped("firmware"), cache_folder(), *tools]
+    foreign = [Path(os.path.normpath(each)) for each in foreign if not folder.is_relative_to(each)]
+    paths = {Path(os.path.normpath(text)): digest for text, digest in sorted(compiled.dependencies.items())}
+    return {path: digest for path, digest in paths.items() if not any(map(path.is_relative_to, foreign))}
+
+
+def _user_paths(compiled: Compiled, tree: CmsisNn) -> tuple[str, ...]:
+    users = (each for each in compiled.objects if each.unit.users)
+    return tuple(sorted({str(path) for each in users for path in _own_dependencies(each, tree)}))
+
+
+def _user_files(compiled: Compiled, tree: CmsisNn, options: BuildOptions) -> dict[str, str]:
+    """Digests by name. A name starts from the source's or an -I folder, as in any checkout."""
     found: dict[str, str] = {}
     for each in (each for each in compiled.objects if each.unit.users):
-        folder = each.unit.source.parent
-        below = [other for other in not_theirs if other != folder and other.is_relative_to(folder)]
-        for text, digest in sorted(each.dependencies.items()):
-            path = Path(text)
-            if path.is_relative_to(folder) and not any(map(path.is_relative_to, below)):
-                name = path.relative_to(folder).as_posix()
-                known = found.setdefault(name, digest)
-                if known != digest:  # two folders have a file of this name
-                    found[name] = key_of(known, digest)
+        folders = (each.unit.source.parent, *options.include_dirs)
+        for path, digest in _own_dependencies(each, tree).items():
+            folder = next(filter(path.is_relative_to, folders), path.parent)
+            name = path.relative_to(folder).as_posix()
+            known = found.setdefault(name, digest)
+            if known != digest:  # two folders have a file of this name
+                found[name] = key_of(known, digest)
     return found
 
 
@@ -242,6 +281,10 @@ def _image_from(stored: dict[str, Any]) -> Image:
         "image_id": bytes.fromhex(stored["image_id"]),
         "sizes": Sizes(**stored["sizes"]),
         "cached": True,
-        **{name: tuple(stored[name]) for name in ("flags", "replaced", "warnings")},
+        **{name: tuple(stored[name]) for name in ("flags", "replaced", "warnings", "user_paths")},
+        "inner_kernels": tuple(stored["inner_kernels"]),
+        "user_functions": tuple(
+            UserFunction(**each | {"entries": tuple(each["entries"])}) for each in stored["user_functions"]
+        ),
     }
     return Image(**(stored | typed))

@@ -12,13 +12,16 @@ _DEFINITION = re.compile(
     r"|^[ \t]*\.globa?l[ \t]+(\w+)",
     re.MULTILINE,
 )
+_RETURNS_STATUS = re.compile(r"^arm_cmsis_nn_status\s+(\w+)\(", re.MULTILINE)
 
 
 class Library:
     def __init__(self, sources: Iterable[Path]) -> None:
+        self.returning_status: set[str] = set()
         self._sources: dict[str, list[Path]] = {}
         for source in sources:
             code = _COMMENT.sub("", source.read_text(encoding="latin-1"))
+            self.returning_status.update(_RETURNS_STATUS.findall(code))
             for name in {in_c or in_assembly for in_c, in_assembly in _DEFINITION.findall(code)}:
                 self._sources.setdefault(name, []).append(source)
 

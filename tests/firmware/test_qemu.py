@@ -40,7 +40,7 @@ def qemu(machine, elf):
                 break
             time.sleep(0.1)
         with contextlib.closing(port):
-            yield UartLink(port, patience_s=60)
+            yield UartLink(port, timeout_s=60)
     finally:
         process.kill()
         process.wait(10)
