@@ -39,7 +39,7 @@ BEARING_VOLTS = 0.45
 
 @dataclass(frozen=True)
 class Dataset:
-    """One row a window. A recording is held out whole, or its windows would leak into training."""
+    """One row per window. A recording is held out whole, or its windows would leak into training."""
 
     features: FloatArray
     spectra: FloatArray

@@ -44,7 +44,7 @@ def make_variants(data: Dataset, a: Network, b: Network) -> dict[str, Variant]:
         variant("a", "A: 4 features -> 4 -> 3", a, seen, per_channel=True),
         variant("b", "B: 64 bins -> 16 -> 3", b, seen, per_channel=True),
         variant("b-healthy", "B, calibrated on healthy motors only", b, healthy, per_channel=True),
-        variant("b-per-tensor", "B, one scale a tensor", b, seen, per_channel=False),
+        variant("b-per-tensor", "B, one scale per tensor", b, seen, per_channel=False),
     )
     return {each.recorded.name: each for each in variants}
 

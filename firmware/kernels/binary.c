@@ -59,13 +59,13 @@ HIL_INLINE int32_t minimum(const hil_binary_params_t *p, int32_t a, int32_t b)
     return hil_smaller(a, b);
 }
 
-HIL_INLINE void apply(operation_t *operation, const hil_binary_params_t *params, const hil_walk_t *walk,
+HIL_INLINE void apply(operation_t *operation, const hil_binary_params_t *params, const hil_loop_t *loop,
                       const int8_t *first, const int8_t *second, int8_t *restrict output)
 {
-    const hil_axis_t along = walk->row;
+    const hil_axis_t along = loop->row;
 
-    for (int32_t row = 0; row < walk->rows; row++) {
-        hil_offsets_t at = hil_row_start(walk, row);
+    for (int32_t row = 0; row < loop->rows; row++) {
+        hil_offsets_t at = hil_row_start(loop, row);
 
         for (int32_t i = 0; i < along.count; i++) {
             *output++ = hil_clamp(operation(params, first[at.first], second[at.second]), params->activation);
@@ -75,44 +75,44 @@ HIL_INLINE void apply(operation_t *operation, const hil_binary_params_t *params,
     }
 }
 
-void hil_add(const hil_binary_params_t *params, const hil_walk_t *walk, const int8_t *first,
+void hil_add(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
              const int8_t *second, int8_t *output)
 {
-    apply(add, params, walk, first, second, output);
+    apply(add, params, loop, first, second, output);
 }
 
-void hil_sub(const hil_binary_params_t *params, const hil_walk_t *walk, const int8_t *first,
+void hil_sub(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
              const int8_t *second, int8_t *output)
 {
-    apply(sub, params, walk, first, second, output);
+    apply(sub, params, loop, first, second, output);
 }
 
-void hil_squared_difference(const hil_binary_params_t *params, const hil_walk_t *walk, const int8_t *first,
+void hil_squared_difference(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
                             const int8_t *second, int8_t *output)
 {
-    apply(squared_difference, params, walk, first, second, output);
+    apply(squared_difference, params, loop, first, second, output);
 }
 
-void hil_mul(const hil_binary_params_t *params, const hil_walk_t *walk, const int8_t *first,
+void hil_mul(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
              const int8_t *second, int8_t *output)
 {
-    apply(mul, params, walk, first, second, output);
+    apply(mul, params, loop, first, second, output);
 }
 
-void hil_prelu(const hil_binary_params_t *params, const hil_walk_t *walk, const int8_t *first,
+void hil_prelu(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
                const int8_t *second, int8_t *output)
 {
-    apply(prelu, params, walk, first, second, output);
+    apply(prelu, params, loop, first, second, output);
 }
 
-void hil_maximum(const hil_binary_params_t *params, const hil_walk_t *walk, const int8_t *first,
+void hil_maximum(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
                  const int8_t *second, int8_t *output)
 {
-    apply(maximum, params, walk, first, second, output);
+    apply(maximum, params, loop, first, second, output);
 }
 
-void hil_minimum(const hil_binary_params_t *params, const hil_walk_t *walk, const int8_t *first,
+void hil_minimum(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
                  const int8_t *second, int8_t *output)
 {
-    apply(minimum, params, walk, first, second, output);
+    apply(minimum, params, loop, first, second, output);
 }

@@ -57,13 +57,13 @@ HIL_INLINE void convolve(locate_t *locate, geometry_t g,
                          int8_t *restrict output)
 {
     const int32_t filter_size = g.filter->h * g.filter->w * g.filter->c;
-    const int32_t filters_a_group = output_dims->c / (g.input->c / g.filter->c);
+    const int32_t filters_per_group = output_dims->c / (g.input->c / g.filter->c);
 
     for (int32_t batch = 0; batch < g.input->n; batch++, input += g.input->h * g.input->w * g.input->c) {
         for (int32_t at = 0; at < output_dims->h * output_dims->w; at++) {
             for (int32_t c = 0; c < output_dims->c; c++) {
                 const hil_rescale_t rescale = {quantization->multiplier[c], quantization->shift[c]};
-                const int8_t *group = input + c / filters_a_group * g.filter->c;
+                const int8_t *group = input + c / filters_per_group * g.filter->c;
                 const int32_t sum = accumulate(locate, g, group, weights + c * filter_size,
                                                at / output_dims->w, at % output_dims->w);
 

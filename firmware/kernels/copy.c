@@ -3,12 +3,12 @@
 
 #include "hil_kernels.h"
 
-void hil_copy(const hil_walk_t *walk, const int8_t *input, int8_t *output)
+void hil_copy(const hil_loop_t *loop, const int8_t *input, int8_t *output)
 {
-    const hil_axis_t along = walk->row;
+    const hil_axis_t along = loop->row;
 
-    for (int32_t row = 0; row < walk->rows; row++) {
-        const hil_offsets_t start = hil_row_start(walk, row);
+    for (int32_t row = 0; row < loop->rows; row++) {
+        const hil_offsets_t start = hil_row_start(loop, row);
         const int8_t *from = input + start.first;
         int8_t *to = output + start.second;
 

@@ -9,7 +9,7 @@ HIL_INLINE int32_t plus(int32_t so_far, int32_t value)
     return so_far + value;
 }
 
-HIL_INLINE int32_t fold(combine_t *combine, int32_t so_far, const hil_walk_t *reduced, const int8_t *input)
+HIL_INLINE int32_t fold(combine_t *combine, int32_t so_far, const hil_loop_t *reduced, const int8_t *input)
 {
     for (int32_t row = 0; row < reduced->rows; row++) {
         const int8_t *values = input + hil_row_start(reduced, row).first;
@@ -23,7 +23,7 @@ HIL_INLINE int32_t fold(combine_t *combine, int32_t so_far, const hil_walk_t *re
 
 /* With no `scaling`, each result is already an output level. */
 HIL_INLINE void reduce(combine_t *combine, int32_t start, const hil_sum_params_t *scaling,
-                       const hil_walk_t *kept, const hil_walk_t *reduced, const int8_t *input, int8_t *output)
+                       const hil_loop_t *kept, const hil_loop_t *reduced, const int8_t *input, int8_t *output)
 {
     const cmsis_nn_activation int8_range = {INT8_MIN, INT8_MAX};
 
@@ -41,18 +41,18 @@ HIL_INLINE void reduce(combine_t *combine, int32_t start, const hil_sum_params_t
     }
 }
 
-void hil_reduce_sum(const hil_sum_params_t *params, const hil_walk_t *kept, const hil_walk_t *reduced,
+void hil_reduce_sum(const hil_sum_params_t *params, const hil_loop_t *kept, const hil_loop_t *reduced,
                     const int8_t *input, int8_t *output)
 {
     reduce(plus, params->bias, params, kept, reduced, input, output);
 }
 
-void hil_reduce_max(const hil_walk_t *kept, const hil_walk_t *reduced, const int8_t *input, int8_t *output)
+void hil_reduce_max(const hil_loop_t *kept, const hil_loop_t *reduced, const int8_t *input, int8_t *output)
 {
     reduce(hil_larger, INT8_MIN, NULL, kept, reduced, input, output);
 }
 
-void hil_reduce_min(const hil_walk_t *kept, const hil_walk_t *reduced, const int8_t *input, int8_t *output)
+void hil_reduce_min(const hil_loop_t *kept, const hil_loop_t *reduced, const int8_t *input, int8_t *output)
 {
     reduce(hil_smaller, INT8_MAX, NULL, kept, reduced, input, output);
 }

@@ -23,18 +23,19 @@ _WORST_SHOWN = 5
     "--input",
     "form",
     type=click.Choice(["int8", "float"]),
-    help="Whether a text or raw file holds quantized or real values, where they leave it open.",
+    help="Whether a text or raw file holds quantized or real values, where that is ambiguous.",
 )
 def command(model: Path, inputs: Path | None, form: str | None) -> None:
     """Show a .tflite model's operators, tensors and sizes, and the boards that it fits."""
     from hil.model.graph import shape_text
     from hil.model.reader import read_graph
-    from hil.suite.limits import MAX_MODEL_BYTES, read_file
+    from hil.suite.limits import read_model_file
 
-    graph = read_graph(read_file(model, MAX_MODEL_BYTES), str(model))
+    graph = read_graph(read_model_file(model), str(model))
     saturation = _saturation(graph, inputs, form) if inputs else []
+    noun = "operator" if len(graph.operators) == 1 else "operators"
     note(
-        f"{len(graph.operators):,} int8 operator{'s' * (len(graph.operators) > 1)}, {graph.macs:,} MACs; "
+        f"{len(graph.operators):,} int8 {noun}, {graph.macs:,} MACs; "
         f"a window is {graph.input_size:,} values in and {graph.output_size:,} out."
     )
     for side, inner, outer in (
@@ -123,7 +124,9 @@ def _print_sizes(graph: Graph) -> None:
         needs = by_dsp[chip.has_dsp]
         short = " and ".join(needs.shortages(chip))
         flash = f"{needs.flash / 1024:,.1f} of {chip.flash_kib:,}"
-        ram = f"{needs.ram / 1024:,.1f} of {chip.ram_kib}" + f" + {chip.ccm_kib} CCM" * bool(chip.ccm_kib)
+        ram = f"{needs.ram / 1024:,.1f} of {chip.ram_kib}"
+        if chip.ccm_kib:
+            ram += f" + {chip.ccm_kib} CCM"
         rows.append((board.name, flash, ram, f"no: too little {short}" if short else "yes"))
     print_table(("Board", "Flash, KiB", "RAM, KiB", "Fits"), rows)
     note("These are estimates, for int8 windows. `hil run` builds the image and gives exact sizes.")

@@ -1,4 +1,4 @@
-"""Peels the conversions that wrap an int8 core in float32 or uint8."""
+"""Strips the conversions that wrap an int8 core in float32 or uint8."""
 
 from dataclasses import replace
 
@@ -8,27 +8,27 @@ _OUTER_TYPES = ("float32", "uint8")
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 
 
-def peel_edges(file: ModelFile) -> tuple[ModelFile, list[str]]:
-    """The int8 core, and a note for each edge that was cut off."""
+def strip_edges(file: ModelFile) -> tuple[ModelFile, list[str]]:
+    """The int8 core, and a note for each edge that was stripped."""
     entries = {index: node for index in file.inputs if (node := _entry(file, index))}
     exits = {index: node for index in file.outputs if (node := _exit(file, index))}
     inner = {index: node.outputs[0] for index, node in entries.items()}
     inner |= {index: node.inputs[0] for index, node in exits.items()}
-    peeled = {node.index for node in (*entries.values(), *exits.values())}
+    stripped = {node.index for node in (*entries.values(), *exits.values())}
 
     def inside(indices: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(inner.get(index, index) for index in indices)
 
     core = replace(
         file,
-        nodes=tuple(replace(n, inputs=inside(n.inputs)) for n in file.nodes if n.index not in peeled),
+        nodes=tuple(replace(n, inputs=inside(n.inputs)) for n in file.nodes if n.index not in stripped),
         inputs=inside(file.inputs),
         outputs=inside(file.outputs),
     )
     notes = [
-        f"Peeled the {file.tensors[index].dtype} {side} off the int8 core ({node.name}, operator "
+        f"Left out the conversion of the {file.tensors[index].dtype} {side} ({node.name}, operator "
         f"{node.index}): the board {verb} int8."
-        for side, verb, edges in (("input", "computes from", entries), ("output", "returns", exits))
+        for side, verb, edges in (("input", "starts from", entries), ("output", "returns", exits))
         for index, node in edges.items()
     ]
     return core, notes

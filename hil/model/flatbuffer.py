@@ -1,4 +1,4 @@
-"""The bytes of a .tflite file as tensors and operators, with nothing yet judged but their soundness."""
+"""The bytes of a .tflite file as tensors and operators, checked only for damage."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from hil.errors import InputError
 from hil.model.graph import Tensor
 
 # Each is far beyond what an STM32 holds.
-MAX_FILE_BYTES = 32 * 2**20
+MAX_MODEL_BYTES = 32 * 2**20
 MAX_TENSORS = 8192
 MAX_OPERATORS = 2048
 MAX_TENSOR_VALUES = 2**24
@@ -55,7 +55,7 @@ class ModelFile:
     nodes: tuple[Node, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    open_axes: dict[int, tuple[int, ...]]  # by input: the axes whose size the file leaves open
+    dynamic_axes: dict[int, tuple[int, ...]]  # by input: the axes whose size the file does not fix
     unpacked: Any  # the schema's ModelT, with the main subgraph only
 
 
@@ -73,8 +73,8 @@ def too_large(name: str, detail: str) -> InputError:
 
 
 def parse(tflite: bytes, name: str) -> ModelFile:
-    if len(tflite) > MAX_FILE_BYTES:
-        raise too_large(name, f"the limit for a .tflite file is {MAX_FILE_BYTES // 2**20} MiB")
+    if len(tflite) > MAX_MODEL_BYTES:
+        raise too_large(name, f"the limit for a .tflite file is {MAX_MODEL_BYTES // 2**20} MiB")
     if tflite[4:8] != b"TFL3":
         raise InputError(
             f"{name} is not a .tflite model: it {'lacks the TFL3 mark' if tflite else 'is empty'}.",
@@ -82,14 +82,16 @@ def parse(tflite: bytes, name: str) -> ModelFile:
         )
     try:
         return _describe(_unpack(tflite, name), _keras_names(tflite))
-    except _UnsoundError as error:
+    except _DamagedError as error:
         raise damaged(name, str(error)) from error
-    # The schema's reader checks nothing, so a bad offset comes out as whatever it trips over.
+    # The schema's reader checks nothing, so a bad offset raises any of these.
     except (struct.error, ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-        raise damaged(name, f"its tables point outside its {len(tflite):,} bytes or at nonsense") from error
+        raise damaged(
+            name, f"its tables point outside its {len(tflite):,} bytes or at invalid data"
+        ) from error
 
 
-class _UnsoundError(Exception):
+class _DamagedError(Exception):
     pass
 
 
@@ -101,7 +103,7 @@ def _unpack(tflite: bytes, name: str) -> Any:
     main = root.Subgraphs(0)
     counts = (main.TensorsLength(), main.OperatorsLength(), root.BuffersLength(), root.OperatorCodesLength())
     if 4 * max(counts) > len(tflite):
-        raise _UnsoundError("it lists more tables than it has room for")
+        raise _DamagedError("it lists more tables than it has room for")
     if max(counts) > 2 * MAX_TENSORS or counts[0] > MAX_TENSORS or counts[1] > MAX_OPERATORS:
         raise too_large(name, f"the limits are {MAX_OPERATORS:,} operators and {MAX_TENSORS:,} tensors")
     model = schema.ModelT()
@@ -138,37 +140,39 @@ def _describe(model: Any, keras_names: dict[int, str]) -> ModelFile:
     for node in nodes:
         named += [*node.outputs, *(index for index in node.inputs if index != ABSENT)]
     if not all(0 <= index < len(tensors) for index in named):
-        raise _UnsoundError("it refers to a tensor that it does not have")
+        raise _DamagedError("it refers to a tensor that it does not have")
     if not inputs or not outputs or len(set(inputs)) < len(inputs):
-        raise _UnsoundError("its lists of inputs and outputs are empty or repeat a tensor")
+        raise _DamagedError("its lists of inputs and outputs are empty or repeat a tensor")
     signatures = {index: _numbers(main.tensors[index].shapeSignature, MAX_RANK) for index in inputs}
-    open_axes = {i: tuple(axis for axis, n in enumerate(sizes) if n < 0) for i, sizes in signatures.items()}
-    return ModelFile(tensors, nodes, inputs, outputs, open_axes, model)
+    dynamic_axes = {
+        i: tuple(axis for axis, n in enumerate(sizes) if n < 0) for i, sizes in signatures.items()
+    }
+    return ModelFile(tensors, nodes, inputs, outputs, dynamic_axes, model)
 
 
 def _numbers(vector: Any, limit: int) -> tuple[Any, ...]:
     if vector is None:
         return ()
     if len(vector) > limit:
-        raise _UnsoundError(f"a list has {len(vector):,} entries where {limit:,} is the most")
+        raise _DamagedError(f"a list has {len(vector):,} entries where {limit:,} is the most")
     return tuple(np.asarray(vector).tolist())
 
 
 def _tensor(index: int, raw: Any, buffers: list[Any]) -> Tensor:
     shape, dtype = _numbers(raw.shape, MAX_RANK), _TYPE_NAMES[raw.type].lower()
     if any(size < 0 for size in shape):
-        raise _UnsoundError(f"tensor {index} has a negative size")
+        raise _DamagedError(f"tensor {index} has a negative size")
     if raw.sparsity is not None:
         dtype = f"sparse {dtype}"
     quantization = raw.quantization or schema.QuantizationParametersT()
     scales = _numbers(quantization.scale, max(shape, default=1) or 1)
     zero_points = _numbers(quantization.zeroPoint, max(shape, default=1) or 1)
     if not all(0 <= scale < math.inf for scale in scales) or (scales and len(zero_points) != len(scales)):
-        raise _UnsoundError(f"tensor {index} has impossible scales")
+        raise _DamagedError(f"tensor {index} has impossible scales")
     # Older converters gave a bias the quantized dimension of its weights.
     axis = quantization.quantizedDimension if len(shape) > 1 and len(scales) > 1 else 0
     if len(scales) > 1 and not (0 <= axis < len(shape) and shape[axis] == len(scales)):
-        raise _UnsoundError(f"tensor {index} does not have one scale a channel")
+        raise _DamagedError(f"tensor {index} does not have one scale per channel")
     data = _data(index, buffers[raw.buffer].data, dtype, shape)
     return Tensor(index, printable(raw.name), shape, dtype, scales, zero_points, axis, data)
 
@@ -179,7 +183,7 @@ def _data(index: int, raw: NDArray[np.uint8] | None, dtype: str, shape: tuple[in
     if dtype not in _READ_TYPES:
         return raw
     if len(raw) != math.prod(shape) * np.dtype(dtype).itemsize:
-        raise _UnsoundError(f"the {len(raw):,} bytes of tensor {index} do not fit its shape")
+        raise _DamagedError(f"the {len(raw):,} bytes of tensor {index} do not fit its shape")
     return np.frombuffer(raw, dtype).reshape(shape)
 
 

@@ -94,8 +94,8 @@ class Graph:
     operators: tuple[Operator, ...]
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    notes: tuple[str, ...] = ()  # edges that were peeled and chains that were folded
-    # The file's own inputs and outputs, which are float32 or uint8 where an edge was peeled.
+    notes: tuple[str, ...] = ()  # edges that were stripped and chains that were folded
+    # The file's own inputs and outputs, which are float32 or uint8 where an edge was stripped.
     outer_inputs: tuple[Tensor, ...] = ()
     outer_outputs: tuple[Tensor, ...] = ()
 

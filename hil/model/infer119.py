@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 from hil.errors import InputError
 from hil.model.arithmetic import fused_range
-from hil.model.codegen.c_text import define_array, wrap
-from hil.model.codegen.code import Layer, ModelCode
-from hil.model.codegen.quantizer import define_quantizers
+from hil.model.codegen import Layer, ModelCode
+from hil.model.codegen.c_text import define_array, define_quantizers, wrap
 from hil.model.graph import Graph, Operator
 from hil.model.operators import weighted
 from hil.model.operators.unit import Array

@@ -1,5 +1,6 @@
 """Float windows to int8, bit for bit as firmware/kernels/quantize.c does it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hil.model.arithmetic import INT8_MAX, INT8_MIN, saturate
-from hil.model.graph import Graph
+from hil.model.graph import Graph, Tensor
 
 Floats = NDArray[np.float32]
 
@@ -43,9 +44,7 @@ class InputQuantizer:
         def spread(values: ArrayLike | None) -> Floats | None:
             return None if values is None else np.full(graph.input_size, np.ravel(values), np.float32)
 
-        sizes = [tensor.size for tensor in graph.inputs]
-        scale = np.repeat(np.array([tensor.scale for tensor in graph.inputs], np.float32), sizes)
-        zero_point = np.repeat(np.array([tensor.zero_point for tensor in graph.inputs], np.int32), sizes)
+        scale, zero_point = scales_and_zero_points(graph.inputs)
         return cls(scale, zero_point, spread(mean), spread(deviation), ties)
 
     def quantize(self, windows: ArrayLike) -> NDArray[np.int8]:
@@ -84,6 +83,21 @@ class InputQuantizer:
             return np.asarray(np.rint(steps))
         fraction, whole = np.modf(steps)
         return np.asarray(whole + np.trunc(2 * fraction))
+
+
+def scales_and_zero_points(tensors: Sequence[Tensor]) -> tuple[Floats, NDArray[np.int32]]:
+    """One of each for every value of the tensors laid end to end."""
+    sizes = [tensor.size for tensor in tensors]
+    return (
+        np.repeat(np.array([tensor.scale for tensor in tensors], np.float32), sizes),
+        np.repeat(np.array([tensor.zero_point for tensor in tensors], np.int32), sizes),
+    )
+
+
+def real_outputs(graph: Graph, outputs: NDArray[Any]) -> Floats:
+    """The real values that a model's outputs stand for, one row per window."""
+    scales, zero_points = scales_and_zero_points(graph.outputs)
+    return np.asarray((outputs - zero_points) * scales, np.float32)
 
 
 def _blocks(windows: ArrayLike) -> list[NDArray[Any]]:

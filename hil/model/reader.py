@@ -9,7 +9,7 @@ from hil.errors import InputError
 from hil.model import validation
 from hil.model.arithmetic import ACTIVATION_BOUNDS, Reference
 from hil.model.core import write_core
-from hil.model.edges import peel_edges
+from hil.model.edges import strip_edges
 from hil.model.flatbuffer import (
     ABSENT,
     MAX_RANK,
@@ -43,19 +43,21 @@ def core_tflite(tflite: bytes) -> bytes:
 
 
 def _graph_of(file: ModelFile, name: str) -> Graph:
-    core, notes = peel_edges(file)
+    core, notes = strip_edges(file)
     validation.refuse_other_types(core, name)
     validation.refuse_unknown_operators(core, name)
-    validation.refuse_open_sizes(file, name)
-    walk = _Walk(core, name)
+    validation.refuse_dynamic_sizes(file, name)
+    builder = _GraphBuilder(core, name)
     with np.errstate(all="ignore"):
         for node in core.nodes:
-            walk.visit(node)
-    outputs = walk.finish()
-    if walk.folded:
-        notes.append(f"Fixed the batch size at 1 and folded its shape arithmetic: {', '.join(walk.folded)}.")
+            builder.visit(node)
+    outputs = builder.finish()
+    if builder.folded:
+        notes.append(
+            f"Fixed the batch size at 1 and folded its shape arithmetic: {', '.join(builder.folded)}."
+        )
     return Graph(
-        operators=tuple(walk.operators),
+        operators=tuple(builder.operators),
         inputs=tuple(core.tensors[index] for index in core.inputs),
         outputs=outputs,
         notes=tuple(notes),
@@ -64,8 +66,8 @@ def _graph_of(file: ModelFile, name: str) -> Graph:
     )
 
 
-class _Walk:
-    """Goes through the operators, working out shapes anew: with an open batch the file's are wrong."""
+class _GraphBuilder:
+    """Visits the operators and works out each shape: with a dynamic batch size, the file's are wrong."""
 
     def __init__(self, core: ModelFile, name: str) -> None:
         self.core, self.name = core, name
@@ -92,7 +94,7 @@ class _Walk:
             outputs = self._resolve(Operator(node.index, node.name, inputs, outputs, node.options))
         except UnsupportedError as error:
             self.problems.append(f"operator {node.index} ({node.name}): {error}")
-        # A unit spells out what is unsupported. What is impossible, such as a missing operand, trips it.
+        # A unit says what is unsupported. An impossible operator, such as one with no operand, raises these.
         except (ValueError, LookupError, TypeError, ArithmeticError):
             self.problems.append(
                 f"operator {node.index} ({node.name}): its operands and options do not agree"

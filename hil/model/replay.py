@@ -50,7 +50,7 @@ def accumulate(op: Operator, inputs: ArrayLike, input_offset: int | None = None)
 def requantize(
     op: Operator, accumulators: Integers, rounding: Rounding, multipliers: ArrayLike | None = None
 ) -> NDArray[np.int8]:
-    """The output tensor of each window, flat. `multipliers` are real numbers: one, or one a channel."""
+    """The output tensor of each window, flat. `multipliers` are real numbers: one, or one per channel."""
     reals = (
         real_multipliers(op) if multipliers is None else np.atleast_1d(np.asarray(multipliers, np.float64))
     )

@@ -17,7 +17,7 @@ Convert it to full int8 with `hil quantize`, or with these settings:
 
 
 def refuse_other_types(core: ModelFile, name: str) -> None:
-    """`core` has had its edges peeled, so whatever is not int8 in it is really computed."""
+    """`core` has had its edges stripped, so whatever is not int8 in it is really computed."""
     used = {index for node in core.nodes for index in (*node.inputs, *node.outputs) if index != ABSENT}
     computed = {core.tensors[i].dtype for i in used if core.tensors[i].data is None}
     stored = {core.tensors[i].dtype for i in used if core.tensors[i].data is not None}
@@ -49,12 +49,12 @@ def refuse_unknown_operators(core: ModelFile, name: str) -> None:
         )
 
 
-def refuse_open_sizes(file: ModelFile, name: str) -> None:
-    for index, axes in file.open_axes.items():
+def refuse_dynamic_sizes(file: ModelFile, name: str) -> None:
+    for index, axes in file.dynamic_axes.items():
         tensor = file.tensors[index]
         if any(axis > 0 and tensor.shape[axis : axis + 1] == (1,) for axis in axes):
             raise InputError(
-                f"{name} leaves a size other than the batch open in its input {tensor.name!r}.",
+                f"{name} has a dynamic size other than the batch in its input {tensor.name!r}.",
                 "Give the Keras Input a full shape, without None, and convert it again.",
             )
 

@@ -15,7 +15,7 @@ from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite.input_generator import DEFAULT_SEED, seeded_windows
 from hil.suite.interpreters import require, run_interpreter
-from hil.suite.limits import MAX_MODEL_BYTES, check_amount, read_file
+from hil.suite.limits import check_amount, read_model_file
 from hil.suite.readers.expected import read_expected
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.numbers import window_shape
@@ -40,7 +40,7 @@ class Wishes:
 def suite_of_tflite(
     path: Path, wishes: Wishes, make_quantizer: Callable[[Graph], InputQuantizer] = InputQuantizer.for_graph
 ) -> Suite:
-    tflite = read_file(path, MAX_MODEL_BYTES)
+    tflite = read_model_file(path)
     graph = read_graph(tflite, str(path))
     quantizer = make_quantizer(graph)
     name = "".join(letter if letter.isprintable() else "?" for letter in path.stem)

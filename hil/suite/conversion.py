@@ -10,9 +10,9 @@ import numpy as np
 from hil.errors import InputError
 from hil.model.classes import ClassRule, real_threshold
 from hil.model.graph import Shape
+from hil.model.quantize import real_outputs
 from hil.suite.interpreters import require
 from hil.suite.limits import MAX_DATA_BYTES, check_file
-from hil.suite.outputs import real_outputs
 from hil.suite.quiet import quiet
 from hil.suite.suite import FloatArray, SuiteModel
 
@@ -53,7 +53,7 @@ def load_keras(path: Path) -> KerasModel:
             ) from None
     if len(inputs) != 1 or len(outputs) != 1 or None in (*input_shape(model), *output_shape(model)):
         raise InputError(
-            f"{path} has several inputs or outputs, or an open size other than the batch.",
+            f"{path} has several inputs or outputs, or a dynamic size other than the batch.",
             "Give keras.Input a full shape. Convert a model with several inputs or outputs with "
             "tf.lite.TFLiteConverter; `hil run` takes the result.",
         )

@@ -81,7 +81,7 @@ class _Micro:
 
 
 def _run(job: Job) -> list[NDArray[np.int8]]:
-    """One array for each wanted tensor, with one row a window."""
+    """One array for each wanted tensor, with one row per window."""
     count = len(job.windows)
     results = [np.empty((count, tensor.size), np.int8) for tensor in job.wanted]
     parts = np.split(job.windows, input_starts(job.inputs)[1:], axis=1)

@@ -2,7 +2,7 @@
 
 Uniform noise drives most trained models to one class at full confidence, and such an output hides errors
 in the layers before it. So many kinds of window are tried, those whose outputs are unsaturated and unlike
-each other are kept, and blends of the kept ones lead on towards the borders between classes.
+each other are kept, and blends of the kept ones come closer to the borders between classes.
 """
 
 import numpy as np
@@ -19,8 +19,8 @@ DEFAULT_SEED = 0
 BOUNDARY_WINDOWS = 5
 
 _FEWEST, _MOST = 16, 256
-_MACS_A_PASS = 50_000_000  # a quarter of a minute on a virtual board
-_MACS_A_VALUE = 20  # quantizing and sending one input costs about as much as this
+_MACS_PER_PASS = 50_000_000  # a quarter of a minute on a virtual board
+_MACS_PER_VALUE = 20  # quantizing and sending one input costs about as much as this
 _CANDIDATES = 96  # at least, in each round
 _BLEND_ROUNDS = 2
 
@@ -28,7 +28,7 @@ Levels = NDArray[np.float64]
 
 
 def default_count(graph: Graph) -> int:
-    return min(max(_MACS_A_PASS // (graph.macs + _MACS_A_VALUE * graph.input_size), _FEWEST), _MOST)
+    return min(max(_MACS_PER_PASS // (graph.macs + _MACS_PER_VALUE * graph.input_size), _FEWEST), _MOST)
 
 
 def seeded_windows(
@@ -37,14 +37,14 @@ def seeded_windows(
     quantizer: InputQuantizer,
     count: int | None = None,
     seed: int = DEFAULT_SEED,
-    judge: Engine = "litert",
+    engine: Engine = "litert",
 ) -> FloatArray:
     """Varied windows, then the boundary ones, then more if asked. A smaller count gives a prefix."""
     usual = default_count(graph)
     count = count or usual
     check_amount(f"--windows {count}", values=count * graph.input_size, windows=count)
     random = np.random.default_rng(seed)
-    varied = _search(tflite, graph, usual - BOUNDARY_WINDOWS, random, judge)
+    varied = _search(tflite, graph, usual - BOUNDARY_WINDOWS, random, engine)
     blocks = [_off_level(varied, quantizer, random), boundary_windows(quantizer, varied[0])]
     for _ in range(usual, count, _MOST):
         pool = np.concatenate([varied, _candidates(graph, _FEWEST, random)])
@@ -71,20 +71,22 @@ def _off_level(levels: Int8Array, quantizer: InputQuantizer, random: np.random.G
     return quantizer.dequantize(levels + random.uniform(-0.45, 0.45, levels.shape))
 
 
-def _search(tflite: bytes, graph: Graph, count: int, random: np.random.Generator, judge: Engine) -> Int8Array:
+def _search(
+    tflite: bytes, graph: Graph, count: int, random: np.random.Generator, engine: Engine
+) -> Int8Array:
     tries = max(2 * count, _CANDIDATES)
     kept = np.empty((0, graph.input_size), np.int8)
     kept_outputs = np.empty((0, graph.output_size), np.int8)
     fresh = _candidates(graph, tries, random)
     for _ in range(1 + _BLEND_ROUNDS):
-        outputs = np.concatenate([kept_outputs, run_interpreter(tflite, fresh, judge)])
-        best = _most_telling(outputs, count)
+        outputs = np.concatenate([kept_outputs, run_interpreter(tflite, fresh, engine)])
+        best = _most_informative(outputs, count)
         kept, kept_outputs = np.concatenate([kept, fresh])[best], outputs[best]
         fresh = _blends(kept, tries // 2, random)
     return kept
 
 
-def _most_telling(outputs: Int8Array, count: int) -> list[int]:
+def _most_informative(outputs: Int8Array, count: int) -> list[int]:
     """Each time, the output farthest from those already chosen, with its unsaturated share as a weight."""
     sample = outputs[:, :: 1 + outputs.shape[1] // 256].astype(np.int16)
     weight = (0.01 + ((outputs > INT8_MIN) & (outputs < INT8_MAX)).mean(axis=1)) ** 2

@@ -4,7 +4,7 @@ import importlib.util
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import metadata
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -13,17 +13,17 @@ from hil.model.graph import Graph, Tensor
 from hil.model.reader import core_tflite, read_graph
 from hil.suite.engine_process import EngineError, run_job
 from hil.suite.engines import Job
-from hil.suite.suite import Int8Array
+from hil.suite.suite import Int8Array, Recorder
 
 # The first three run reference kernels. The others show what a user's own script may have run.
-Engine = Literal["litert", "tensorflow", "tflm", "litert-optimized", "litert-xnnpack"]
-REFERENCES = ("litert", "tensorflow", "tflm")
+Engine = Literal[Recorder, "litert-optimized", "litert-xnnpack"]
+REFERENCES: tuple[Recorder, ...] = get_args(Recorder)
 
 # The time-out, about a hundred times what the slowest kernels need.
 _START_SECONDS = 180
-_SECONDS_A_WINDOW = 1e-3
-_SECONDS_A_MAC = 1e-6
-_FRAIL_SOFTMAX = 512
+_SECONDS_PER_WINDOW = 1e-3
+_SECONDS_PER_MAC = 1e-6
+_SOFTMAX_ABORTS_FROM = 512
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,13 @@ def interpreter_version(engine: Engine) -> str:
 
 
 def run_interpreter(tflite: bytes, int8_windows: Int8Array, engine: Engine) -> Int8Array:
-    """The outputs of the model's int8 core, one row a window."""
+    """The outputs of the model's int8 core, one row per window."""
     graph, core = _prepared(tflite)
     return np.hstack(_run(core, graph, int8_windows, engine, trace=None))
 
 
 def trace_interpreter(tflite: bytes, int8_windows: Int8Array, engine: Engine) -> dict[int, Int8Array]:
-    """Every input and every operator's output by tensor index, one row a window."""
+    """Every input and every operator's output by tensor index, one row per window."""
     graph, core = _prepared(tflite)
     tensors = [*graph.inputs, *(operator.output for operator in graph.operators)]
     columns = _run(core, graph, int8_windows, engine, trace=tensors)
@@ -96,14 +96,16 @@ def _run(
     require(engine)
     values = sum(tensor.size for tensor in graph.tensors)
     job = Job(engine, core, windows, graph.inputs, tuple(trace or graph.outputs), trace is not None, values)
-    seconds = _START_SECONDS + len(windows) * (_SECONDS_A_WINDOW + (graph.macs + values) * _SECONDS_A_MAC)
+    seconds = _START_SECONDS + len(windows) * (_SECONDS_PER_WINDOW + (graph.macs + values) * _SECONDS_PER_MAC)
     try:
         return run_job(job, seconds)
     except EngineError as error:
         cure = f"Try --reference {' or '.join(name for name in REFERENCES if name != engine)}."
-        if any(op.name == "SOFTMAX" and op.output.shape[-1] >= _FRAIL_SOFTMAX for op in graph.operators):
+        if any(
+            op.name == "SOFTMAX" and op.output.shape[-1] >= _SOFTMAX_ABORTS_FROM for op in graph.operators
+        ):
             cure = (
-                f"Reference kernels abort on a softmax over {_FRAIL_SOFTMAX} or more nearly equal values. "
-                "Leave the softmax out of the model, or give real windows with --inputs."
+                f"Reference kernels abort on a softmax over {_SOFTMAX_ABORTS_FROM} or more nearly equal "
+                "values. Leave the softmax out of the model, or give real windows with --inputs."
             )
         raise InputError(f"{engine} cannot run the model: {error}", cure) from None

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from hil.errors import InputError
+from hil.model.flatbuffer import MAX_MODEL_BYTES
 
 MAX_WINDOWS = 1_000_000
 MAX_VALUES = 1 << 27  # in one array: 512 MiB as float32
 MAX_DATA_BYTES = 1 << 31
-MAX_MODEL_BYTES = 64 << 20
+MAX_RAW_BYTES = 4 * MAX_VALUES
+MAX_ARRAYS = 64  # in an .npz file
 MAX_HEADER_BYTES = 64 << 20
 
 
@@ -27,8 +29,8 @@ def check_file(path: Path, limit: int) -> int:
     return size
 
 
-def read_file(path: Path, limit: int) -> bytes:
-    check_file(path, limit)
+def read_model_file(path: Path) -> bytes:
+    check_file(path, MAX_MODEL_BYTES)
     return path.read_bytes()
 
 

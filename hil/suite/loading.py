@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.errors import InputError
+from hil.model.flatbuffer import MAX_MODEL_BYTES
 from hil.model.graph import Graph
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite.header import HEADER
-from hil.suite.limits import MAX_DATA_BYTES, MAX_MODEL_BYTES, check_file, read_file
+from hil.suite.limits import MAX_DATA_BYTES, check_file, read_model_file
 from hil.suite.manifest import MANIFEST, FileEntry, Manifest, ModelEntry, damaged, read_manifest
 from hil.suite.npy import read_npy
 from hil.suite.suite import Reference, Suite, SuiteModel
@@ -90,14 +91,14 @@ def _recorded_model(folder: Path, copy: FileEntry, source: str | None) -> bytes:
             "so it is not the model that was recorded.",
             _RECORD_AGAIN,
         )
-    # A suite that was moved away from its model has only its own copy to answer to.
+    # A suite that was moved away from its model is checked only against its own copy.
     original = folder.resolve() / source if source else None
     if original and _differs(original, copy.sha256):
         raise InputError(
             f"The suite {folder} is stale: {original.resolve()} has changed since it was recorded.",
             f'{_RECORD_AGAIN} To test the suite\'s own copy, delete "source" from {MANIFEST}.',
         )
-    return read_file(path, MAX_MODEL_BYTES)
+    return read_model_file(path)
 
 
 def _differs(original: Path, sha256: str) -> bool:

@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hil.errors import InputError
+from hil.model.quantize import Ties
 from hil.suite.suite import Firmware, Origin
 
 FORMAT = 1
@@ -36,7 +37,7 @@ class ReferenceEntry(_Entry):
 class ModelEntry(_Entry):
     name: Text
     source: Text | None = None  # the .tflite that was recorded, relative to the suite; only ever hashed
-    ties: Literal["up", "away", "even"] | None = None
+    ties: Ties | None = None
     tflite: FileEntry | None = None
     mean: FileEntry | None = None
     deviation: FileEntry | None = None

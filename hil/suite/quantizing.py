@@ -100,9 +100,9 @@ def _missed_classes(model: KerasModel, sample: _Data, test: _Data) -> list[str]:
     listed = ", ".join(map(str, missed[:_MOST_CLASSES_LISTED]))
     if len(missed) > _MOST_CLASSES_LISTED:
         listed += "..."
-    judge = "its labels" if sample.labels is not None else "the float model's answers"
+    evidence = "its labels" if sample.labels is not None else "the float model's answers"
     return [
-        f"The calibration data misses class {listed}, going by {judge}. "
+        f"The calibration data misses class {listed}, going by {evidence}. "
         "Add windows of every class, or their values may fall outside the calibrated ranges."
     ]
 

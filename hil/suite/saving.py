@@ -27,7 +27,7 @@ from hil.suite.manifest import (
 )
 from hil.suite.suite import Suite, SuiteModel
 
-_FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_FILE_MANAGER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def save_suite(suite: Suite, folder: Path, *, source: Path | None = None) -> None:
@@ -37,7 +37,7 @@ def save_suite(suite: Suite, folder: Path, *, source: Path | None = None) -> Non
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
         draft.mkdir(parents=True)
-        _write_suite(suite, draft, _route(target, source) if source else None)
+        _write_suite(suite, draft, _relative_path(target, source) if source else None)
         _move_in(draft, target)
     except OSError as error:
         raise InputError(
@@ -62,28 +62,26 @@ def check_destination(folder: Path) -> None:
     except InputError:
         ours = set()
     foreign = sorted(
-        path.name
-        for path in folder.iterdir()
-        if path.is_dir() or path.name not in ours | _FILE_MANAGER_LITTER
+        path.name for path in folder.iterdir() if path.is_dir() or path.name not in ours | _FILE_MANAGER_FILES
     )
     if foreign:
         raise InputError(f"{folder} holds {foreign[0]}, which is not part of a readable suite.", cure)
 
 
 def _move_in(draft: Path, target: Path) -> None:
-    """No portable call swaps two folders, so the old one steps aside and returns if the move fails."""
-    retired = draft.with_suffix(".old")
+    """No portable call swaps two folders, so the old one is renamed, and put back if the move fails."""
+    previous = draft.with_suffix(".old")
     try:
         if target.exists():
-            target.rename(retired)
+            target.rename(previous)
         draft.rename(target)
     finally:
-        if retired.exists() and not target.exists():
-            retired.rename(target)
-    shutil.rmtree(retired, ignore_errors=True)
+        if previous.exists() and not target.exists():
+            previous.rename(target)
+    shutil.rmtree(previous, ignore_errors=True)
 
 
-def _route(folder: Path, source: Path) -> str | None:
+def _relative_path(folder: Path, source: Path) -> str | None:
     """A relative path holds in every clone of a project, and says nothing of this machine."""
     source = source.parent.resolve() / source.name  # a link to the latest model stays a link
     if source.parent == folder or source.drive != folder.drive:

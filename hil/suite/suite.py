@@ -38,7 +38,7 @@ class Reference:
 
 @dataclass(frozen=True, eq=False)
 class SuiteModel:
-    """One model with its windows, one a row.
+    """One model with its windows, one per row.
 
     Where both forms exist, `int8_windows` is the quantized `float_windows`. A user's own infer119.c has no
     `tflite`, `graph` or `quantizer`; its `int8_windows`, if any, are evidence only, for it takes floats.
@@ -57,7 +57,8 @@ class SuiteModel:
     def forms(self) -> tuple[str, ...]:
         """The input forms that can be sent to a board."""
         has_int8 = self.int8_windows is not None and self.graph is not None
-        return ("int8",) * has_int8 + ("float",) * (self.float_windows is not None)
+        available = {"int8": has_int8, "float": self.float_windows is not None}
+        return tuple(form for form, exists in available.items() if exists)
 
     @property
     def count(self) -> int:

@@ -40,7 +40,7 @@ def test_it_counts_real_values_that_saturate(inspect, tmp_path):
     np.save(tmp_path / "x.npy", windows)
     code, text = inspect(edged_model(), "--inputs", "x.npy")
     assert code == 0
-    assert "Peeled the float32 input" in text
+    assert "Left out the conversion of the float32 input" in text
     assert "3 of 24 input values (12.50%) saturate, in 2 of 4 windows" in text
     assert "2 (2), 5 (1)" in text
 

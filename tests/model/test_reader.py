@@ -10,7 +10,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from hil.errors import InputError
 from hil.model.codegen import KernelTarget, generate_model
-from hil.model.flatbuffer import MAX_FILE_BYTES
+from hil.model.flatbuffer import MAX_MODEL_BYTES
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import core_tflite, read_graph
 from hil.suite.interpreters import run_interpreter
@@ -67,7 +67,7 @@ def test_reading_loads_no_interpreter():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8"])
-def test_edges_are_peeled_and_the_core_computes_the_same(dtype):
+def test_edges_are_stripped_and_the_core_computes_the_same(dtype):
     tflite, window = edged_model(dtype), random_windows(6, 1)
     graph = read_graph(tflite, "m")
     assert [(op.index, op.name) for op in graph.operators] == [(1, "FULLY_CONNECTED")]
@@ -192,7 +192,7 @@ def test_an_open_length_is_refused():
 def test_sizes_past_the_limits_are_refused():
     net = Net()
     assert "limit" in refusal(net.finish(net.unary("RELU", net.input(2**15, 2**15))))
-    assert "limit" in refusal(dense_model().ljust(MAX_FILE_BYTES + 1, b"\0"))
+    assert "limit" in refusal(dense_model().ljust(MAX_MODEL_BYTES + 1, b"\0"))
 
 
 def test_a_newer_schema_is_refused():

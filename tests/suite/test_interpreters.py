@@ -56,7 +56,7 @@ def test_several_inputs_and_outputs_lie_end_to_end(engine):
     assert np.array_equal(run_interpreter(tflite, windows, engine), np.roll(windows, 4, axis=1))
 
 
-def test_edges_are_peeled():
+def test_edges_are_stripped():
     windows = random_windows(6)
     outputs = run_interpreter(edged_model("float32"), windows, "litert")
     assert (outputs.dtype, outputs.shape) == (np.int8, (20, 3))

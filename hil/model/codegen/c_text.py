@@ -1,4 +1,4 @@
-"""Numbers as C text."""
+"""Constants and statements as C text."""
 
 import textwrap
 from typing import Any
@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.model.graph import Graph, input_starts
 from hil.model.operators.unit import Array
+from hil.model.quantize import InputQuantizer
 
 WIDTH = 110
 INDENT = "    "
 
 _C_TYPES = {"int8": "int8_t", "int32": "int32_t", "float32": "float"}
-_VALUES_A_LINE = {"int8": 16, "int32": 8, "float32": 6}
+_VALUES_PER_LINE = {"int8": 16, "int32": 8, "float32": 6}
 
 
 def c_type(values: NDArray[Any]) -> str:
@@ -32,7 +34,7 @@ def define_array(name: str, array: Array) -> str:
     values = array.values
     words = list(map(c_float if values.dtype == np.float32 else str, values.ravel().tolist()))
     head = f"{array.section} static const {c_type(values)} {name}[{values.size}] = {{"
-    step = _VALUES_A_LINE[values.dtype.name]
+    step = _VALUES_PER_LINE[values.dtype.name]
     rows = (f"{INDENT}{', '.join(words[at : at + step])}," for at in range(0, len(words), step))
     return "\n".join([head, *rows, "};"])
 
@@ -50,3 +52,27 @@ def wrap(statement: str, depth: int = 1) -> str:
         break_on_hyphens=False,
     )
     return "\n".join(lines).replace(glue, " ")
+
+
+def define_quantizers(name: str, graph: Graph, quantizer: InputQuantizer) -> str:
+    """Defines `name`, an array with a hil_quantizer_t for each input, for firmware/kernels/quantize.c."""
+    normalization = {
+        field: values
+        for field, values in (("mean", quantizer.mean), ("deviation", quantizer.deviation))
+        if values is not None
+    }
+    lines = [
+        define_array(f"{name}_{field}", Array(np.asarray(values, np.float32), "HIL_QUANTIZATION"))
+        for field, values in normalization.items()
+    ]
+    lines.append(f"static const hil_quantizer_t {name}[] = {{")
+    for tensor, start in zip(graph.inputs, input_starts(graph.inputs), strict=True):
+        fields = [
+            f".count = {tensor.size}",
+            f".scale = {c_float(float(quantizer.scale[start]))}",
+            f".zero_point = {quantizer.zero_point[start]}",
+            f".ties = HIL_TIES_{quantizer.ties.upper()}",
+            *(f".{field} = &{name}_{field}[{start}]" for field in normalization),
+        ]
+        lines.append(wrap(f"{{{', '.join(fields)}}},"))
+    return "\n".join([*lines, "};"])

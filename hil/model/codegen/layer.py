@@ -48,7 +48,7 @@ class LayerWriter:
             case Tensor():
                 return self._tensor(value)
             case Part(tensor, start):
-                return self._tensor(tensor) + f" + {start}" * bool(start)
+                return f"{self._tensor(tensor)} + {start}" if start else self._tensor(tensor)
             case Array():
                 return self._array(name, value)
             case Struct(kind, fields):

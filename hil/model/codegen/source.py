@@ -1,12 +1,12 @@
 """A whole model as one C file."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from string import Template
 
-from hil.model.codegen.c_text import INDENT
-from hil.model.codegen.code import Layer, ModelCode
+from hil.model.codegen.c_text import INDENT, define_quantizers
 from hil.model.codegen.layer import LayerWriter
-from hil.model.codegen.quantizer import define_quantizers
 from hil.model.codegen.schedule import Schedule, Step, schedule_graph
 from hil.model.graph import Graph, Tensor, input_starts
 from hil.model.operators.unit import KernelTarget
@@ -61,6 +61,27 @@ const hil_model_t $symbol = {
     .layer_count = sizeof layers / sizeof layers[0],
 };
 """)
+
+
+@dataclass(frozen=True)
+class Layer:
+    operator: int  # its index in the .tflite
+    op: str
+    kernel: str  # the C function that does the work
+    macs: int
+    tensor: int  # its output's index in the .tflite
+    offset: int  # of its output, in the arena
+    size: int
+
+
+@dataclass(frozen=True)
+class ModelCode:
+    symbol: str  # the code defines `const hil_model_t <symbol>`
+    generated: Mapping[str, str]  # file name -> text; the .c files among them are compiled
+    sources: tuple[Path, ...]  # files on disk to compile
+    arena_bytes: int
+    input_offsets: tuple[int, ...]  # in the arena
+    layers: tuple[Layer, ...]  # in the order of hil_model_t.layers; a free reshape has none
 
 
 def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target: KernelTarget) -> ModelCode:

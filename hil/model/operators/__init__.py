@@ -1,4 +1,4 @@
-"""One small unit an operator. To add operators, put a module here that defines UNITS."""
+"""One small unit per operator. To add operators, put a module here that defines UNITS."""
 
 import importlib
 import pkgutil

@@ -4,8 +4,8 @@ import numpy as np
 
 from hil.model.arithmetic import fused_range, scale_ratio
 from hil.model.graph import Operator, Shape
+from hil.model.operators.strided import layout, strided_loop
 from hil.model.operators.unit import Call, KernelTarget, Struct, Unit, Value, require, require_int8, rescaling
-from hil.model.operators.walk import layout, walk
 
 Rescale = tuple[int, int]  # a multiplier and a shift
 
@@ -23,7 +23,7 @@ def _is_broadcast(op: Operator) -> bool:
 def _operands(op: Operator) -> dict[str, Value]:
     first, second = (np.broadcast_to(layout(tensor), op.output.shape) for tensor in op.inputs)
     return {
-        "walk": walk(op.output.shape, first.strides, second.strides),
+        "loop": strided_loop(op.output.shape, first.strides, second.strides),
         "first": op.inputs[0],
         "second": op.inputs[1],
         "output": op.output,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hil.model.graph import Operator, Shape
+from hil.model.operators.strided import View, copy, layout
 from hil.model.operators.unit import Call, KernelTarget, Unit, require, require_int8
-from hil.model.operators.walk import View, copy, layout
 
 
 def _parts(op: Operator) -> list[View]:

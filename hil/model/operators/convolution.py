@@ -47,11 +47,12 @@ def _convolve(op: Operator, target: KernelTarget) -> list[Call]:
     groups, rest = divmod(op.inputs[0].shape[3], depth)
     require(not rest and filters % groups == 0, "its channels do not fit its weights")
     column = math.prod(window.kernel) * depth
-    require(max(column, filters) <= _MAX_COLUMN, f"it has over {_MAX_COLUMN:,} filters or weights a filter")
+    require(max(column, filters) <= _MAX_COLUMN, f"it has over {_MAX_COLUMN:,} filters or weights per filter")
     if groups > 1 and _GROUPED_KERNEL not in target.functions:
         return [Call("hil_convolve_grouped", _arguments(op, window))]
     if groups == 1 and window.kernel == window.dilation == (1, 1):
-        worker, scratch = "arm_convolve_1x1_s8" + "_fast" * (window.stride == (1, 1)), 0
+        worker = "arm_convolve_1x1_s8_fast" if window.stride == (1, 1) else "arm_convolve_1x1_s8"
+        scratch = 0
     else:  # two columns of int16, with or without DSP
         worker, scratch = "arm_convolve_s8", 4 * (column + -column % 4)
     return [Call("arm_convolve_wrapper_s8", _arguments(op, window, scratch), worker)]

@@ -1,8 +1,8 @@
 """PAD and PADV2."""
 
 from hil.model.graph import Operator, Shape
+from hil.model.operators.strided import copy, fill, layout
 from hil.model.operators.unit import Call, KernelTarget, Unit, margins, require
-from hil.model.operators.walk import copy, fill, layout
 
 
 def _output_shape(op: Operator) -> Shape:

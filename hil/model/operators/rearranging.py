@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from hil.model.graph import Operator, Shape
+from hil.model.operators.strided import View, view_unit
 from hil.model.operators.unit import integers, require
-from hil.model.operators.walk import View, view_unit
 
 
 def _tile(op: Operator, source: View) -> View:

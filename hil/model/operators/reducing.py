@@ -5,6 +5,7 @@ import math
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from hil.model.graph import Operator, Shape
+from hil.model.operators.strided import layout, strided_loop
 from hil.model.operators.unit import (
     Call,
     KernelTarget,
@@ -15,7 +16,6 @@ from hil.model.operators.unit import (
     require_int8,
     rescaling,
 )
-from hil.model.operators.walk import layout, walk
 
 
 def _axes(op: Operator) -> set[int]:
@@ -35,8 +35,8 @@ def _operands(op: Operator) -> dict[str, Value]:
     kept = tuple(1 if axis in axes else size for axis, size in enumerate(source.shape))
     reduced = tuple(size if axis in axes else 1 for axis, size in enumerate(source.shape))
     return {
-        "kept": walk(kept, source.strides, source.strides),
-        "reduced": walk(reduced, source.strides, source.strides),
+        "kept": strided_loop(kept, source.strides, source.strides),
+        "reduced": strided_loop(reduced, source.strides, source.strides),
         "input": op.source,
         "output": op.output,
     }

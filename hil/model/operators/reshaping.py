@@ -3,8 +3,8 @@
 import numpy as np
 
 from hil.model.graph import Operator, Shape
+from hil.model.operators.strided import layout
 from hil.model.operators.unit import Call, KernelTarget, Unit, integers, require_int8
-from hil.model.operators.walk import layout
 
 
 def _reshaped(op: Operator) -> Shape:

@@ -5,8 +5,8 @@ from types import EllipsisType
 import numpy as np
 
 from hil.model.graph import Operator
+from hil.model.operators.strided import View, view_unit
 from hil.model.operators.unit import integers, require
-from hil.model.operators.walk import View, view_unit
 
 Index = tuple[int | slice | EllipsisType | None, ...]
 

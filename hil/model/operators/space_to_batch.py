@@ -1,4 +1,4 @@
-"""SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND, which the converter puts round a dilated convolution.
+"""SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND, which the converter puts around a dilated convolution.
 
 Each phase of the block, such as every third row from the second, is one batch. One operator undoes the other.
 """
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from hil.model.graph import Operator, Shape, Tensor
+from hil.model.operators.strided import View, copy, fill, layout
 from hil.model.operators.unit import Call, KernelTarget, Unit, integers, margins, require
-from hil.model.operators.walk import View, copy, fill, layout
 
 _MAX_PHASES = 1024
 
@@ -46,24 +46,24 @@ def _phases(op: Operator, spatial: Tensor, batched: Tensor) -> Iterator[tuple[Vi
     """The values of each phase, where they lie in the one tensor and in the other."""
     block, befores = _block(op), [before for before, _ in margins(op.inputs[2])]
     for batch, phase in zip(np.split(layout(batched), math.prod(block)), np.ndindex(*block), strict=True):
-        comb, run = [slice(None)], [slice(None)]
+        spaced, run = [slice(None)], [slice(None)]
         for size, step, before, offset in zip(spatial.shape[1:], block, befores, phase, strict=False):
             skipped, first = divmod(offset - before, step)
-            comb.append(slice(first, None, step))
+            spaced.append(slice(first, None, step))
             run.append(slice(-skipped, len(range(first, size, step)) - skipped))
-        if (values := layout(spatial)[tuple(comb)]).size:
+        if (values := layout(spatial)[tuple(spaced)]).size:
             yield values, batch[tuple(run)]
 
 
 def _to_batch(op: Operator, target: KernelTarget) -> list[Call]:
     source, output = op.inputs[0], op.output
     padding = [fill(output, output.zero_point)] if output.size > source.size else []
-    return padding + [copy(source, comb, output, run) for comb, run in _phases(op, source, output)]
+    return padding + [copy(source, spaced, output, run) for spaced, run in _phases(op, source, output)]
 
 
 def _to_space(op: Operator, target: KernelTarget) -> list[Call]:
     source, output = op.inputs[0], op.output
-    return [copy(source, run, output, comb) for comb, run in _phases(op, output, source)]
+    return [copy(source, run, output, spaced) for spaced, run in _phases(op, output, source)]
 
 
 UNITS = {

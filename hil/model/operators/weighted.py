@@ -1,4 +1,4 @@
-"""What dense layers and convolutions share: weights, a bias, and one multiplier a channel."""
+"""What dense layers and convolutions share: weights, a bias, and one multiplier per channel."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hil.errors import InputError
 from hil.model.graph import Tensor, shape_text
-from hil.suite.limits import MAX_DATA_BYTES, MAX_VALUES, check_amount, check_file
+from hil.suite.limits import MAX_ARRAYS, MAX_DATA_BYTES, MAX_RAW_BYTES, check_amount, check_file
 from hil.suite.npy import read_npy
 from hil.suite.readers.numbers import Numbers, window_shape
 
@@ -24,12 +24,11 @@ _KINDS: Mapping[str, Kind] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), "text"),
 }
 _NPY_MAGIC = b"\x93NUMPY"
-_MAX_ARRAYS = 64
 
 
 def kind_of(path: Path) -> Kind:
     kind = _KINDS.get(path.suffix.lower())
-    check_file(path, 4 * MAX_VALUES if kind == "raw" else MAX_DATA_BYTES)
+    check_file(path, MAX_RAW_BYTES if kind == "raw" else MAX_DATA_BYTES)
     if kind is None:
         raise InputError(
             f"{path} is not of a kind that hil reads: {', '.join(_KINDS)}.",
@@ -83,7 +82,7 @@ def _choose(
             return Numbers(f"{path}, array {keys[0]!r}", arrays[keys[0]])
     listed = ", ".join(f"{key!r} ({shape_text(array.shape)})" for key, array in arrays.items())
     raise InputError(
-        f"{path} leaves open which array is meant. It holds {listed or 'none'}.",
+        f"{path} is ambiguous: which array is meant? It holds {listed or 'none'}.",
         cure or f"Name that array {names[0]}, or save it alone with np.save.",
     )
 
@@ -93,9 +92,9 @@ def _read_archive(path: Path) -> dict[str, NDArray[Any]]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-            if len(members) > _MAX_ARRAYS:
+            if len(members) > MAX_ARRAYS:
                 raise InputError(
-                    f"{path} holds {len(members):,} arrays, and the limit is {_MAX_ARRAYS}.",
+                    f"{path} holds {len(members):,} arrays, and the limit is {MAX_ARRAYS}.",
                     "Stack the windows in one array.",
                 )
             check_amount(path, values=sum(member.file_size for member in members) // 8)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hil.errors import InputError
 from hil.model.arithmetic import INT8_MAX, INT8_MIN
 from hil.model.graph import Graph, Shape
-from hil.suite.outputs import scales_and_zero_points
+from hil.model.quantize import scales_and_zero_points
 from hil.suite.readers.binary import kind_of, read_tensors
 from hil.suite.readers.numbers import Numbers, fits, is_whole
 from hil.suite.readers.table import read_table

@@ -44,7 +44,7 @@ def read_labels(path: Path, count: int, classes: int) -> Read:
     if values.size != count or len(squeezed(values.shape)) > 1:
         raise InputError(
             f"{numbers.name} has {shape_text(squeezed(values.shape) or (1,))} labels for {count:,} windows.",
-            f"Give one label a window, or one-hot rows of {classes}.",
+            f"Give one label per window, or one-hot rows of {classes}.",
         )
     if values.dtype.kind in "US":
         return _from_names(numbers, classes)
@@ -79,7 +79,7 @@ def _from_names(numbers: Numbers, classes: int) -> Read:
         )
     if len(names) < classes:
         raise InputError(
-            f"{numbers.name} names {len(names)} of {classes} classes, so their order is open.", cure
+            f"{numbers.name} names {len(names)} of {classes} classes, so their order is ambiguous.", cure
         )
     order = ", ".join(f"{number} is {str(name)!r}" for number, name in enumerate(names))
     note = f"{numbers.name}: numbered the classes in sorted order ({order}). For another order, give numbers."

@@ -118,7 +118,7 @@ def _first_data_row(path: Path, sample: list[Row], size: int) -> int:
     found = f" Row {sample[-1].number} begins with {sample[-1].cells[0][:40]!r}." if sample else ""
     raise InputError(
         f"{path} has no row of numbers near its start.{found}",
-        "Give one window a row, with commas, semicolons, tabs or spaces between its values.",
+        "Give one window per row, with commas, semicolons, tabs or spaces between its values.",
     )
 
 

@@ -39,7 +39,7 @@ class Numbers:
         return f"{self.name}, row {self.rows[index[0]]}, column {self.columns[index[1]]}: {shown}"
 
     def by_window(self, shape: Shape, what: str) -> NDArray[Any]:
-        """One flat row a window, where `shape` is one window's."""
+        """One flat row per window, where `shape` is one window's."""
         if self.values.dtype.kind not in "iuf":
             raise InputError(f"{self.name} holds values of type {self.values.dtype}, not numbers.")
         if not fits(self.values.shape, shape):
@@ -51,7 +51,7 @@ class Numbers:
             laid_out = f" ({shape_text(axes)})" if len(axes) > 1 else ""
             raise InputError(
                 f"{self.name} {found}, but the model has {size:,} {what} a window{laid_out}.",
-                "Give one window a row, with its values in the model's order and no other columns.",
+                "Give one window per row, with its values in the model's order and no other columns.",
             )
         rows = self.values.reshape(-1, math.prod(shape))
         check_amount(self.name, windows=len(rows))

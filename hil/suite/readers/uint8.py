@@ -1,4 +1,4 @@
-"""Values of a uint8 edge, which hil peels off a model, as values of its int8 core."""
+"""Values of a uint8 edge, which hil strips from a model, as values of its int8 core."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hil.errors import InputError
 from hil.model.graph import Tensor
-from hil.suite.outputs import scales_and_zero_points
+from hil.model.quantize import scales_and_zero_points
 from hil.suite.suite import Int8Array
 
 UINT8_RANGE = (0, 255)

@@ -17,11 +17,11 @@ from hil.suite.readers.numbers import Numbers, fits, is_whole
 from hil.suite.readers.table import read_table
 from hil.suite.readers.uint8 import UINT8_RANGE, is_uint8, to_core
 
-Read = tuple[NDArray[Any], tuple[str, ...]]  # the values, one row a window, and notes for the user
+Read = tuple[NDArray[Any], tuple[str, ...]]  # the values, one row per window, and notes for the user
 
 _NAMES = ("inputs", "input", "windows", "x", "x_test", "test_x", "data", "features", "images", "samples")
 _SAY_WHICH = "Pass --input int8 if they are already quantized, or --input float if they are real values."
-_STRAY_SHARE = 0.1  # so few values that are not int8 look like slips in a quantized file
+_STRAY_SHARE = 0.1  # so few values that are not int8 look like mistakes in a quantized file
 
 
 def read_windows(path: Path, shape: Shape, forms: Sequence[str], graph: Graph | None = None) -> Read:

@@ -1,4 +1,4 @@
-"""Walks over two tensors at once, for firmware/kernels/walk.h. numpy's views do the index arithmetic."""
+"""Loops over two tensors at once, for firmware/kernels/strided_loop.h. numpy's views work out the steps."""
 
 import math
 from collections.abc import Callable
@@ -20,8 +20,8 @@ def layout(tensor: Tensor) -> View:
     return np.empty(tensor.shape, np.int8)
 
 
-def walk(shape: Shape, first_steps: Shape, second_steps: Shape) -> Struct:
-    axes: list[tuple[int, int, int]] = []  # innermost first, with neighbours merged where they run on
+def strided_loop(shape: Shape, first_steps: Shape, second_steps: Shape) -> Struct:
+    axes: list[tuple[int, int, int]] = []  # innermost first, with neighbours merged where they are contiguous
     for count, first, second in reversed(list(zip(shape, first_steps, second_steps, strict=True))):
         if axes and (first, second) == (axes[-1][0] * axes[-1][1], axes[-1][0] * axes[-1][2]):
             axes[-1] = (axes[-1][0] * count, *axes[-1][1:])
@@ -30,7 +30,7 @@ def walk(shape: Shape, first_steps: Shape, second_steps: Shape) -> Struct:
     require(len(axes) <= _MAX_AXES, f"it works along more than {_MAX_AXES} axes")
     row, *outer = axes or [(1, 1, 1)]
     fields: dict[str, Value] = {"rows": math.prod(axis[0] for axis in outer), "row": row}
-    return Struct("hil_walk_t", fields | ({"outer": tuple(outer)} if outer else {}))
+    return Struct("hil_loop_t", fields | ({"outer": tuple(outer)} if outer else {}))
 
 
 def copy(source: Tensor, read: View, destination: Tensor, written: View) -> Call:
@@ -38,7 +38,7 @@ def copy(source: Tensor, read: View, destination: Tensor, written: View) -> Call
     require_int8(source)
     require(read.shape == written.shape, "its operands' shapes do not fit together")
     arguments: dict[str, Value] = {
-        "walk": walk(read.shape, read.strides, written.strides),
+        "loop": strided_loop(read.shape, read.strides, written.strides),
         "input": Part(source, _start(read)),
         "output": Part(destination, _start(written)),
     }

@@ -1,7 +1,7 @@
-/* A walk visits the values of two tensors together, row by row, with a step for each along every axis.
- * A step of 0 repeats a value, which is how an operand is broadcast. */
-#ifndef HIL_WALK_H
-#define HIL_WALK_H
+/* A strided loop visits the values of two tensors together, row by row, with a step for each along every
+ * axis. A step of 0 repeats a value, which is how an operand is broadcast. */
+#ifndef HIL_STRIDED_LOOP_H
+#define HIL_STRIDED_LOOP_H
 
 #include <stdint.h>
 
@@ -17,18 +17,18 @@ typedef struct {
     int32_t rows;
     hil_axis_t row;
     hil_axis_t outer[HIL_OUTER_AXES]; /* innermost first; their counts multiply to rows */
-} hil_walk_t;
+} hil_loop_t;
 
 typedef struct {
     int32_t first;
     int32_t second;
 } hil_offsets_t;
 
-static inline hil_offsets_t hil_row_start(const hil_walk_t *walk, int32_t row)
+static inline hil_offsets_t hil_row_start(const hil_loop_t *loop, int32_t row)
 {
     hil_offsets_t start = {0, 0};
 
-    for (const hil_axis_t *axis = walk->outer; row > 0; row /= axis->count, axis++) {
+    for (const hil_axis_t *axis = loop->outer; row > 0; row /= axis->count, axis++) {
         start.first += row % axis->count * axis->first_step;
         start.second += row % axis->count * axis->second_step;
     }
