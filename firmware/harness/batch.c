@@ -20,7 +20,7 @@ window_bytes_t batch_window_bytes(const request_t *request, const hil_model_t *m
     }
     if (request->command == COMMAND_FLOAT && (model->quantize || model->classify)) {
         uint32_t echo = quantizes_apart(request, model) ? WORD + model->input_size : 0;
-        return (window_bytes_t){sizeof(float) * model->input_size, results + echo};
+        return (window_bytes_t){sizeof(float) * hil_input_count(model), results + echo};
     }
     if (request->command == COMMAND_LAYERS && model->infer && request->argument <= model->layer_count) {
         return (window_bytes_t){model->input_size, WORD * request->argument};
@@ -76,17 +76,6 @@ static void gather(int8_t *gathered, const hil_tensor_t *tensor, uint32_t total_
     }
 }
 
-static int32_t argmax(const int8_t *values, uint32_t size)
-{
-    uint32_t best = 0;
-    for (uint32_t i = 1; i < size; i++) {
-        if (values[i] > values[best]) {
-            best = i;
-        }
-    }
-    return (int32_t)best;
-}
-
 static void run_whole(const request_t *request, const hil_model_t *model)
 {
     uint32_t count = request->count;
@@ -101,13 +90,13 @@ static void run_whole(const request_t *request, const hil_model_t *model)
         if (model->classify) {
             memset(output, request->fill, model->output_size);
             cycles[window] =
-                time_classify(model, g_in + window * model->input_size, output, &g_class[window]);
+                time_classify(model, g_in + window * hil_input_count(model), output, &g_class[window]);
             continue;
         }
         cycles[window] = 0;
         if (request->command == COMMAND_FLOAT) {
             cycles[window] = quantize_cycles[window] =
-                time_quantize(model, g_in + window * model->input_size);
+                time_quantize(model, g_in + window * hil_input_count(model));
             gather(quantized + window * model->input_size, model->inputs, model->input_size);
         } else {
             load_int8_window(model, window);
@@ -115,7 +104,7 @@ static void run_whole(const request_t *request, const hil_model_t *model)
         cycles[window] += time_stage(model->infer);
         check_guards(request, model, window, 0);
         gather(output, model->outputs, model->output_size);
-        g_class[window] = argmax(output, model->output_size);
+        g_class[window] = model->class_of ? model->class_of(output) : 0;
     }
 }
 

@@ -23,22 +23,42 @@ typedef void (*hil_stage_t)(void);
  * fits best, since they are alive at different times. */
 typedef struct {
     int8_t *values;
-    uint32_t size;
+    uint32_t size; /* bytes */
 } hil_tensor_t;
+
+/* What the harness needs to check one layer. A layer writes only these two ranges of the arena. */
+typedef struct {
+    uint32_t output_at, output_bytes;
+    uint32_t scratch_at, scratch_bytes;
+    int32_t (*run_for_status)(void); /* the layer itself, or NULL if its kernel returns nothing */
+} hil_extents_t;
+
+#define HIL_CHECKS __attribute__((section(".hil_checks")))
 
 typedef struct {
     uint32_t arena_bytes;
     const hil_tensor_t *inputs;
-    uint32_t input_size; /* of all inputs together */
+    uint32_t input_size;  /* bytes, of all inputs together */
+    uint32_t input_shift; /* from bytes to values: 0 for int8 inputs, 1 for int16 and 2 for int32 */
     const hil_tensor_t *outputs;
     uint32_t output_size;
     void (*quantize)(const float *window); /* writes the inputs */
     hil_stage_t infer;                     /* calls every layer in turn */
     const hil_stage_t *layers;
     uint32_t layer_count;
+    const hil_extents_t *extents;             /* one for each layer, or NULL */
+    int32_t (*class_of)(const void *outputs); /* of the outputs end to end; NULL if they have no class */
+    /* Asks a layer's kernel how many bytes of scratch it needs. Only the host calls it, to plan the arena. */
+    int32_t (*scratch_needed)(uint32_t layer);
     /* Set instead of the stages for code that cannot be taken apart. It returns the class. */
     int (*classify)(const float *window, int8_t *output);
 } hil_model_t;
+
+/* The length of a float window. */
+static inline uint32_t hil_input_count(const hil_model_t *model)
+{
+    return model->input_size >> model->input_shift;
+}
 
 extern const hil_model_t *const hil_models[];
 extern const uint32_t hil_model_count;

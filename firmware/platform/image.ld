@@ -21,6 +21,7 @@ SECTIONS
         *(.text .text.*)
         KEEP(*(.rodata.hil_image_id))
         *(.rodata .rodata.*)
+        *(.hil_checks)
         . = ALIGN(4);
     } > FLASH
 

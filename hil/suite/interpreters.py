@@ -11,9 +11,10 @@ import numpy as np
 from hil.errors import InputError
 from hil.model.graph import Graph, Tensor
 from hil.model.reader import core_tflite, read_graph
+from hil.spec import Recorder
 from hil.suite.engine_process import EngineError, run_job
 from hil.suite.engines import Job
-from hil.suite.suite import Int8Array, Recorder
+from hil.suite.suite import Int8Array
 
 # The first three run reference kernels. The others show what a user's own script may have run.
 Engine = Literal[Recorder, "litert-optimized", "litert-xnnpack"]

@@ -1,6 +1,6 @@
 """Giving a model its windows, and asking an interpreter for the outputs."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from hil.suite.suite import FloatArray, Int8Array, LabelArray, Reference, SuiteM
 def choose_recorder(name: str | None) -> Recorder:
     if name not in (None, *REFERENCES):
         raise InputError(f"There is no reference interpreter {name}.", f"Choose {', '.join(REFERENCES)}.")
-    return cast(Recorder, name or "litert")
+    return name or "litert"
 
 
 def reference_of(recorder: Recorder) -> Reference:

@@ -19,29 +19,38 @@ class LayerWriter:
         self._locals: dict[str, str] = {}
         self.function = f"{self._prefix}_{step.op.name.lower()}"
 
+    @property
+    def returns_status(self) -> bool:
+        return self._step.calls[-1].returns_status
+
     def text(self) -> str:
         op, calls = self._step.op, self._step.calls
         suffixes = [f"_{number}" for number in range(len(calls))] if len(calls) > 1 else [""]
         statements = [self._call(call, suffix) for call, suffix in zip(calls, suffixes, strict=True)]
+        result = "int32_t" if self.returns_status else "void"
+        function = self._function(f"HIL_STAGE static {result} {self.function}(void)", statements)
         shapes = ", ".join(shape_text(tensor.shape) for tensor in op.inputs if tensor.data is None)
         summary = f"{op.name}, {shapes or 'constants'} -> {shape_text(op.output.shape)}"
-        return "\n".join(
-            [
-                f"/* Operator {op.index}: {summary} */",
-                *self._arrays,
-                "",
-                f"HIL_STAGE static void {self.function}(void)",
-                "{",
-                *map(wrap, sorted(self._locals.values(), key=lambda line: not line.startswith("static"))),
-                "",
-                *statements,
-                "}",
-            ]
-        )
+        return "\n".join([f"/* Operator {op.index}: {summary} */", *self._arrays, "", function])
+
+    def scratch_query(self) -> str:
+        """The function `<layer>_scratch`, which gives the bytes of scratch that the layer's kernel needs."""
+        query = self._step.calls[-1].scratch_query
+        size = self._call(query, "") if query else str(self._step.scratch_bytes)
+        return self._function(f"static int32_t {self.function}_scratch(void)", [size])
+
+    def _function(self, head: str, expressions: list[str]) -> str:
+        """Unless it is void, the function returns its last expression."""
+        statements = [f"{expression};" for expression in expressions]
+        if " void " not in head:
+            statements[-1] = f"return {statements[-1]}"
+        declarations = sorted(self._locals.values(), key=lambda line: not line.startswith("static"))
+        self._locals.clear()
+        return "\n".join([head, "{", *map(wrap, declarations), "", *map(wrap, statements), "}"])
 
     def _call(self, call: Call, suffix: str) -> str:
         arguments = ", ".join(self._value(name + suffix, value) for name, value in call.arguments.items())
-        return wrap(f"{call.function}({arguments});")
+        return f"{call.function}({arguments})"
 
     def _value(self, name: str, value: Value) -> str:
         match value:

@@ -8,6 +8,13 @@ from hil.model.graph import Graph, Operator, Tensor
 from hil.model.operators import UNITS
 from hil.model.operators.unit import Call, KernelTarget, Part, Scratch, Struct, Value
 
+# Unused bytes on either side of a kernel's scratch, so that the harness sees a write past either end.
+SCRATCH_MARGIN = 4
+
+
+def scratch_block_bytes(scratch_bytes: int) -> int:
+    return scratch_bytes + -scratch_bytes % 4 + 2 * SCRATCH_MARGIN
+
 
 @dataclass(frozen=True)
 class Step:
@@ -29,8 +36,7 @@ class Step:
 
     @property
     def scratch_bytes(self) -> int:
-        size = max((value.size for value in self.values() if isinstance(value, Scratch)), default=0)
-        return size + -size % 4
+        return max((value.size for value in self.values() if isinstance(value, Scratch)), default=0)
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Schedule:
         return self.arena.offsets[self.owners[tensor.index]]
 
     def scratch_offset(self, step: Step) -> int:
-        return self.arena.offsets["scratch", step.op.index]
+        return self.arena.offsets["scratch", step.op.index] + SCRATCH_MARGIN if step.scratch_bytes else 0
 
 
 def schedule_graph(graph: Graph, target: KernelTarget) -> Schedule:
@@ -80,5 +86,7 @@ def _lifetimes(graph: Graph, steps: list[Step], owners: dict[int, int]) -> list[
     blocks = [Block(key, size, first, last.get(key, first)) for key, (first, size) in born.items()]
     for time, step in enumerate(steps):
         if step.scratch_bytes:
-            blocks.append(Block(("scratch", step.op.index), step.scratch_bytes, time, time))
+            blocks.append(
+                Block(("scratch", step.op.index), scratch_block_bytes(step.scratch_bytes), time, time)
+            )
     return blocks

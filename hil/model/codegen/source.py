@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
+from hil.model.classes import ClassRule
 from hil.model.codegen.c_text import INDENT, define_quantizers
 from hil.model.codegen.layer import LayerWriter
 from hil.model.codegen.schedule import Schedule, Step, schedule_graph
@@ -17,6 +18,7 @@ _SOURCE = Template("""\
 #include <stddef.h>
 #include <string.h>
 
+#include "classes.h"
 #include "cmsis_nn_compat.h"
 #include "dense_smlad.h"
 #include "hil_kernels.h"
@@ -41,6 +43,12 @@ static const hil_stage_t layers[] = {
 $names
 };
 
+HIL_CHECKS static const hil_extents_t extents[] = {
+$extents
+};
+
+HIL_DEFINE_CLASS_OF(class_of, $output_type, $output_count, $highest_of_class_0)
+
 static const hil_tensor_t inputs[] = {
 $inputs
 };
@@ -49,17 +57,35 @@ static const hil_tensor_t outputs[] = {
 $outputs
 };
 
-const hil_model_t $symbol = {
+${scratch_queries}const hil_model_t $symbol = {
     .arena_bytes = $arena_bytes,
     .inputs = inputs,
     .input_size = $input_size,
+    .input_shift = $input_shift,
     .outputs = outputs,
     .output_size = $output_size,
     .quantize = quantize,
     .infer = infer,
     .layers = layers,
     .layer_count = sizeof layers / sizeof layers[0],
+    .extents = extents,
+    .class_of = class_of,
+    .scratch_needed = $scratch_needed,
 };
+""")
+
+_SCRATCH_QUERIES = Template("""\
+$functions
+
+int32_t $name(uint32_t layer)
+{
+    static int32_t (*const queries[])(void) = {
+$queries
+    };
+
+    return queries[layer]();
+}
+
 """)
 
 
@@ -72,6 +98,9 @@ class Layer:
     tensor: int  # its output's index in the .tflite
     offset: int  # of its output, in the arena
     size: int
+    function: str = ""  # the C function that the layer calls, which may be a wrapper around `kernel`
+    scratch_offset: int = 0
+    scratch_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -83,6 +112,15 @@ class ModelCode:
     input_offsets: tuple[int, ...]  # in the arena
     layers: tuple[Layer, ...]  # in the order of hil_model_t.layers; a free reshape has none
 
+    @property
+    def scratch_query(self) -> str:
+        """The function of hil_model_t.scratch_needed, if the code was generated with `asks_scratch`."""
+        return scratch_query_of(self.symbol)
+
+
+def scratch_query_of(symbol: str) -> str:
+    return f"{symbol}_scratch_needed"
+
 
 def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target: KernelTarget) -> ModelCode:
     """`symbol` is the only name that enters the code, so it must be ours and not the user's."""
@@ -92,6 +130,7 @@ def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target:
     stored: dict[Hashable, str] = {}
     writers = [LayerWriter(step, schedule, stored) for step in schedule.steps]
     input_offsets = tuple(map(schedule.offset, graph.inputs))
+    layers = tuple(_layer(step, schedule) for step in schedule.steps)
     text = _SOURCE.substitute(
         reference=target.reference,
         quantizers=define_quantizers("quantizers", graph, quantizer),
@@ -101,7 +140,14 @@ def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target:
         ),
         layers="\n\n".join(writer.text() for writer in writers),
         calls="\n".join(f"{INDENT}{writer.function}();" for writer in writers),
-        names="\n".join(f"{INDENT}{writer.function}," for writer in writers),
+        names="\n".join(f"{INDENT}(hil_stage_t){writer.function}," for writer in writers),
+        extents="\n".join(map(_extents, layers, writers)),
+        output_type="int8_t",
+        output_count=graph.output_size,
+        highest_of_class_0=ClassRule.for_levels(graph.outputs).highest_of_class_0,
+        scratch_queries=_scratch_queries(symbol, writers) if target.asks_scratch else "",
+        scratch_needed=scratch_query_of(symbol) if target.asks_scratch else "NULL",
+        input_shift=0,
         symbol=symbol,
         arena_bytes=schedule.arena.size,
         inputs=_tensors(graph.inputs, schedule),
@@ -109,7 +155,6 @@ def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target:
         outputs=_tensors(graph.outputs, schedule),
         output_size=graph.output_size,
     )
-    layers = tuple(_layer(step, schedule) for step in schedule.steps)
     return ModelCode(symbol, {f"{symbol}.c": text}, (), schedule.arena.size, input_offsets, layers)
 
 
@@ -118,6 +163,30 @@ def _tensors(tensors: Sequence[Tensor], schedule: Schedule) -> str:
 
 
 def _layer(step: Step, schedule: Schedule) -> Layer:
-    op, output = step.op, step.op.output
-    kernel = step.calls[-1].worker or step.calls[-1].function
-    return Layer(op.index, op.name, kernel, op.macs, output.index, schedule.offset(output), output.size)
+    op, call = step.op, step.calls[-1]
+    return Layer(
+        operator=op.index,
+        op=op.name,
+        kernel=call.worker or call.function,
+        macs=op.macs,
+        tensor=op.output.index,
+        offset=schedule.offset(op.output),
+        size=op.output.size,
+        function=call.function,
+        scratch_offset=schedule.scratch_offset(step),
+        scratch_size=step.scratch_bytes,
+    )
+
+
+def _extents(layer: Layer, writer: LayerWriter) -> str:
+    checked = writer.function if writer.returns_status else "NULL"
+    ranges = f"{layer.offset}, {layer.size}, {layer.scratch_offset}, {layer.scratch_size}"
+    return f"{INDENT}{{{ranges}, {checked}}},"
+
+
+def _scratch_queries(symbol: str, writers: Sequence[LayerWriter]) -> str:
+    return _SCRATCH_QUERIES.substitute(
+        functions="\n\n".join(writer.scratch_query() for writer in writers),
+        name=scratch_query_of(symbol),
+        queries="\n".join(f"{2 * INDENT}{writer.function}_scratch," for writer in writers),
+    )

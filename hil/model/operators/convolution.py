@@ -19,12 +19,12 @@ def window_of(op: Operator) -> Window:
     return Window.of(op, op.inputs[0].shape, op.inputs[1].shape[1:3])
 
 
-def _arguments(op: Operator, window: Window, scratch: int = 0, **extra: int) -> dict[str, Value]:
+def _arguments(op: Operator, window: Window, scratch: Struct, **extra: int) -> dict[str, Value]:
     kind = "cmsis_nn_dw_conv_params" if op.name == "DEPTHWISE_CONV_2D" else "cmsis_nn_conv_params"
     source, weights = op.source, weighted.weights_of(op)
     fields = {**weighted.offsets_and_range(op), **window.fields("stride", "padding", "dilation"), **extra}
     return {
-        "context": context(scratch),
+        "context": scratch,
         "params": Struct(kind, fields),
         "quantization": weighted.per_channel_quantization(op),
         "input_dims": dims(*source.shape),
@@ -38,6 +38,11 @@ def _arguments(op: Operator, window: Window, scratch: int = 0, **extra: int) -> 
     }
 
 
+def _wrapper(function: str, arguments: dict[str, Value], worker: str) -> Call:
+    call = Call(function, arguments, worker)
+    return call.asking(f"{function}_get_buffer_size", "params", "input_dims", "filter_dims", "output_dims")
+
+
 def _convolved_shape(op: Operator) -> Shape:
     return op.inputs[0].shape[0], *window_of(op).output, op.inputs[1].shape[0]
 
@@ -49,13 +54,13 @@ def _convolve(op: Operator, target: KernelTarget) -> list[Call]:
     column = math.prod(window.kernel) * depth
     require(max(column, filters) <= _MAX_COLUMN, f"it has over {_MAX_COLUMN:,} filters or weights per filter")
     if groups > 1 and _GROUPED_KERNEL not in target.functions:
-        return [Call("hil_convolve_grouped", _arguments(op, window))]
+        return [Call("hil_convolve_grouped", _arguments(op, window, context()))]
     if groups == 1 and window.kernel == window.dilation == (1, 1):
         worker = "arm_convolve_1x1_s8_fast" if window.stride == (1, 1) else "arm_convolve_1x1_s8"
         scratch = 0
     else:  # two columns of int16, with or without DSP
         worker, scratch = "arm_convolve_s8", 4 * (column + -column % 4)
-    return [Call("arm_convolve_wrapper_s8", _arguments(op, window, scratch), worker)]
+    return [_wrapper("arm_convolve_wrapper_s8", _arguments(op, window, target.context(op, scratch)), worker)]
 
 
 def _depthwise_shape(op: Operator) -> Shape:
@@ -72,8 +77,8 @@ def _depthwise(op: Operator, target: KernelTarget) -> list[Call]:
             worker = "arm_depthwise_conv_3x3_s8"
         elif target.dsp:  # one window of int16
             worker, scratch = "arm_depthwise_conv_s8_opt", 2 * channels * math.prod(window.kernel)
-    arguments = _arguments(op, window, scratch, ch_mult=multiplier)
-    return [Call("arm_depthwise_conv_wrapper_s8", arguments, worker)]
+    arguments = _arguments(op, window, target.context(op, scratch), ch_mult=multiplier)
+    return [_wrapper("arm_depthwise_conv_wrapper_s8", arguments, worker)]
 
 
 def _transposed(op: Operator, target: KernelTarget) -> list[Call]:
@@ -85,7 +90,7 @@ def _transposed(op: Operator, target: KernelTarget) -> list[Call]:
         "its channels do not fit its weights",
     )
     window = Window.of(op, op.output.shape, weights.shape[1:3])
-    return [Call("hil_convolve_transposed", _arguments(op, window))]
+    return [Call("hil_convolve_transposed", _arguments(op, window, context()))]
 
 
 UNITS = {

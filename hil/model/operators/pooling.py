@@ -1,5 +1,7 @@
 """MAX_POOL_2D and AVERAGE_POOL_2D. Neither rescales."""
 
+from dataclasses import replace
+
 from hil.model.arithmetic import fused_range
 from hil.model.graph import Operator, Shape
 from hil.model.operators.unit import Call, KernelTarget, Struct, Unit, Value, context, dims, require_int8
@@ -14,12 +16,12 @@ def _output_shape(op: Operator) -> Shape:
     return op.source.shape[0], *_window(op).output, op.source.shape[3]
 
 
-def _call(function: str, op: Operator, scratch: int = 0) -> Call:
+def _call(function: str, op: Operator, scratch: Struct) -> Call:
     require_int8(op.source)
     window, (low, high) = _window(op), fused_range(op)
     fields = window.fields("stride", "padding") | {"activation": {"min": low, "max": high}}
     arguments: dict[str, Value] = {
-        "context": context(scratch),
+        "context": scratch,
         "params": Struct("cmsis_nn_pool_params", fields),
         "input_dims": dims(*op.source.shape),
         "input": op.source,
@@ -32,10 +34,12 @@ def _call(function: str, op: Operator, scratch: int = 0) -> Call:
 
 def _average(op: Operator, target: KernelTarget) -> list[Call]:
     int32_sums = 4 * op.source.shape[3]
-    return [_call("arm_avgpool_s8", op, int32_sums if target.dsp else 0)]
+    call = _call("arm_avgpool_s8", op, target.context(op, int32_sums if target.dsp else 0))
+    sizes = {"width": op.output.shape[2], "channels": op.source.shape[3]}
+    return [replace(call, scratch_query=Call("arm_avgpool_s8_get_buffer_size", sizes))]
 
 
 UNITS = {
-    "MAX_POOL_2D": Unit(_output_shape, lambda op, target: [_call("arm_max_pool_s8", op)]),
+    "MAX_POOL_2D": Unit(_output_shape, lambda op, target: [_call("arm_max_pool_s8", op, context())]),
     "AVERAGE_POOL_2D": Unit(_output_shape, _average),
 }

@@ -2,13 +2,15 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 from hil.model.arithmetic import INT8_MAX, INT8_MIN, Reference, quantize_multiplier
 from hil.model.graph import Operator, Shape, Tensor
+
+_WITHOUT_STATUS = ("arm_softmax_s8",)
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,14 @@ class KernelTarget:
     dsp: bool
     reference: Reference = "desktop"
     smlad: bool = False  # dense layers use fc-smlad, which needs `dsp`
+    # The default tree's needs for scratch are known. With other kernels, the code first has `asks_scratch`,
+    # and is generated again if their answers, in bytes by operator, differ.
+    asks_scratch: bool = False
+    scratch_answers: Mapping[int, int] = field(default_factory=dict, hash=False)
+
+    def context(self, op: Operator, usual_bytes: int = 0) -> "Struct":
+        """The cmsis_nn_context of a kernel that has a function to ask for its scratch."""
+        return context(self.scratch_answers.get(op.index, usual_bytes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +77,15 @@ class Call:
     function: str
     arguments: Mapping[str, Value]  # in order; each name is given to the constant that it needs
     worker: str | None = None  # the kernel that `function` picks, if it is a wrapper
+    scratch_query: "Call | None" = None  # the kernel's *_get_buffer_size
+
+    @property
+    def returns_status(self) -> bool:
+        return self.function.startswith("arm_") and self.function not in _WITHOUT_STATUS
+
+    def asking(self, function: str, *names: str) -> "Call":
+        """The same call, whose scratch is the result of `function` on these of its arguments."""
+        return replace(self, scratch_query=Call(function, {name: self.arguments[name] for name in names}))
 
 
 @dataclass(frozen=True)
