@@ -11,8 +11,8 @@ typedef struct {
     bool external;
 } clock_plan_t;
 
-static const clock_plan_t external_plan = {BOARD_EXTERNAL_PLAN};
-static const clock_plan_t internal_plan = {BOARD_INTERNAL_PLAN};
+static const clock_plan_t first_plan = {BOARD_FIRST_PLAN};
+static const clock_plan_t fallback_plan = {BOARD_FALLBACK_PLAN};
 static const clock_plan_t reset_plan = {.core_hz = HSI_HZ, .usart_hz = HSI_HZ};
 
 enum {
@@ -44,87 +44,8 @@ static bool await_flag(const volatile uint32_t *reg, uint32_t flag)
     return await(reg, flag, flag, SETTLE_US);
 }
 
-#if BOARD_FAMILY == 1
-
-static void configure_pll(const clock_plan_t *plan)
-{
-    /* HSI is always halved on its way in. */
-    const uint32_t from_hse = RCC_CFGR_PLLSRC | (plan->pll_m == 2 ? RCC_CFGR_PLLXTPRE : 0);
-    replace_bits(&RCC_CFGR, RCC_CFGR_PLLSRC | RCC_CFGR_PLLXTPRE | RCC_CFGR_PLLMUL,
-                 (plan->external ? from_hse : 0) | FIELD(RCC_CFGR_PLLMUL, plan->pll_n - 2));
-}
-
-static bool start_overdrive(void)
-{
-    return false;
-}
-
-/* Prefetch may be switched only below 24 MHz with AHB undivided, which holds here. */
-static void start_flash_accelerator(void)
-{
-    FLASH_ACR |= FLASH_ACR_PRFTBE;
-}
-
-static void read_flash_accelerator(clock_state_t *state)
-{
-    state->prefetch = FLASH_ACR & FLASH_ACR_PRFTBS;
-}
-
-#else
-
-static void configure_pll(const clock_plan_t *plan)
-{
-    /* The regulator takes a new scale only while the PLL is off. */
-    enable_peripheral(&RCC_APB1ENR, RCC_APB1ENR_PWREN);
-    if (BOARD_VOLTAGE_SCALE != 0) {
-        replace_bits(&PWR_CR, PWR_CR_VOS, FIELD(PWR_CR_VOS, BOARD_VOLTAGE_SCALE));
-    }
-    /* The other bits keep their reset values: on the F446 they are PLLR, which must not be 0. */
-    replace_bits(&RCC_PLLCFGR,
-                 RCC_PLLCFGR_PLLM | RCC_PLLCFGR_PLLN | RCC_PLLCFGR_PLLP | RCC_PLLCFGR_PLLQ |
-                     RCC_PLLCFGR_PLLSRC,
-                 FIELD(RCC_PLLCFGR_PLLM, plan->pll_m) | FIELD(RCC_PLLCFGR_PLLN, plan->pll_n) |
-                     FIELD(RCC_PLLCFGR_PLLP, plan->pll_p / 2 - 1) | FIELD(RCC_PLLCFGR_PLLQ, plan->pll_q) |
-                     FIELD(RCC_PLLCFGR_PLLSRC, plan->external));
-}
-
-/* With the PLL on but not yet selected, and before any other peripheral has a clock. */
-static bool start_overdrive(void)
-{
-    PWR_CR |= PWR_CR_ODEN;
-    if (!await_flag(&PWR_CSR, PWR_CSR_ODRDY)) {
-        return false;
-    }
-    PWR_CR |= PWR_CR_ODSWEN;
-    return await_flag(&PWR_CSR, PWR_CSR_ODSWRDY);
-}
-
-/* Revision A of the F405 and F407 cannot prefetch. It reports the F2's device ID, or its own with 0x1000. */
-static bool can_prefetch(void)
-{
-    const uint32_t idcode = DBGMCU_IDCODE;
-    const uint32_t device = FIELD_OF(DBGMCU_IDCODE_DEV_ID, idcode);
-    return device != 0x411 && !(device == 0x413 && FIELD_OF(DBGMCU_IDCODE_REV_ID, idcode) == 0x1000);
-}
-
-static void start_flash_accelerator(void)
-{
-    /* The caches may hold lines of the image before this one, and can be emptied only while off. */
-    const uint32_t latency = FLASH_ACR & FLASH_ACR_LATENCY;
-    FLASH_ACR = latency;
-    FLASH_ACR = latency | FLASH_ACR_ICRST | FLASH_ACR_DCRST;
-    FLASH_ACR = latency;
-    FLASH_ACR = latency | FLASH_ACR_ICEN | FLASH_ACR_DCEN | (can_prefetch() ? FLASH_ACR_PRFTEN : 0);
-}
-
-static void read_flash_accelerator(clock_state_t *state)
-{
-    const uint32_t acr = FLASH_ACR;
-    state->prefetch = acr & FLASH_ACR_PRFTEN;
-    state->caches = (acr & FLASH_ACR_ICEN) && (acr & FLASH_ACR_DCEN);
-}
-
-#endif
+/* The family's configure_pll, start_overdrive, start_flash_accelerator and read_flash_accelerator. */
+#include "clock_steps.h"
 
 static bool select_source(uint32_t source)
 {
@@ -185,8 +106,8 @@ clock_state_t clock_start(void)
 {
     return_to_reset_clock();
     start_flash_accelerator();
-    const clock_plan_t *plan = try_plan(&external_plan)   ? &external_plan
-                               : try_plan(&internal_plan) ? &internal_plan
+    const clock_plan_t *plan = try_plan(&first_plan)      ? &first_plan
+                               : try_plan(&fallback_plan) ? &fallback_plan
                                                           : &reset_plan;
     clock_state_t state = {
         .core_hz = plan->core_hz,

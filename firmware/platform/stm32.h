@@ -1,17 +1,10 @@
-/* Peripheral registers, named as in RM0008 (F1) and RM0090 (F4). */
+/* The peripheral registers that the families share, named as in the reference manuals. */
 #ifndef HIL_STM32_H
 #define HIL_STM32_H
 
 #include "board_config.h"
 #include "cortex_m.h"
-
-#if BOARD_FAMILY == 1
-#include "stm32f1.h"
-#else
-#include "stm32f4.h"
-#endif
-
-/* What follows is the same in both families. */
+#include "registers.h" /* from the family's folder */
 
 #define RCC_CR        REGISTER(RCC_BASE + 0x00u)
 #define RCC_CR_HSION  BIT(0)

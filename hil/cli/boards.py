@@ -38,16 +38,22 @@ def command() -> None:
 
 
 def _board_row(board: Board) -> tuple[str, ...]:
-    chip, uart = board.chip, board.uart
+    chip = board.chip
     return (
         board.name,
         chip.name,
-        "M4F" if chip.has_dsp else "M3",
-        f"{board.clock.max_mhz} MHz",
+        chip.core.label,
+        f"{chip.max_mhz:.3g} MHz",
         f"{chip.flash_kib} KiB",
         f"{chip.ram_kib} KiB",
-        "on the probe" if uart.wired_to_probe else f"adapter on {uart.tx}, {uart.rx}",
+        _serial_port(board),
     )
+
+
+def _serial_port(board: Board) -> str:
+    if board.uart is None:
+        return "none"
+    return "on the probe" if board.uart.wired_to_probe else f"adapter on {board.uart.tx}, {board.uart.rx}"
 
 
 def _probe_row(probe: AttachedProbe) -> tuple[str, ...]:

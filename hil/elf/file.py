@@ -17,8 +17,6 @@ from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
 MAX_ELF_BYTES = 256 << 20
 
 _RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where RAM lies on any STM32F1 or F4
-# Tag_CPU_arch: v7, v6-M and v6S-M run on both cores, v7E-M only on the M4.
-_ARCHITECTURES = {"cortex-m3": (10, 11, 12), "cortex-m4": (10, 11, 12, 13)}
 
 
 @dataclass(frozen=True)
@@ -88,7 +86,7 @@ class Elf:
             )
         if CCM_BASE + chip.ccm_kib * 1024 < stack_top <= CCM_BASE + 0x1_0000:
             raise InputError(f"{self.path} keeps its stack in CCM RAM, which {board.name} lacks.", cure)
-        if self._architecture() not in (None, *_ARCHITECTURES[chip.core]):
+        if self._architecture() not in (None, *chip.core.elf_architectures):
             raise InputError(f"{self.path} is built for instructions that the {chip.core} lacks.", cure)
 
     def check_flash_bounds(self, board: Board) -> None:

@@ -141,6 +141,7 @@ class Harness:
             raise
         except LinkError as error:
             uart = self._device.slot.board.uart
+            assert uart, "a board without serial pins has no port"
             cure = (
                 f"Check that this port is wired to {uart.tx} (the board's TX), {uart.rx} (its RX) and ground"
             )

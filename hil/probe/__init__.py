@@ -1,1 +1,1 @@
-"""Board files, finding probes, flashing and reading faults."""
+"""Finding probes, connecting to chips, loading images and reading faults."""

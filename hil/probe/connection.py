@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import struct
 import time
 from collections.abc import Iterator
@@ -11,7 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 from hil.errors import RigError
 from hil.probe import drivers
-from hil.probe.debug_registers import (
+from hil.probe.identity import ChipRefused, confirm_chip, remarks
+from hil.probe.locks import ProbeBusy
+from hil.probe.ports import SerialChoice, choose_port
+from hil.probe.probe_ids import REMOTE, VIRTUAL, is_on_usb
+from hil.probe.slots import Slot, hold_slot, remember_real_probe
+from hil.probe.targets import register_target, target_name
+from hil.target.board import FLASH_BASE, known_boards
+from hil.target.core import (
     C_DEBUGEN,
     C_HALT,
     DBGKEY,
@@ -21,23 +29,19 @@ from hil.probe.debug_registers import (
     S_LOCKUP,
     S_RESET_ST,
     VC_HARDERR,
+    VTOR,
+    XPSR_THUMB,
 )
-from hil.probe.identity import ChipRefused, confirm_chip, remarks
-from hil.probe.locks import ProbeBusy, probe_lock
-from hil.probe.ports import SerialChoice, choose_port
-from hil.probe.probe_ids import REMOTE, VIRTUAL, is_on_usb
-from hil.probe.slots import Slot, remember_real_probe
-from hil.probe.targets import register_target, target_name
-from hil.target.board import FLASH_BASE, known_boards
 
 if TYPE_CHECKING:
     from hil.probe.sessions import OpenChip
+    from hil.target.family import ResetCause
 
 __all__ = ["CoreStatus", "Device", "ProbeBusy", "SerialChoice", "connect"]
 
+log = logging.getLogger(__name__)
+
 _RUN = DBGKEY | C_DEBUGEN
-_VTOR = 0xE000_ED08
-_XPSR_THUMB = 1 << 24
 _BOOT0_NOTE = "BOOT0 seems to be high, so hil started the firmware itself. A reset will not, until it is low."
 
 _HALT_TIMEOUT_S = 5.0
@@ -89,6 +93,7 @@ class Device:
             self._transfers.slow_down()
 
     def read(self, address: int, size: int) -> bytes:
+        log.debug("read %d bytes at 0x%08X", size, address)
         with self.rig_errors():
             return b"".join(
                 bytes(self._core.ap.read_memory_block8(block.start, len(block)))
@@ -96,6 +101,7 @@ class Device:
             )
 
     def write(self, address: int, data: bytes) -> None:
+        log.debug("write %d bytes at 0x%08X", len(data), address)
         with self.rig_errors():
             for block in _blocks(address, len(data)):
                 part = data[block.start - address : block.stop - address]
@@ -106,6 +112,7 @@ class Device:
             return int(self._core.ap.read_memory(address))
 
     def write32(self, address: int, value: int) -> None:
+        log.debug("write 0x%08X to 0x%08X", value, address)
         with self.rig_errors():
             self._core.ap.write_memory(address, value)
 
@@ -134,19 +141,29 @@ class Device:
 
     def reset_and_halt(self) -> None:
         """Stops before the first instruction. From then on a HardFault halts the core at its handler."""
+        log.debug("reset and halt")
         with self.rig_errors():
             self._core.reset_and_halt()
         self.write32(DEMCR, self.read32(DEMCR) | VC_HARDERR)
         self._await_halt("after a reset")
+        self.take_reset_cause()
         self._boot_from_flash()
 
+    def take_reset_cause(self) -> ResetCause | None:
+        """Why the chip was reset since the last call or reset_and_halt, if it was. Clears the flags."""
+        flags = self.slot.board.chip.family.reset_flags
+        value = self.read32(flags.register)
+        self.write32(flags.register, value | 1 << flags.rmvf)
+        return flags.cause(value)
+
     def serial_port(self) -> SerialChoice:
+        if self.slot.board.uart is None:
+            return choose_port(self.slot.board, self.slot.probe_id, is_stlink=False)
         if self.slot.port:
             return SerialChoice(self.slot.port)
         if self.slot.probe_id.startswith(VIRTUAL):
             return SerialChoice(self._probe.serial_port)
-        is_stlink = drivers.stlink_of(self._probe) is not None
-        return choose_port(self.slot.board, self.slot.probe_id, is_stlink=is_stlink)
+        return choose_port(self.slot.board, self.slot.probe_id, is_stlink=drivers.is_stlink(self._probe))
 
     def _boot_from_flash(self) -> None:
         """With BOOT0 high a reset leads to ST's boot loader, or into RAM."""
@@ -154,8 +171,8 @@ class Device:
         has_firmware = 0 < entry - FLASH_BASE < 1024 * self.slot.board.chip.flash_kib and entry & 1
         if not has_firmware or self.read_register("pc") == entry - 1:
             return
-        self.write32(_VTOR, FLASH_BASE)
-        for name, value in (("sp", stack), ("pc", entry - 1), ("xpsr", _XPSR_THUMB)):
+        self.write32(VTOR, FLASH_BASE)
+        for name, value in (("sp", stack), ("pc", entry - 1), ("xpsr", XPSR_THUMB)):
             self.write_register(name, value)
         if _BOOT0_NOTE not in self.notes:
             self.notes.append(_BOOT0_NOTE)
@@ -193,8 +210,8 @@ def connect(slot: Slot, wait_s: float = 0) -> Iterator[Device]:
     boards = [slot.board, *known_boards().values()]
     register_target(slot.board)
     with (
-        probe_lock(slot.probe_id, wait_s=wait_s, board=slot.board.name),
-        open_chip(slot.probe_id, target_name(slot.board), boards, TAKE_OVER) as chip,
+        hold_slot(slot, wait_s) as slot,
+        open_chip(slot.held_probe_id or slot.probe_id, target_name(slot.board), boards, TAKE_OVER) as chip,
     ):
         if is_on_usb(slot.probe_id):
             remember_real_probe(slot.probe_id)
@@ -221,7 +238,7 @@ def _how_it_went(slot: Slot, chip: OpenChip) -> Iterator[str]:
     if slot.guessed:
         yield (
             f"Only the chip says that this is a {slot.board.name}. If the board's external clock is not "
-            f"{slot.board.clock.hse_hz / 1e6:g} MHz, it needs a board file of its own."
+            f"{(slot.board.clock.hse_hz or 0) / 1e6:g} MHz, it needs a board file of its own."
         )
     if chip.connect_mode.under_reset:
         yield "Connected under reset: the chip did not answer while its firmware ran."

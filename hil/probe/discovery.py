@@ -20,7 +20,7 @@ _ANY_CORTEX_M = "cortex_m"  # pyOCD's target that assumes nothing of the chip
 class AttachedProbe:
     id: str
     description: str
-    board: Board | None = None  # None where that is open
+    board: Board | None = None  # None where that is ambiguous
     port: str | None = None  # the probe's own, wired to the board or not
     firmware: str | None = None
     board_id: str | None = None  # what an ST-Link says that it is soldered to
@@ -83,14 +83,16 @@ def _with_known(boards: Sequence[Board]) -> list[Board]:
 
 
 def _describe(kind: str, probe: Any) -> str:
-    link = drivers.stlink_of(probe)
-    return f"{kind}/{link._device.version_name}" if link else str(probe.product_name or kind)
+    from hil.probe.pyocd_adapter import stlink_model, stlink_of
+
+    link = stlink_of(probe)
+    return f"{kind}/{stlink_model(link)}" if link else str(probe.product_name or kind)
 
 
 def _examine(entry: AttachedProbe, probe: Any, boards: Sequence[Board]) -> AttachedProbe:
     try:
         with probe_lock(entry.id):
-            if drivers.stlink_of(probe):
+            if drivers.is_stlink(probe):
                 entry = _with_board_id(entry, probe, boards)
             return entry if entry.board else _look_at_chip(entry, boards)
     except ProbeBusy as problem:
@@ -102,6 +104,8 @@ def _examine(entry: AttachedProbe, probe: Any, boards: Sequence[Board]) -> Attac
 
 
 def _with_board_id(entry: AttachedProbe, probe: Any, boards: Sequence[Board]) -> AttachedProbe:
+    from hil.probe.pyocd_adapter import stlink_of
+
     session = drivers.new_session(None)
     probe.session = session
     drivers.open_probe(probe, entry.id)
@@ -117,7 +121,7 @@ def _with_board_id(entry: AttachedProbe, probe: Any, boards: Sequence[Board]) ->
         board_id = None
     # A user's own board file comes later, and wins.
     board = next((board for board in reversed(boards) if board_id in board.stlink_board_ids), None)
-    return replace(entry, firmware=drivers.stlink_of(probe).version_str, board_id=board_id, board=board)
+    return replace(entry, firmware=stlink_of(probe).version_str, board_id=board_id, board=board)
 
 
 def _look_at_chip(entry: AttachedProbe, boards: Sequence[Board]) -> AttachedProbe:

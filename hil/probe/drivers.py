@@ -1,6 +1,7 @@
 """pyOCD's probe drivers: finding a probe by its exact ID, opening it, and its errors in our words."""
 
 import errno
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
@@ -9,13 +10,14 @@ from typing import Any
 
 from hil.errors import InputError, RigError
 from hil.probe import usb_bus
-from hil.probe.interrupts import uninterrupted
 from hil.probe.locks import ProbeBusy
 from hil.probe.probe_ids import REMOTE, VIRTUAL, remote_address
 
 UPGRADE_CURE = (
     "Update the probe with ST's ST-LINK firmware upgrade tool (STSW-LINK007) or STM32CubeProgrammer."
 )
+
+log = logging.getLogger(__name__)
 
 _KINDS = {"stlink": "ST-Link", "cmsisdap": "CMSIS-DAP probe", "jlink": "J-Link", "picoprobe": "Picoprobe"}
 
@@ -82,7 +84,7 @@ def usb_probes() -> list[tuple[str, Any]]:
 def find_probe(probe_id: str) -> Any:
     """pyOCD's object for a probe, not yet open."""
     if probe_id.startswith(REMOTE):
-        from hil.probe.remote import RemoteProbe
+        from hil.probe.pyocd_adapter import RemoteProbe
 
         return RemoteProbe(*remote_address(probe_id))
     if probe_id.startswith(VIRTUAL):
@@ -123,36 +125,39 @@ def shared_id(probe_id: str) -> RigError:
     )
 
 
-def stlink_of(probe: Any) -> Any:
-    """The driver inside an ST-Link probe, which pyOCD has no public way to; None for other probes."""
-    from pyocd.probe.stlink_probe import StlinkProbe
+def is_stlink(probe: Any) -> bool:
+    from hil.probe.pyocd_adapter import stlink_of
 
-    return probe._link if isinstance(probe, StlinkProbe) else None
+    return stlink_of(probe) is not None
 
 
 def open_probe(probe: Any, probe_id: str) -> None:
+    from hil.probe.pyocd_adapter import finish_transfers_before_signals, stlink_of
+
     if link := stlink_of(probe):
-        # Left waiting for a command's data, an ST-Link takes the next commands for it, and seems dead.
-        link._device.transfer = uninterrupted()(link._device.transfer)
+        finish_transfers_before_signals(link)
     try:
         probe.open()
     except driver_errors() as error:
+        log.info("Probe %s did not open: %s", probe_id, reason(error))
         close_probe(probe)
         raise _why_not_open(probe, probe_id, error) from error
 
 
 def close_probe(probe: Any) -> None:
     """Frees the probe, also when it is half open or has been unplugged."""
+    from hil.probe.pyocd_adapter import release_usb, stlink_of
+
     with suppress(*driver_errors()):
         if probe.is_open:
             probe.close()
-    # The ST-Link driver keeps its USB claim when a command fails while it opens or closes.
-    if (link := stlink_of(probe)) and link._device.is_open:
-        with suppress(OSError):
-            link._device.close()
+    if link := stlink_of(probe):
+        release_usb(link)
 
 
 def _why_not_open(probe: Any, probe_id: str, error: Exception) -> RigError:
+    from hil.probe.pyocd_adapter import stlink_of
+
     link = stlink_of(probe)
     if link and link.hw_version == 2 and link.jtag_version < link.MIN_JTAG_VERSION:
         return RigError(

@@ -1,29 +1,20 @@
 """Which chip is behind a probe, and whether it is the one that a board should carry."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hil.errors import RigError
 from hil.target.board import Board
+from hil.target.chip import Chip
+from hil.target.families import all_dies, find_die
+from hil.target.family import Family, bits
 
-DBGMCU_IDCODE = 0xE004_2000  # DEV_ID in bits 11:0, REV_ID in bits 31:16
-_FLASH_SIZE = {"f1": 0x1FFF_F7E0, "f4": 0x1FFF_7A22}
-_UID = {"f1": 0x1FFF_F7E8, "f4": 0x1FFF_7A10}
-_UID_BYTES = 12
+log = logging.getLogger(__name__)
+
+_UID_WORDS = 3
 _VIRTUAL_MARK = b"VIRT"  # starts a virtual chip's UID, where ST puts the die's place on its wafer
-
-_F1_FLASH_OBR = 0x4002_201C
-_F1_RDPRT = 1 << 1
-_F1_FLASH_WRPR = 0x4002_2020  # a 0 protects 4 KiB
-_F4_FLASH_OPTCR = 0x4002_3C14  # RDP in bits 15:8; from bit 16, a 0 protects a sector
-_F4_RDP_OPEN = 0xAA
-
-_CORE_PART_NUMBERS = {"cortex-m3": 0xC23, "cortex-m4": 0xC24}
-_DEV_ID_F2 = 0x411
-_DEV_ID_F407 = 0x413
-_ST_F1_DPIDR = 0x1BA0_1477
-_GD32_REV_ID = 0x1303
 
 
 @dataclass(frozen=True)
@@ -46,7 +37,7 @@ class ChipIdentity:
 
     def suggests(self, board: Board) -> bool:
         """Stricter than can_be, for guessing. Many F103C8s report the 128 KiB of an F103RB."""
-        return self.can_be(board) and (self.flash_kib == board.chip.flash_kib or board.chip.family == "f1")
+        return self.can_be(board) and (self.flash_kib == board.chip.flash_kib or self.dev_id == 0x410)
 
 
 class ChipRefused(RigError):
@@ -57,51 +48,65 @@ class NoAnswer(Exception):
     """The debug port is up but the chip's bus is not, as when its firmware sleeps."""
 
 
-def read_dev_id(target: Any) -> int:
-    dev_id: int = target.read32(DBGMCU_IDCODE) & 0xFFF
-    # Revision A of the F407 reports the F2's ID, but the F2 is a Cortex-M3.
-    is_m4 = target.selected_core.core_type == _CORE_PART_NUMBERS["cortex-m4"]
-    return _DEV_ID_F407 if dev_id == _DEV_ID_F2 and is_m4 else dev_id
+class Idcode(NamedTuple):
+    value: int  # DBGMCU_IDCODE: DEV_ID in bits 11:0, REV_ID in bits 31:16
+    dev_id: int  # corrected, for a revision that reports another chip's
+    family: Family | None
+
+
+def read_idcode(target: Any, chips: Sequence[Chip]) -> Idcode:
+    """Tries each address at which a chip with this core has DBGMCU. The chips add to the chip table."""
+    from pyocd.core.exceptions import TransferFaultError
+
+    core = target.selected_core.core_type
+    chips = [chip for chip in chips if chip.core.part_number == core]
+    families = [chip.family for chip in chips] + [d.family for d in all_dies() if d.core.part_number == core]
+    unknown = 0
+    for address in dict.fromkeys(family.debug.base for family in families):
+        try:
+            value = target.read32(address)
+        except TransferFaultError:
+            continue
+        dev_id = bits(value, 11, 0)
+        known = next((chip for chip in chips if chip.dev_id == dev_id), None) or find_die(dev_id, core)
+        if known:
+            return Idcode(value, known.dev_id, known.family)
+        unknown = unknown or value
+    return Idcode(unknown, bits(unknown, 11, 0), None)
 
 
 def read_identity(target: Any, boards: Iterable[Board]) -> ChipIdentity:
-    """The boards say which family a device ID belongs to, and so where the rest is stored."""
     core = target.selected_core
-    # Other cores have nothing, or something else, at DBGMCU's address.
-    dev_id = read_dev_id(target) if core.core_type in _CORE_PART_NUMBERS.values() else None
-    if dev_id == 0:
+    idcode = read_idcode(target, [board.chip for board in boards])
+    if idcode.family:
+        return _read_signature(target, idcode.family, idcode)
+    if idcode.value == 0 and any(die.core.part_number == core.core_type for die in all_dies()):
         raise NoAnswer("the chip's device ID reads as 0")
-    for chip in (board.chip for board in boards):
-        if chip.dev_id == dev_id and core.core_type == _CORE_PART_NUMBERS[chip.core]:
-            return _read_signature(target, chip.family, chip.dev_id)
-    found = f"a {core.name}" + (f" with device ID 0x{dev_id:03X}" if dev_id else "")
+    found = f"a {core.name}" + (f" with device ID 0x{idcode.dev_id:03X}" if idcode.dev_id else "")
     raise ChipRefused(
-        f"The chip is {found}, which no known board carries. Nothing was written.",
-        "Check which board the probe is wired to. An STM32F1 or F4 board needs only a board file; "
-        "`hil boards` says where it goes.",
+        f"The chip is {found}, which is not an STM32 that hil knows. Nothing was written.",
+        "Check which board the probe is wired to.",
     )
 
 
-def _read_signature(target: Any, family: str, dev_id: int) -> ChipIdentity:
+def _read_signature(target: Any, family: Family, idcode: Idcode) -> ChipIdentity:
     # Protection comes first: it also hides the flash size and the UID.
     _refuse_read_protection(target, family)
-    # The F4's size is not word-aligned, and old ST-Link firmware has no 16-bit reads.
-    size_word = target.read32(_FLASH_SIZE[family] & ~3)
-    flash_kib = size_word >> 8 * (_FLASH_SIZE[family] & 3) & 0xFFFF
+    # Only words are read: old ST-Link firmware has no 16-bit reads, and the H5 faults on smaller ones.
+    address = family.flash_size_address or 0
+    flash_kib = target.read32(address & ~3) >> 8 * (address & 3) & 0xFFFF
     if flash_kib == 0:
         raise NoAnswer("the chip's flash size reads as 0")
-    uid = bytes(target.read_memory_block8(_UID[family], _UID_BYTES))
-    return ChipIdentity(dev_id, target.read32(DBGMCU_IDCODE) >> 16, flash_kib, uid)
+    words = target.read_memory_block32(family.uid_address, _UID_WORDS)
+    uid = b"".join(word.to_bytes(4, "little") for word in words)
+    return ChipIdentity(idcode.dev_id, bits(idcode.value, 31, 16), flash_kib, uid)
 
 
-def _refuse_read_protection(target: Any, family: str) -> None:
-    if family == "f1":
-        protected = bool(target.read32(_F1_FLASH_OBR) & _F1_RDPRT)
-    elif options := target.read32(_F4_FLASH_OPTCR):
-        protected = options >> 8 & 0xFF != _F4_RDP_OPEN
-    else:
+def _refuse_read_protection(target: Any, family: Family) -> None:
+    options = target.read32(family.option_bytes.register)
+    if options == 0 and family.option_bytes.is_read_protected(options):
         raise NoAnswer("the chip's option bytes read as 0")
-    if protected:
+    if family.option_bytes.is_read_protected(options):
         raise ChipRefused(
             "The chip is read-protected (RDP level 1), so its firmware can be neither saved nor replaced. "
             "Nothing was erased.",
@@ -111,17 +116,10 @@ def _refuse_read_protection(target: Any, family: str) -> None:
         )
 
 
-def is_write_protected(target: Any, board: Board) -> bool:
-    """Whether the option bytes protect any sector of the first bank."""
-    if board.chip.family == "f1":
-        return bool(target.read32(_F1_FLASH_WRPR) != 0xFFFF_FFFF)
-    every_sector = (1 << min(len(board.chip.sectors), 12)) - 1
-    return bool(target.read32(_F4_FLASH_OPTCR) >> 16 & every_sector != every_sector)
-
-
 def confirm_chip(identity: ChipIdentity, board: Board, known: Iterable[Board]) -> None:
     if identity.can_be(board):
         return
+    log.info("Refusing %s for %s", identity, board.name)
     likely = " or ".join(other.name for other in known if identity.suggests(other))
     raise ChipRefused(
         f"Wrong chip: {board.name} carries an {board.chip.name} (device ID 0x{board.chip.dev_id:03X}, "
@@ -133,16 +131,8 @@ def confirm_chip(identity: ChipIdentity, board: Board, known: Iterable[Board]) -
 
 def remarks(target: Any, identity: ChipIdentity, board: Board) -> list[str]:
     """What is unusual about a chip that passed for the board's."""
-    notes = []
-    if board.chip.family == "f1" and identity.rev_id == _GD32_REV_ID:
-        notes.append("The chip looks like a GD32F103, a clone: its cycle counts may differ from an STM32's.")
-    elif board.chip.family == "f1" and (dpidr := target.dp.dpidr.idr) != _ST_F1_DPIDR:
-        notes.append(
-            f"The chip looks like a clone such as the CKS32 or CH32 (debug port ID 0x{dpidr:08X}): "
-            "its cycle counts may differ from an STM32's."
-        )
-    if identity.dev_id == _DEV_ID_F407 and target.read32(DBGMCU_IDCODE) & 0xFFF == _DEV_ID_F2:
-        notes.append("The chip is an F407 of revision A, whose flash prefetch ST says not to use.")
+    family = board.chip.family
+    notes = list(family.remarks(target.read32(family.debug.base), target.dp.dpidr.idr))
     if identity.flash_kib > board.chip.flash_kib:
         notes.append(
             f"The chip reports {identity.flash_kib} KiB of flash; hil uses the {board.chip.flash_kib} KiB "

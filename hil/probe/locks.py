@@ -1,4 +1,4 @@
-"""One lock a probe, across processes. The system frees it when its holder dies."""
+"""One lock per probe, across processes. The system frees it when its holder dies."""
 
 import hashlib
 import os

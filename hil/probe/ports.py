@@ -28,6 +28,8 @@ def port_of_probe(probe_id: str) -> str | None:
 
 def choose_port(board: Board, probe_id: str, *, is_stlink: bool) -> SerialChoice:
     """For a real board for which no port was named."""
+    if board.uart is None:
+        return SerialChoice(None, "The board's serial pins are not known.")
     tx, rx = board.uart.tx, board.uart.rx
     adapter = f"For one, wire a 3.3 V adapter (its RX to {tx}, its TX to {rx}, GND) and name it with --port."
     if not board.uart.wired_to_probe:

@@ -13,7 +13,6 @@ from hil.errors import RigError
 from hil.probe.backups import Sectors, is_blank
 from hil.probe.connection import Device
 from hil.probe.targets import PAGE_BYTES
-from hil.target.flash_controller import flash_controller
 
 log = logging.getLogger(__name__)
 
@@ -49,16 +48,14 @@ def holds(device: Device, address: int, data: bytes) -> bool:
 def check_writable(device: Device, addresses: Collection[int]) -> None:
     """Refuses unless the option bytes let the sectors at these addresses be erased and programmed."""
     chip = device.slot.board.chip
-    controller = flash_controller(chip)
+    family = chip.flash_family
     from_ram = "Run with --from ram, which writes no flash."
-    if setting := controller.unhandled_setting(device.read32, chip):
+    if setting := family.unhandled_flash_setting(device.read32, chip):
         raise RigError(
             f"The chip's option bytes have {setting}, which hil cannot program. Nothing was erased.",
             f"{from_ram} hil changes no option byte; STM32CubeProgrammer can.",
         )
-    protected = [
-        each for each in controller.protected_sectors(device.read32, chip) if each.start in addresses
-    ]
+    protected = [each for each in family.protected_sectors(device.read32, chip) if each.start in addresses]
     if protected:
         raise RigError(
             f"The option bytes write-protect {len(protected)} of the sectors that must change, the first at "

@@ -1,6 +1,6 @@
 """Getting from a probe's ID to a chip that answers: more slowly, then under reset, until it does."""
 
-import time
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from typing import Any
 from pyocd.core.exceptions import ProbeDisconnected
 
 from hil.errors import RigError
-from hil.probe.debug_registers import C_DEBUGEN, DBGKEY, DEMCR, DHCSR
 from hil.probe.drivers import (
     close_probe,
     driver_errors,
@@ -18,15 +17,17 @@ from hil.probe.drivers import (
     open_probe,
     reason,
     rig_errors,
-    stlink_of,
 )
 from hil.probe.identity import ChipIdentity, NoAnswer, read_identity
+from hil.probe.pyocd_adapter import skip_board_lookup, stlink_of, wait_after_each_nrst_edge
 from hil.probe.transfers import SWD_CLOCKS_HZ, Transfers
 from hil.target.board import Board
+from hil.target.core import C_DEBUGEN, DBGKEY, DEMCR, DHCSR
+
+log = logging.getLogger(__name__)
 
 _FASTEST, _FAST, _, _SLOWEST = SWD_CLOCKS_HZ
 _UNPOWERED_BELOW_VOLTS = 1.6
-_NRST_SETTLE_S = 0.05  # it rises through 40 kOhm into the board's 100 nF, in about 5 ms
 
 _OPTIONS = {
     "auto_unlock": False,  # unlocking erases the chip
@@ -69,12 +70,12 @@ class OpenChip:
 def open_chip(
     probe_id: str, target_name: str, boards: Sequence[Board], connect_modes: Sequence[ConnectMode]
 ) -> Iterator[OpenChip]:
-    """The chip behind a probe, if one of the boards carries its kind. The caller holds the lock."""
+    """The chip behind a probe, identified. The boards add to the chip table. The caller holds the lock."""
     silence: tuple[type[Exception], ...] = (*driver_errors(), NoAnswer)
     for connect_mode in connect_modes:
         probe = find_probe(probe_id)
-        # Asking an ST-Link for its board opens it once more, and may search the mounted disks.
-        probe.create_associated_board = lambda: None
+        log.info("Connecting to %s: %s, SWD at %d Hz", probe_id, connect_mode.mode, connect_mode.clock_hz)
+        skip_board_lookup(probe)
         session = new_session(
             probe,
             **_OPTIONS,
@@ -91,7 +92,9 @@ def open_chip(
                     raise
             except silence as error:
                 failure = _no_chip(probe, probe_id, error.__cause__ or error, connect_mode)
+                log.info("%s", failure.cause)
                 continue
+            log.info("Probe %s reaches %s, UID %s", probe_id, chip.identity, chip.identity.uid.hex())
             yield chip
             return
         finally:
@@ -102,7 +105,7 @@ def open_chip(
 def _connect(session: Any, connect_mode: ConnectMode, boards: Sequence[Board]) -> OpenChip:
     session.probe.set_clock(connect_mode.clock_hz)
     if connect_mode.under_reset:
-        _wait_for_nrst(session.probe)
+        wait_after_each_nrst_edge(session.probe)
     session.board.init()
     target = session.target
     core = target.selected_core
@@ -113,18 +116,6 @@ def _connect(session: Any, connect_mode: ConnectMode, boards: Sequence[Board]) -
     if connect_mode.mode != "attach":
         target.halt()
     return OpenChip(session.probe, target, transfers, read_identity(target, boards), connect_mode)
-
-
-def _wait_for_nrst(probe: Any) -> None:
-    """pyOCD drops its reset catch straight after releasing NRST, when the chip may still be in reset."""
-    drive = probe.assert_reset
-
-    def drive_and_wait(asserted: bool) -> None:
-        drive(asserted)
-        probe.flush()
-        time.sleep(_NRST_SETTLE_S)
-
-    probe.assert_reset = drive_and_wait
 
 
 def _close(session: Any, connect_mode: ConnectMode) -> None:
@@ -138,7 +129,7 @@ def _close(session: Any, connect_mode: ConnectMode) -> None:
             if session.target.cores:
                 session.target.disconnect(resume=False)
                 if connect_mode.mode != "attach":
-                    _let_go(session.target)
+                    _resume_and_detach(session.target)
         with suppress(*driver_errors()):
             if probe.wire_protocol is not None:
                 probe.disconnect()
@@ -146,7 +137,7 @@ def _close(session: Any, connect_mode: ConnectMode) -> None:
         close_probe(probe)
 
 
-def _let_go(target: Any) -> None:
+def _resume_and_detach(target: Any) -> None:
     """pyOCD would clear DEMCR after resuming, and so stop the cycle counter of firmware that has started."""
     for address, value in {**getattr(target, "settings_found", {}), DEMCR: 0}.items():
         target.write32(address, value)

@@ -1,7 +1,9 @@
 """From the command line's words to the boards that a run uses."""
 
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,13 +12,16 @@ from hil.files import write_atomically
 from hil.paths import data_dir
 from hil.probe.discovery import AttachedProbe, attached_probes, retry_under_reset
 from hil.probe.drivers import find_probe
-from hil.probe.locks import ProbeBusy
+from hil.probe.locks import ProbeBusy, probe_lock
 from hil.probe.probe_ids import REMOTE, VIRTUAL, virtual_board_name
 from hil.target.board import Board, find_board, known_boards, user_boards_dir
 
-__all__ = ["AttachedProbe", "Selection", "Slot", "attached_probes", "choose_slots"]
+__all__ = ["AttachedProbe", "Selection", "Slot", "attached_probes", "choose_slots", "hold_slot"]
+
+log = logging.getLogger(__name__)
 
 DEFAULT_VIRTUAL_BOARDS = ("stm32f407g-disc1", "nucleo-f103rb")
+_SPARE_VIRTUAL_BOARDS = 32  # of each kind
 
 NO_PROBE = RigError("No debug probe is attached.", "If one is, check its cable (some only charge) and hub.")
 
@@ -31,6 +36,9 @@ class Slot:
     # A remote probe's ID does not tell what is behind it. Device.slot has what the chip itself says.
     served_virtual: bool = field(default=False, compare=False)
     silicon_only: bool = field(default=False, compare=False)  # then connecting refuses a virtual board
+    # For a virtual board that no probe ID named: if it is busy, a spare of the same kind is used.
+    allows_spare: bool = field(default=False, compare=False)
+    held_probe_id: str | None = field(default=None, compare=False)  # set by hold_slot: probe_id, or a spare's
 
     @property
     def virtual(self) -> bool:
@@ -57,7 +65,7 @@ def choose_slots(
     if probe is not None:
         selection = Selection((replace(_slot_of_probe(probe, list(named.values())), silicon_only=hardware),))
     elif virtual:
-        names = [*named] or [*known_boards()] * every
+        names = list(known_boards() if every and not named else named)
         selection = Selection(_virtual_slots(names) if names else _default_slots())
     elif attached := attached_probes(list(named.values())):
         selection = Selection(tuple(_real_slots(attached, list(named.values()), every)))
@@ -69,6 +77,27 @@ def choose_slots(
     else:
         selection = Selection(_default_slots(), fell_back=True)
     return selection if port is None else _with_port(selection, port)
+
+
+@contextmanager
+def hold_slot(slot: Slot, wait_s: float = 0) -> Iterator[Slot]:
+    """Locks the slot's probe. To keep a board across several connections, connect to the slot it yields.
+
+    A spare virtual board has a UID, a stored flash and backups of its own, so two runs share nothing.
+    """
+    choices = [slot.held_probe_id or slot.probe_id]
+    if slot.allows_spare and not slot.held_probe_id:
+        choices += [f"{slot.probe_id}?serial=spare-{n}" for n in range(1, _SPARE_VIRTUAL_BOARDS + 1)]
+    with ExitStack() as held:
+        for probe_id in choices[:-1]:
+            with suppress(ProbeBusy):
+                held.enter_context(probe_lock(probe_id, board=slot.board.name))
+                break
+            log.info("Probe %s is in use; trying a spare", probe_id)
+        else:
+            probe_id = choices[-1]
+            held.enter_context(probe_lock(probe_id, wait_s=wait_s, board=slot.board.name))
+        yield replace(slot, held_probe_id=probe_id)
 
 
 def remember_real_probe(probe_id: str) -> None:
@@ -130,7 +159,7 @@ def _virtual_slots(names: Sequence[str]) -> tuple[Slot, ...]:
             f"A virtual probe knows its board by name, so it cannot use {path}.",
             f"Copy the file to {user_boards_dir()}, and pass the name that it holds.",
         )
-    return tuple(Slot(find_board(name), VIRTUAL + name) for name in names)
+    return tuple(Slot(find_board(name), VIRTUAL + name, allows_spare=True) for name in names)
 
 
 def _slot_of_probe(probe_id: str, named: Sequence[Board]) -> Slot:
@@ -187,7 +216,7 @@ def why_no_board(entry: AttachedProbe) -> HilError:
     choices = " or ".join(f"--board {board.name}" for board in entry.candidates)
     claim = f" The probe's board ID, {entry.board_id}, is not a known one." if entry.board_id else ""
     return InputError(
-        f"Probe {entry.id} reaches {entry.chip}, which leaves the board open.{claim}",
+        f"Probe {entry.id} reaches {entry.chip}, so the board is ambiguous.{claim}",
         f"Name it with {choices}. If its clock source or serial pins differ, {own_file}.",
     )
 

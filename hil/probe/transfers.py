@@ -1,5 +1,6 @@
 """Counts and retries every memory transfer, pyOCD's own included, and lowers the SWD clock on errors."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,11 +8,15 @@ from typing import Any, TypeVar
 
 from pyocd.core.exceptions import TransferError, TransferFaultError
 
+from hil.probe.pyocd_adapter import forget_cached_registers
+
+log = logging.getLogger(__name__)
+
 # Rates that an ST-Link/V2 has; other probes take the nearest that they have.
 SWD_CLOCKS_HZ = (4_600_000, 1_800_000, 950_000, 240_000)
 
 BLOCK_BYTES = 6144  # the most that an ST-Link moves with one command
-_TRIPS_A_COMMAND = 2  # the command, then a question about its status
+_TRIPS_PER_COMMAND = 2  # the command, then a question about its status
 _PAUSES_S = (0, 0.001, 0.005, 0.02, 0.05)  # before each further try
 
 _Result = TypeVar("_Result")
@@ -44,6 +49,7 @@ class Transfers:
         slower = [hz for hz in SWD_CLOCKS_HZ if hz < self.clock_hz]
         if slower:
             self.clock_hz = slower[0]
+            log.info("Lowering the SWD clock to %d Hz", self.clock_hz)
             self.round_trips += 1
             self._port.dp.set_clock(self.clock_hz)
 
@@ -73,21 +79,22 @@ class Transfers:
         try:
             for failures, pause_s in enumerate(_PAUSES_S):
                 try:
-                    self.round_trips += commands * _TRIPS_A_COMMAND
+                    self.round_trips += commands * _TRIPS_PER_COMMAND
                     return action()
                 except TransferError as error:
                     time.sleep(pause_s)
                     self._recover(error, repeated=failures > 0)
-            self.round_trips += commands * _TRIPS_A_COMMAND
+            self.round_trips += commands * _TRIPS_PER_COMMAND
             return action()
         finally:
             self._busy = False
 
     def _recover(self, error: Exception, *, repeated: bool) -> None:
+        log.info("Retrying a transfer after: %s", error)
         self.retries += 1
         self.round_trips += 1
         with suppress(TransferError):
-            self._port._invalidate_cache()  # of CSW, whose write may be the one that was lost
+            forget_cached_registers(self._port)
             self._port.dp.clear_sticky_err()
         # A fault is the chip's own answer to a bad address, which a slower clock does not change.
         if repeated and not isinstance(error, TransferFaultError):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from hil.elf.file import Elf
 from hil.errors import InputError
 from hil.probe.connection import Device
-from hil.target.board import CCM_BASE, RAM_BASE
 
 SP, LR, PC = 13, 14, 15
 _REGISTER_NAMES = (*(f"r{number}" for number in range(13)), "sp", "lr", "pc")
@@ -42,11 +41,7 @@ class Stack:
     def __init__(self, device: Device, elf: Elf) -> None:
         self._device = device
         self._elf = elf
-        chip = device.slot.board.chip
-        self._memories = (
-            range(RAM_BASE, RAM_BASE + chip.ram_kib * 1024),
-            range(CCM_BASE, CCM_BASE + chip.ccm_kib * 1024),
-        )
+        self._memories = device.slot.board.chip.rams
         self.top = Frame({number: device.read_register(name) for number, name in enumerate(_REGISTER_NAMES)})
 
     def caller(self, frame: Frame) -> Frame | None:

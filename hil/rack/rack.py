@@ -55,7 +55,8 @@ class RackSlot:
     def may_have_port(self) -> bool:
         if self.place:
             return self.place.has_port
-        on_probe = self.board.uart.wired_to_probe and not self.probe.startswith(REMOTE)
+        uart = self.board.uart
+        on_probe = uart is not None and uart.wired_to_probe and not self.probe.startswith(REMOTE)
         return bool(self.port) or self.virtual or on_probe
 
     @property

@@ -1,48 +1,61 @@
-"""board_config.h: all that the platform firmware knows about a board."""
+"""What the platform firmware is built from for one board: its sources, and board_config.h."""
+
+from dataclasses import dataclass
+from pathlib import Path
 
 from hil.errors import InputError
+from hil.paths import shipped
 from hil.target.board import Board
-from hil.toolchain.clocks import AHB_DIVIDERS, APB_DIVIDERS, ClockPlan
-
-# An F1's USART has fixed pairs of pins, chosen by a field of AFIO_MAPR (RM0008 9.3.8).
-_F1_REMAPS = {
-    1: {("PA9", "PA10"): 0, ("PB6", "PB7"): 1},
-    2: {("PA2", "PA3"): 0, ("PD5", "PD6"): 1},
-    3: {("PB10", "PB11"): 0, ("PC10", "PC11"): 1, ("PD8", "PD9"): 3},
-}
+from hil.toolchain.clocks import AHB_DIVIDERS, APB_DIVIDERS, ClockPlan, plan_clocks
 
 
-def board_config(board: Board, external: ClockPlan, internal: ClockPlan) -> str:
-    uart = board.uart
+@dataclass(frozen=True)
+class BoardConfig:
+    header: str  # the text of board_config.h: all that the firmware knows about the board
+    folder: Path  # the family's part of the platform, for the include path
+    sources: tuple[Path, ...]
+    clock_hz: int
+
+
+def board_config(board: Board, mhz: int | None = None) -> BoardConfig:
+    first, fallback = plan_clocks(board, mhz)
+    assert board.chip.limits
     values = {
-        "FAMILY": int(board.chip.family[1]),
         "HSE_BYPASS": int(board.clock.hse_bypass),
-        "VOLTAGE_SCALE": board.clock.voltage_scale_bits,
-        "EXTERNAL_PLAN": _initializer(board, external),
-        "INTERNAL_PLAN": _initializer(board, internal),
-        "USART": uart.usart,
-        "USART_REMAP": _remap(board) if board.chip.family == "f1" else 0,
+        "VOLTAGE_SCALE": board.chip.limits.voltage_scale_bits,
+        "FIRST_PLAN": _initializer(board, first),
+        "FALLBACK_PLAN": _initializer(board, fallback),
+        **_serial_values(board),
     }
+    header = "".join(f"#define BOARD_{name} {value}\n" for name, value in values.items())
+    folder = shipped("firmware") / "platform" / board.chip.flash_family.firmware
+    return BoardConfig(header, folder, _sources(folder), first.core_hz)
+
+
+def _sources(folder: Path) -> tuple[Path, ...]:
+    """A file in the family's folder replaces the shared one of the same name."""
+    by_name = {path.name: path for each in (folder.parent, folder) for path in each.glob("*.c")}
+    return tuple(by_name[name] for name in sorted(by_name))
+
+
+def _serial_values(board: Board) -> dict[str, int]:
+    uart = board.uart
+    if uart is None:
+        return {"USART": 0}
+    try:
+        values = {"USART": uart.usart, **board.chip.flash_family.serial_settings(uart)}
+    except ValueError as error:
+        raise InputError(f"Board {board.name}: {error}.", "Correct [uart] in its board file.") from error
     for line, pin in (("TX", uart.tx), ("RX", uart.rx)):
         values |= {f"{line}_PORT": ord(pin[1]) - ord("A"), f"{line}_PIN": int(pin[2:])}
-    return "".join(f"#define BOARD_{name} {value}\n" for name, value in values.items())
-
-
-def _remap(board: Board) -> int:
-    uart = board.uart
-    choices = _F1_REMAPS[uart.usart]
-    if (uart.tx, uart.rx) not in choices:
-        raise InputError(
-            f"Board {board.name}: USART{uart.usart} of an F1 cannot use {uart.tx} and {uart.rx}.",
-            f"Set tx and rx to {', or '.join(' and '.join(pair) for pair in choices)}.",
-        )
-    return choices[uart.tx, uart.rx]
+    return values
 
 
 def _initializer(board: Board, plan: ClockPlan) -> str:
+    on_apb2 = board.uart is not None and board.chip.flash_family.usart_bus(board.uart) == 2
     fields = {
         "core_hz": plan.core_hz,
-        "usart_hz": plan.core_hz // (plan.apb2_divider if board.uart.usart == 1 else plan.apb1_divider),
+        "usart_hz": plan.core_hz // (plan.apb2_divider if on_apb2 else plan.apb1_divider),
         **{f"pll_{name}": factor for name, factor in plan.pll._asdict().items()},
         "hpre": _prescaler(AHB_DIVIDERS.index(plan.ahb_divider), enable=0b1000),
         "ppre1": _prescaler(APB_DIVIDERS.index(plan.apb1_divider), enable=0b100),

@@ -10,6 +10,7 @@ from hil.errors import InputError
 from hil.paths import shipped
 from hil.spec import BuildOptions
 from hil.target.board import Board
+from hil.toolchain.board_config import BoardConfig
 from hil.toolchain.cache import store_texts
 from hil.toolchain.cmsis_nn import CmsisNn
 from hil.toolchain.compilers import Toolchain
@@ -87,11 +88,11 @@ class Compilation:
             f"-isystem{tree.root / 'Include'}",
         )
 
-    def run(self, board_config: str) -> Compiled:
+    def run(self, config: BoardConfig) -> Compiled:
         """Everything but sizes.c."""
         replacements = self._compile_replacements()
         replaced = frozenset(name for each in replacements for name in each.defines if name in self._library)
-        own = [*map(self.program_unit, self._program.sources), *self._harness_units(board_config)]
+        own = [*map(self.program_unit, self._program.sources), *self._harness_units(config)]
         objects = [*replacements, *compile_all(self._toolchain, own)]
         returning_status = frozenset(self._library.returning_status)
         return Compiled(tuple(self._with_library(objects)), tuple(replacements), replaced, returning_status)
@@ -100,11 +101,11 @@ class Compilation:
         all_flags = (*self._harness_flags, *self._strict, *self._harness_includes, *flags)
         return Unit(source, self._finish(source, all_flags), "harness")
 
-    def _harness_units(self, board_config: str) -> list[Unit]:
-        config = f"-I{store_texts({'board_config.h': board_config})}"
+    def _harness_units(self, config: BoardConfig) -> list[Unit]:
+        includes = f"-I{store_texts({'board_config.h': config.header})}", f"-I{config.folder}"
         harness = firmware_sources("harness") if self._program.harness else []
         return [
-            *(self.harness_unit(source, config) for source in firmware_sources("platform")),
+            *(self.harness_unit(source, *includes) for source in config.sources),
             *(self.harness_unit(source) for source in harness if source.name != "sizes.c"),
             # With built-ins on, the compiler would turn strlen's loop into a call to strlen.
             *(self.harness_unit(source, "-fno-builtin") for source in firmware_sources("platform/libc")),

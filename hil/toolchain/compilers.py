@@ -16,6 +16,7 @@ from pathlib import Path
 from hil.errors import RigError
 from hil.paths import shipped
 from hil.spec import ToolchainName
+from hil.target.core import Core
 from hil.toolchain.cache import cache_folder, cache_lock, digest_of, key_of, scratch_folder
 
 GCC = "arm-none-eabi-gcc"
@@ -23,27 +24,6 @@ _TIMEOUT_S = 600
 _NEWEST_TESTED_GCC = 12
 # These would put the host's headers into a cross build, behind the cache's back.
 _HOST_VARIABLES = {"CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "DEPENDENCIES_OUTPUT"}
-
-
-@dataclass(frozen=True)
-class _Core:
-    flags: tuple[str, ...]
-    clang_target: str
-    zig_target: tuple[str, ...]
-
-
-_CORES = {
-    "cortex-m3": _Core(
-        ("-mcpu=cortex-m3", "-mthumb", "-mfloat-abi=soft"),
-        "thumbv7m-none-eabi",
-        ("-target", "thumb-freestanding-eabi", "-mcpu", "cortex_m3"),
-    ),
-    "cortex-m4": _Core(
-        ("-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"),
-        "thumbv7em-none-eabihf",
-        ("-target", "thumb-freestanding-eabihf", "-mcpu", "cortex_m4+vfp4d16sp"),
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -64,12 +44,12 @@ class Toolchain:
         """Whether our firmware is known to be free of its warnings. A new warning must not stop a user."""
         return self.name == "clang" or int(self.version.split(".")[0]) <= _NEWEST_TESTED_GCC
 
-    def target_flags(self, core: str) -> tuple[str, ...]:
+    def target_flags(self, core: Core) -> tuple[str, ...]:
         if self.name == "gcc":
             # Freestanding gets GCC's own stdint.h. It also turns off built-ins, and a 4-byte memcpy
             # that stays a call makes a dense layer 4.5 times as long.
-            return (*_CORES[core].flags, "-ffreestanding", "-fbuiltin")
-        return (f"--target={_CORES[core].clang_target}", *_CORES[core].flags, "-fno-unwind-tables")
+            return (*core.flags, "-ffreestanding", "-fbuiltin")
+        return (f"--target={core.clang_target}", *core.flags, "-fno-unwind-tables")
 
     def header_flags(self) -> tuple[str, ...]:
         """Our small C library and the compiler's own headers only: newlib, present or not, plays no part."""
@@ -77,7 +57,7 @@ class Toolchain:
         quiet = ("-Qunused-arguments",) if self.name == "clang" else ()  # plain assembly uses none of them
         return (*quiet, "-nostdinc", *(f"-isystem{folder}" for folder in folders))
 
-    def link_command(self, core: str, script: Path, objects: Sequence[Path], math: bool) -> list[str]:
+    def link_command(self, core: Core, script: Path, objects: Sequence[Path], math: bool) -> list[str]:
         options = ["--gc-sections", "--build-id=none", "--nmagic", "-znoexecstack"]
         inputs = ["-T", str(script), *map(str, objects)]
         if self.name == "clang":
@@ -85,7 +65,7 @@ class Toolchain:
         options += ["--no-enum-size-warning", "--no-wchar-size-warning"]
         libraries = ["-lgcc", str(_zig_runtime(core))] if math else ["-lgcc"]
         passed_on = [f"-Wl,{option}" for option in options]
-        return [str(self.program), *_CORES[core].flags, "-nostdlib", *passed_on, *inputs, *libraries]
+        return [str(self.program), *core.flags, "-nostdlib", *passed_on, *inputs, *libraries]
 
 
 def find_toolchain(name: ToolchainName | None = None) -> Toolchain:
@@ -157,7 +137,7 @@ def _own_headers(toolchain: Toolchain) -> tuple[Path, ...]:
     return include, include.with_name("include-fixed")
 
 
-def _zig_runtime(core: str) -> Path:
+def _zig_runtime(core: Core) -> Path:
     """Zig's compiler-rt and our math.zig as one library, built once a core in about 5 s."""
     zig = _find_zig()
     if zig is None:
@@ -166,7 +146,7 @@ def _zig_runtime(core: str) -> Path:
             "Install hil again with its dependencies.",
         )
     source = shipped("firmware") / "platform" / "libc" / "math.zig"
-    flags = (*_CORES[core].zig_target, "-OReleaseFast", "-fcompiler-rt", "-fstrip", "-fno-unwind-tables")
+    flags = (*core.zig_flags, "-OReleaseFast", "-fcompiler-rt", "-fstrip", "-fno-unwind-tables")
     flags += ("-ffunction-sections", "-fdata-sections")
     library = cache_folder(
         "runtime", f"{core}-{key_of(_ask(str(zig), 'version'), flags, digest_of(source))}.a"

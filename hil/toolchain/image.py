@@ -16,7 +16,6 @@ from hil.target.board import Board
 from hil.toolchain import cache
 from hil.toolchain.board_config import board_config
 from hil.toolchain.cache import cache_errors, cache_folder, digests_of, key_of, merged
-from hil.toolchain.clocks import plan_clocks
 from hil.toolchain.cmsis_nn import CmsisNn, find_cmsis_nn
 from hil.toolchain.compilation import Compilation, Compiled, firmware_sources, user_flags
 from hil.toolchain.compilers import Toolchain, find_toolchain
@@ -115,7 +114,7 @@ def _users_sources(program: Program, options: BuildOptions) -> list[Path]:
 class _Build:
     def __init__(self, board: Board, program: Program, options: BuildOptions) -> None:
         self.board, self.program, self.options = board, program, options
-        self.clocks = plan_clocks(board, options.clock_mhz)
+        self.config = board_config(board, options.clock_mhz)
         self.toolchain: Toolchain = find_toolchain(options.toolchain)
         self.tree: CmsisNn = find_cmsis_nn(options.cmsis_nn)
         self.record = cache_folder("images", f"{self._key()}.json")
@@ -131,9 +130,9 @@ class _Build:
             platform / "libc/math.zig",
         ]
         return key_of(
-            (self.board, self.program, self.options, self.toolchain),
+            (self.board, self.config, self.program, self.options, self.toolchain),
             (self.tree.root, self.tree.version, sorted(self.tree.functions), self.tree.sources()),
-            [firmware_sources(folder) for folder in ("platform", "platform/libc", "harness", "kernels")],
+            [firmware_sources(folder) for folder in ("platform/libc", "harness", "kernels")],
             [s.path.absolute() for s in self.program.sources if str(s.path) not in self.program.generated],
             [(path.resolve(), headers_in_reach(path, flags)) for path in users],
             digests_of(recipe),
@@ -145,7 +144,7 @@ class _Build:
         from hil.toolchain.linking import link  # pyelftools takes longer to load than a warm build takes
 
         compilation = Compilation(self.toolchain, self.tree, self.board, self.program, self.options)
-        compiled = compilation.run(board_config(self.board, *self.clocks))
+        compiled = compilation.run(self.config)
         files = [each.dependencies for each in compiled.objects]
 
         def link_with(image_id: bytes, plan: RamPlan | None) -> "Linked":
@@ -180,7 +179,7 @@ class _Build:
             cmsis_nn=self.tree.version,
             dsp=self.board.chip.has_dsp and self.options.dsp,
             rounding=self.program.rounding,
-            clock_hz=self.clocks[0].core_hz,
+            clock_hz=self.config.clock_hz,
             in_bytes=plan.in_bytes,
             class_bytes=plan.class_bytes,
             replaced=tuple(sorted(compiled.replaced & linked.symbols)),

@@ -127,4 +127,6 @@ def board_model(name: str) -> BoardModel:
         raise InputError(f"There is no virtual board {name!r}.", f"Pick one of {', '.join(boards)}.")
     clock, uart = boards[name].clock, boards[name].uart
     chip = find_chip(boards[name].chip.name)
+    if uart is None:
+        return BoardModel(chip, not clock.hse_bypass, clock.hse_hz)
     return BoardModel(chip, not clock.hse_bypass, clock.hse_hz, uart.usart, uart.tx, uart.rx)

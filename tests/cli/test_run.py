@@ -67,7 +67,7 @@ def test_every_board_passes_on_both_links(clock):
     assert done.returncode == 0, done.stdout
     assert len(result["runs"]) == 7 * 8
     for run in result["runs"]:
-        assert run["clock_hz"] == (clock or boards[run["board"]].clock.max_mhz) * 1_000_000
+        assert run["clock_hz"] == (clock or boards[run["board"]].chip.max_mhz) * 1_000_000
         assert (run["conditions"]["wait_states"] == 0) == (clock == 24)
         assert 0 < run["stack_used_bytes"] < run["conditions"]["stack_bytes"]
         assert run["traffic"]["retries"] == 0

@@ -68,7 +68,7 @@ def boot(name, query="", **options):
         assert any(port.write(b"a") and port.read(1) == b"b" for _ in range(100))
         assert probe.violations == []
     assert (report.initialized, report.zeroed, report.prefetch) == (1234, 0, 1)
-    assert report.caches == (find_board(name).chip.family == "f4")
+    assert report.caches == (find_board(name).chip.family.name != "F1")
     assert 0 < report.used < 256 < report.stack == image.sizes.stack + image.sizes.spare_stack
     assert report.cycles > 0
     return report
@@ -77,7 +77,7 @@ def boot(name, query="", **options):
 @pytest.mark.parametrize("name", known_boards())
 @pytest.mark.parametrize("mhz", [None, 24])
 def test_every_board_starts_at_full_clock_and_at_24_mhz(name, mhz):
-    clock = find_board(name).clock
+    clock = find_board(name).chip.limits
     report = boot(name, clock_mhz=mhz)
     assert (report.hz, report.external) == ((mhz or clock.max_mhz) * 1_000_000, True)
     assert report.wait_states == (0 if mhz else len(clock.wait_state_mhz) - 1)

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from hil.paths import shipped
+from hil.target.core import M3
 from hil.toolchain.compilers import find_toolchain, run_tool
 
 PLATFORM = shipped("firmware") / "platform"
@@ -39,10 +40,10 @@ def svd_values(name):
 
 @pytest.mark.parametrize(
     ("family", "svd", "absent"),
-    [(1, "STM32F103xx.svd", set()), (4, "STM32F41x.svd", NOT_ON_F407), (4, "STM32F429x.svd", set())],
+    [("f1", "STM32F103xx.svd", set()), ("f4", "STM32F41x.svd", NOT_ON_F407), ("f4", "STM32F429x.svd", set())],
 )
 def test_registers_agree_with_the_svd(tmp_path, family, svd, absent):
-    headers = (PLATFORM / "stm32.h").read_text() + (PLATFORM / f"stm32f{family}.h").read_text()
+    headers = (PLATFORM / "stm32.h").read_text() + (PLATFORM / family / "registers.h").read_text()
     macros = dict(re.findall(r"^#define (\w+)(\(\w+\))? ", headers, re.MULTILINE))
     names = sorted(macros.keys() - NOT_IN_SVD - absent)
     values = svd_values(svd)
@@ -52,12 +53,13 @@ def test_registers_agree_with_the_svd(tmp_path, family, svd, absent):
     lines = ['#include "stm32.h"', "#undef REGISTER", "#define REGISTER(address) (address)"]
     lines += [f'_Static_assert({n}{"(0)" if macros[n] else ""} == {values[n]:#x}u, "{n}");' for n in names]
     (tmp_path / "check.c").write_text("\n".join(lines) + "\n")
-    (tmp_path / "board_config.h").write_text(f"#define BOARD_FAMILY {family}\n")
+    (tmp_path / "board_config.h").write_text("")
     toolchain = find_toolchain(None)
     flags = [
-        *toolchain.target_flags("cortex-m3"),
+        *toolchain.target_flags(M3),
         *toolchain.header_flags(),
         f"-I{PLATFORM}",
+        f"-I{PLATFORM / family}",
         f"-I{tmp_path}",
     ]
     done = run_tool([*toolchain.compiler, *flags, "-fsyntax-only", str(tmp_path / "check.c")])

@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -53,7 +54,7 @@ def qemu(machine, elf):
 )
 def test_it_boots_and_returns_the_same_outputs(machine, name, ram_kib):
     suite, board = builtin_suite(), find_board(name)
-    board = board.model_copy(update={"chip": board.chip.model_copy(update={"ram_kib": ram_kib})})
+    board = replace(board, chip=replace(board.chip, ram_kib=ram_kib))
     firmware = build_firmware(suite, board, RunOptions())
     with qemu(machine, firmware.image.elf) as link:
         for model in (each.select(slice(None, None, 45)) for each in suite.models):

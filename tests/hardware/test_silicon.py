@@ -57,7 +57,7 @@ def test_full_speed_on_every_link(slot, on_board):
     for run in result["runs"]:
         assert run["cycles"]["source"] == ("modelled" if slot.virtual else "dwt")
         assert run["conditions"]["external_clock"], "the external clock did not start"
-        assert run["clock_hz"] == slot.board.clock.max_mhz * 1_000_000
+        assert run["clock_hz"] == slot.board.chip.max_mhz * 1_000_000
         assert run["traffic"]["retries"] == 0, "the link works, but not cleanly"
 
 

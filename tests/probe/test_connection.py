@@ -8,15 +8,15 @@ import pytest
 
 from hil.errors import RigError
 from hil.probe.connection import ProbeBusy, connect
-from hil.probe.debug_registers import DEMCR, DHCSR
 from hil.probe.flash import flash_image
-from hil.probe.identity import DBGMCU_IDCODE
 from hil.probe.slots import Slot
-from hil.probe.targets import DBGMCU_CR
 from hil.target.board import FLASH_BASE, RAM_BASE, find_board
+from hil.target.core import DEMCR, DHCSR
 from hil.virtual.core.core import Core
 from tests.probe.images import KIB, elf_of, firmware, virtual_slot
 from tests.support.stlink_bus import dongle, nucleo, plug_in
+
+DBGMCU_IDCODE, DBGMCU_CR = 0xE004_2000, 0xE004_2004
 
 
 def attach(monkeypatch, probe, board="nucleo-f103rb", port=None):
@@ -225,18 +225,12 @@ def test_odd_chips_are_accepted_with_a_note(monkeypatch, board, oddity, remark):
 
 
 def test_an_f2_is_not_taken_for_an_f407(monkeypatch):
-    probe = dongle(words={DBGMCU_IDCODE: 0x2000_6411})
+    probe = dongle(board="stm32f407g-disc1", words={DBGMCU_IDCODE: 0x2000_6411, 0xE000_ED00: 0x412F_C230})
     with (
-        pytest.raises(RigError, match="Cortex-M3 with device ID 0x411"),
+        pytest.raises(RigError, match=r"Wrong chip.*0x411"),
         attach(monkeypatch, probe, "stm32f407g-disc1"),
     ):
         pass
-
-
-def test_write_protection_is_named_when_flashing_fails(monkeypatch, tmp_path):
-    probe = nucleo(words={FLASH_BASE + 0x100: 0xFFFF_FFFF, 0x4002_2020: 0xFFFF_FFFE})
-    with attach(monkeypatch, probe) as device, pytest.raises(RigError, match=r"(?s)at 0x08000100.*clear WRP"):
-        flash_image(device, elf_of(tmp_path / "app.elf", firmware(12) + bytes(500)))
 
 
 def test_a_probe_that_another_program_holds_is_busy(monkeypatch):

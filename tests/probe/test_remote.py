@@ -5,7 +5,7 @@ import pytest
 from pyocd.probe.tcp_probe_server import DebugProbeServer
 
 from hil.errors import RigError
-from hil.probe import drivers, remote
+from hil.probe import drivers, pyocd_adapter
 from hil.probe.connection import connect
 from hil.probe.flash import flash_image
 from hil.probe.slots import Slot, choose_slots, missing_probe_problem
@@ -61,7 +61,7 @@ def test_a_bad_server_ends_in_an_error_and_not_a_hang(monkeypatch, reply, compla
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         if reply is None:
-            monkeypatch.setattr(remote, "TIMEOUT_S", 0.1)
+            monkeypatch.setattr(pyocd_adapter, "REMOTE_TIMEOUT_S", 0.1)
         else:
             threading.Thread(target=answer, daemon=True).start()
         slot = Slot(find_board("nucleo-f401re"), f"remote:127.0.0.1:{listener.getsockname()[1]}")

@@ -11,12 +11,12 @@ import usb.core
 from hil.errors import InputError, RigError
 from hil.paths import shipped
 from hil.probe.connection import DHCSR, ProbeBusy, connect
-from hil.probe.identity import DBGMCU_IDCODE
 from hil.probe.slots import attached_probes, choose_slots
 from hil.target.board import known_boards, user_boards_dir
 from tests.probe.test_locks import holder_of
 from tests.support.stlink_bus import dongle, nucleo, plug_in
 
+DBGMCU_IDCODE = 0xE004_2000
 DEFAULTS = [("stm32f407g-disc1", "virtual:stm32f407g-disc1"), ("nucleo-f103rb", "virtual:nucleo-f103rb")]
 SECOND = "0670FF485550755187120002"
 
@@ -145,7 +145,7 @@ def test_a_known_chip_on_an_unknown_st_board_is_not_guessed(bus):
         (lambda: dongle(firmware=17), r"(?s)too old: it is V2J17.*STSW-LINK007"),
         (lambda: dongle(board=None), "No chip answers"),
         (lambda: dongle(board="bluepill-f103c8?fault=read-protected"), "read-protected"),
-        (lambda: dongle(words={DBGMCU_IDCODE: 0x1000_6414}), "device ID 0x414, which no known board"),
+        (lambda: dongle(words={DBGMCU_IDCODE: 0x1000_6999}), "device ID 0x999, which is not an STM32"),
         (lambda: dongle(words={0x1FFF_F7E0: 32}), "32 KiB of flash, which no known board"),
     ],
     ids=["forbidden", "claimed", "old", "loose", "protected", "other-chip", "small-chip"],
@@ -203,6 +203,18 @@ def test_clones_that_share_an_id_are_not_guessed_between(bus):
     for words in ({}, {"probe": bus[0].serial}):
         with pytest.raises(RigError, match="share the ID"):
             choose_slots(**words)
+
+
+def test_a_busy_virtual_board_is_replaced_by_a_spare_unless_its_id_was_given():
+    (slot,) = choose_slots(virtual=True, boards=["nucleo-f103rb"]).slots
+    with connect(slot) as device:
+        first_uid = device.identity.uid
+    with holder_of(slot.probe_id):
+        with connect(slot) as device:
+            assert device.slot == slot
+            assert device.identity.uid != first_uid
+        with pytest.raises(ProbeBusy), connect(choose_slots(probe=slot.probe_id).slots[0]):
+            pass
 
 
 def test_a_probe_in_use_is_left_alone(bus):

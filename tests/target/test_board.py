@@ -1,14 +1,14 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from pyocd.board.board_ids import BOARD_ID_TO_INFO
 
 from hil.errors import InputError
-from hil.paths import shipped
 from hil.target.board import FLASH_BASE, find_board, known_boards, read_board, user_boards_dir
 
-F401 = (shipped("boards") / "nucleo-f401re.toml").read_text()
+F401 = Path(__file__).with_name("format-1.toml").read_text()
 
 
 def test_board_ids_agree_with_pyocds_table():
@@ -16,6 +16,11 @@ def test_board_ids_agree_with_pyocds_table():
     assert len(claims) == 6
     for board, board_id in claims:
         assert BOARD_ID_TO_INFO[board_id].name.endswith(board.chip.name.removeprefix("STM32"))
+
+
+def test_a_file_of_format_1_gives_the_same_board_as_the_chip_table():
+    old, new = read_board(Path(__file__).with_name("format-1.toml")), find_board("nucleo-f401re")
+    assert replace(old, chip=replace(old.chip, page_kib=0)) == new
 
 
 def test_sectors_tile_both_banks():
@@ -36,7 +41,7 @@ def test_a_user_adds_the_board_file_from_the_docs():
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ("format = 1", "format = 2", "has format 2"),
+        ("format = 1", "format = 3", "has format 3"),
         ("flash_kib = 512", "flash_kib = 256", "add up to 512 KiB"),
         ("[[4, 16], [1, 64], [3, 128]]", "[[4, 128]]", "4 of 16 KiB"),
         ('family = "f4"', 'family = "f1"', "pages of 1 or 2 KiB"),

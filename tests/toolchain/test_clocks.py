@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from hil.errors import InputError
@@ -75,8 +77,8 @@ def test_an_unreachable_clock_lists_near_ones(mhz, near):
 def test_f1_pins_choose_the_remap_or_are_refused():
     def config(tx, rx):
         board = find_board("bluepill-f103c8")
-        board = board.model_copy(update={"uart": board.uart.model_copy(update={"tx": tx, "rx": rx})})
-        return board_config(board, *plan_clocks(board, None))
+        board = replace(board, uart=board.uart.model_copy(update={"tx": tx, "rx": rx}))
+        return board_config(board).header
 
     assert "BOARD_USART_REMAP 1" in config("PB6", "PB7")
     with pytest.raises(InputError, match="PA9 and PA10, or PB6 and PB7"):
