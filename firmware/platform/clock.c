@@ -8,12 +8,13 @@ typedef struct {
     uint32_t hpre, ppre1, ppre2;         /* as RCC_CFGR encodes them */
     uint32_t wait_states;
     bool overdrive;
+    bool ahb_step; /* the core reaches and leaves this clock by way of half of it, to spare the regulator */
     bool external;
 } clock_plan_t;
 
 static const clock_plan_t first_plan = {BOARD_FIRST_PLAN};
 static const clock_plan_t fallback_plan = {BOARD_FALLBACK_PLAN};
-static const clock_plan_t reset_plan = {.core_hz = HSI_HZ, .usart_hz = HSI_HZ};
+static const clock_plan_t hsi_plan = {.core_hz = HSI_HZ, .usart_hz = HSI_HZ};
 
 enum {
     HSE_START_US = 100000, /* what ST's drivers allow; a crystal typically takes 2 ms */
@@ -21,7 +22,7 @@ enum {
     POLL_US = 50,
 };
 
-/* Counts instructions, since the DWT may be dead. A turn takes at least 3 cycles of the reset clock. */
+/* Counts instructions, since the DWT may be dead. A turn takes at least 3 cycles of HSI. */
 static void pause_between_polls(void)
 {
     uint32_t turns = HSI_HZ / 1000000u * POLL_US / 3;
@@ -53,6 +54,25 @@ static bool select_source(uint32_t source)
     return await(&RCC_CFGR, RCC_CFGR_SWS, FIELD(RCC_CFGR_SWS, source), SETTLE_US);
 }
 
+static void divide_ahb(uint32_t hpre)
+{
+    replace_bits(&RCC_CFGR, RCC_CFGR_HPRE, FIELD(RCC_CFGR_HPRE, hpre));
+}
+
+static bool select_pll(const clock_plan_t *plan)
+{
+    if (!plan->ahb_step) {
+        return select_source(SW_PLL);
+    }
+    divide_ahb(HPRE_HALVED);
+    if (!select_source(SW_PLL)) {
+        return false;
+    }
+    pause_between_polls(); /* 9 us at 85 MHz, where the manuals ask for 1 */
+    divide_ahb(plan->hpre);
+    return true;
+}
+
 /* Only while on HSI, where any setting is safe. New wait states hold once they read back. */
 static bool prepare_buses(const clock_plan_t *plan)
 {
@@ -63,12 +83,16 @@ static bool prepare_buses(const clock_plan_t *plan)
     return await(&FLASH_ACR, FLASH_ACR_LATENCY, plan->wait_states, SETTLE_US);
 }
 
-/* Undoes a failed attempt, or what earlier firmware set up when a debugger starts this one with no reset. */
-static void return_to_reset_clock(void)
+/* Leaves MSI, where a chip starts on it. Also undoes a failed attempt, or what earlier firmware set up when
+ * a debugger starts this one with no reset. */
+static void return_to_hsi(void)
 {
+    if (first_plan.ahb_step && FIELD_OF(RCC_CFGR_SWS, RCC_CFGR) == SW_PLL) {
+        divide_ahb(HPRE_HALVED);
+    }
     RCC_CR |= RCC_CR_HSION;
     if (await_flag(&RCC_CR, RCC_CR_HSIRDY) && select_source(SW_HSI)) {
-        prepare_buses(&reset_plan);
+        prepare_buses(&hsi_plan);
         RCC_CR &= ~RCC_CR_PLLON;
         RCC_CR &= ~RCC_CR_HSEON;
         await(&RCC_CR, RCC_CR_PLLRDY | RCC_CR_HSERDY, 0, SETTLE_US);
@@ -93,10 +117,9 @@ static bool start_pll(const clock_plan_t *plan)
 static bool try_plan(const clock_plan_t *plan)
 {
     const bool running = (!plan->external || start_hse()) && start_pll(plan) &&
-                         (!plan->overdrive || start_overdrive()) && prepare_buses(plan) &&
-                         select_source(SW_PLL);
+                         (!plan->overdrive || start_overdrive()) && prepare_buses(plan) && select_pll(plan);
     if (!running) {
-        return_to_reset_clock();
+        return_to_hsi();
     }
     return running;
 }
@@ -104,11 +127,11 @@ static bool try_plan(const clock_plan_t *plan)
 /* HSI stays on whatever the source: the F1 needs it to program flash. */
 clock_state_t clock_start(void)
 {
-    return_to_reset_clock();
+    return_to_hsi();
     start_flash_accelerator();
     const clock_plan_t *plan = try_plan(&first_plan)      ? &first_plan
                                : try_plan(&fallback_plan) ? &fallback_plan
-                                                          : &reset_plan;
+                                                          : &hsi_plan;
     clock_state_t state = {
         .core_hz = plan->core_hz,
         .usart_hz = plan->usart_hz,

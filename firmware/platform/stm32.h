@@ -2,13 +2,13 @@
 #ifndef HIL_STM32_H
 #define HIL_STM32_H
 
+#include <stdbool.h>
+
 #include "board_config.h"
 #include "cortex_m.h"
 #include "registers.h" /* from the family's folder */
 
 #define RCC_CR        REGISTER(RCC_BASE + 0x00u)
-#define RCC_CR_HSION  BIT(0)
-#define RCC_CR_HSIRDY BIT(1)
 #define RCC_CR_HSEON  BIT(16)
 #define RCC_CR_HSERDY BIT(17)
 #define RCC_CR_HSEBYP BIT(18)
@@ -18,24 +18,13 @@
 #define RCC_CFGR_SW   (3u << 0)
 #define RCC_CFGR_SWS  (3u << 2)
 #define RCC_CFGR_HPRE (15u << 4)
-enum { SW_HSI = 0, SW_PLL = 2 };
+enum { HPRE_HALVED = 8 };
 
 #define RCC_APB1ENR_USART2EN BIT(17)
 #define RCC_APB1ENR_USART3EN BIT(18)
 
-#define USART2_BASE     0x40004400u
-#define USART3_BASE     0x40004800u
-#define USART_SR(base)  REGISTER((base) + 0x00u)
-#define USART_DR(base)  REGISTER((base) + 0x04u)
-#define USART_BRR(base) REGISTER((base) + 0x08u)
-#define USART_CR1(base) REGISTER((base) + 0x0Cu)
-#define USART_SR_ORE    BIT(3)
-#define USART_SR_RXNE   BIT(5)
-#define USART_SR_TC     BIT(6)
-#define USART_SR_TXE    BIT(7)
-#define USART_CR1_RE    BIT(2)
-#define USART_CR1_TE    BIT(3)
-#define USART_CR1_UE    BIT(13)
+#define USART2_BASE 0x40004400u
+#define USART3_BASE 0x40004800u
 
 /* Ports count from 0 for A. */
 #define GPIO_BASE(port) (GPIOA_BASE + 0x400u * (port))

@@ -22,7 +22,11 @@ void usart_put(uint8_t byte)
 
 #else
 
-#if BOARD_USART == 1
+#if BOARD_LPUART
+#define USART        LPUART1_BASE
+#define USART_ENR    RCC_APB1ENR2
+#define USART_ENABLE RCC_APB1ENR2_LPUART1EN
+#elif BOARD_USART == 1
 #define USART        USART1_BASE
 #define USART_ENR    RCC_APB2ENR
 #define USART_ENABLE RCC_APB2ENR_USART1EN
@@ -36,46 +40,56 @@ void usart_put(uint8_t byte)
 #define USART_ENABLE RCC_APB1ENR_USART3EN
 #endif
 
-/* A poll takes at least 2 bus cycles, and two bytes at 9600 baud on a 90 MHz bus take 187,500. */
-#define MAX_POLLS 100000u
+/* A poll takes at least 2 bus cycles, and two bytes at 9600 baud on a 150 MHz bus take 312,500. */
+#define MAX_POLLS 160000u
 
 /* The family's connect_pins. It pulls RX up: with no adapter wired, a floating pin would receive noise. */
 #include "pins.h"
 
-static void await_status(uint32_t flag)
+static void await_status(bool (*is_true)(uint32_t base))
 {
-    for (uint32_t polls = 0; !(USART_SR(USART) & flag) && polls < MAX_POLLS; polls++) {
+    for (uint32_t polls = 0; !is_true(USART) && polls < MAX_POLLS; polls++) {
     }
+}
+
+static void set_baud_rate(uint32_t usart_hz, uint32_t baud)
+{
+#if BOARD_LPUART
+    /* It runs on HSI: from a fast bus, the divider for a slow rate would not fit in BRR. */
+    replace_bits(&RCC_CCIPR, RCC_CCIPR_LPUART1SEL, FIELD(RCC_CCIPR_LPUART1SEL, LPUART1SEL_HSI));
+    const uint32_t divider = (256 * usart_hz + baud / 2) / baud;
+    const bool halved = divider > LPUART_BRR_MAX; /* below 3907 baud */
+    if (BOARD_USART_HAS_PRESCALER) {
+        USART_PRESC(USART) = halved ? PRESC_HALVED : PRESC_UNDIVIDED;
+    }
+    USART_BRR(USART) = halved ? divider / 2 : divider;
+#else
+    /* At 16 samples per bit, BRR is the number of bus cycles in a bit. */
+    USART_BRR(USART) = (usart_hz + baud / 2) / baud;
+#endif
 }
 
 void usart_start(uint32_t usart_hz, uint32_t baud)
 {
     enable_peripheral(&USART_ENR, USART_ENABLE);
     if (USART_CR1(USART) & USART_CR1_UE) {
-        await_status(USART_SR_TC); /* the last byte leaves at the old rate */
+        await_status(usart_is_idle); /* the last byte leaves at the old rate */
         USART_CR1(USART) = 0;
     }
     connect_pins();
-    /* At 16 samples a bit, mantissa and fraction together are the bus cycles in a bit. */
-    USART_BRR(USART) = (usart_hz + baud / 2) / baud;
+    set_baud_rate(usart_hz, baud);
     USART_CR1(USART) = USART_CR1_UE | USART_CR1_TE | USART_CR1_RE;
 }
 
 int usart_poll(void)
 {
-    const uint32_t status = USART_SR(USART);
-    if (!(status & (USART_SR_RXNE | USART_SR_ORE))) {
-        return -1;
-    }
-    /* Reading SR and then DR clears an overrun, which can be set with no byte waiting. */
-    const uint8_t byte = (uint8_t)USART_DR(USART);
-    return status & USART_SR_RXNE ? byte : -1;
+    return usart_read(USART);
 }
 
 void usart_put(uint8_t byte)
 {
-    await_status(USART_SR_TXE);
-    USART_DR(USART) = byte;
+    await_status(usart_has_room);
+    usart_write(USART, byte);
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -65,7 +66,7 @@ def _restore(slot: Slot, number: int | None) -> None:
     from hil.probe.connection import connect
     from hil.probe.flash import find_backup, restore_backup
 
-    with connect(slot) as device:
+    with connect(replace(slot, allows_spare=False)) as device:  # a spare is another chip
         backup = find_backup(device, number)
         try:
             outcome = restore_backup(device, backup)

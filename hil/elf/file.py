@@ -37,7 +37,7 @@ class Elf:
         self.path = path
         self._file = _open(path)
         try:
-            self.segments, self._symbols, self._functions, self._ram_end = _tables(
+            self.segments, self._symbols, self._functions, self.ram_end = _tables(
                 self._file.stream.getvalue()
             )
         except Exception as error:  # pyelftools meets damage with exceptions of every kind
@@ -77,7 +77,7 @@ class Elf:
         cure = f"Build it for the {chip.name}, or pick another board."
         ram_end = RAM_BASE + chip.ram_kib * 1024
         stack_top = int.from_bytes(self.segments[0].data[:4], "little")
-        needed = max(self._ram_end, stack_top if stack_top in _RAM_WINDOW else 0)
+        needed = max(self.ram_end, stack_top if stack_top in _RAM_WINDOW else 0)
         if needed > ram_end:
             raise InputError(
                 f"{self.path} uses RAM up to 0x{needed:08X}, but the {chip.ram_kib} KiB of {board.name} "

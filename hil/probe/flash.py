@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hil.elf.file import Elf
-from hil.errors import InputError, RigError
+from hil.errors import DoesNotFit, InputError, RigError
 from hil.probe.backup_policy import BackupPolicy
 from hil.probe.backups import (
     ERASED,
@@ -21,8 +21,9 @@ from hil.probe.backups import (
     read_backup,
 )
 from hil.probe.connection import Device
+from hil.probe.drivers import UPGRADE_CURE
 from hil.probe.programming import check_writable, holds, write_sectors
-from hil.target.board import Board
+from hil.target.board import RAM_BASE, Board
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ def flash_image(device: Device, elf: Path) -> FlashOutcome:
     """Programs and verifies an image, after saving what it replaces. Leaves the core halted."""
     image = Elf(elf)
     image.check_flash_bounds(device.slot.board)
+    _check_probe_sees_ram(device, image)
     device.halt()
     if all(holds(device, segment.address, segment.data) for segment in image.segments):
         log.info("The flash already holds %s", elf)
@@ -102,11 +104,33 @@ def restore_backup(device: Device, backup: Backup) -> FlashOutcome:
     return FlashOutcome(skipped, saved.path if saved else None)
 
 
+def _check_probe_sees_ram(device: Device, image: Elf) -> None:
+    """Refuses an image whose variables a data cache would hide from this probe."""
+    from hil.probe.pyocd_adapter import bypasses_data_cache
+
+    chip = device.slot.board.chip
+    uncached_kib = chip.flash_family.uncached_ram_kib(chip)
+    reaches_cache = uncached_kib < chip.ram_kib and image.ram_end > RAM_BASE + uncached_kib * 1024
+    if reaches_cache and bypasses_data_cache(device.target.session.probe):
+        raise RigError(
+            f"The image uses more than the first {uncached_kib} KiB of RAM, and the rest is cached. "
+            "An ST-Link with firmware before V2J32 or V3J2 reads stale data there. Nothing was erased.",
+            UPGRADE_CURE,
+        )
+
+
 def _lay_out(image: Elf, board: Board) -> Sectors:
     """Each sector that the image touches, as it will read once programmed."""
     sectors: dict[int, bytearray] = {}
+    programmable = board.chip.sectors
     for segment in image.segments:
-        for sector in board.chip.sectors:
+        if segment.address + len(segment.data) > programmable[-1].stop:
+            raise DoesNotFit(
+                f"{image.path} goes past 0x{programmable[-1].stop:08X}, and hil programs the "
+                f"{board.chip.name} only up to there.",
+                "Choose a larger board, or a smaller model.",
+            )
+        for sector in programmable:
             start = max(sector.start, segment.address)
             stop = min(sector.stop, segment.address + len(segment.data))
             if start < stop:

@@ -1,4 +1,4 @@
-"""Erasing, programming and checking flash with pyOCD's algorithms, which run on the chip's own core.
+"""Erases, programs and checks flash. pyOCD calls the family's flash algorithm, on the chip's own core.
 
 pyOCD's loader is left out: it verifies nothing, and we have already read what it would read again.
 """
@@ -7,6 +7,7 @@ import logging
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 
 from hil.errors import RigError
@@ -50,9 +51,10 @@ def check_writable(device: Device, addresses: Collection[int]) -> None:
     chip = device.slot.board.chip
     family = chip.flash_family
     from_ram = "Run with --from ram, which writes no flash."
-    if setting := family.unhandled_flash_setting(device.read32, chip):
+    end = max((each.stop for each in chip.sectors if each.start in addresses), default=0)
+    if setting := family.unhandled_flash_setting(device.read32, chip, end):
         raise RigError(
-            f"The chip's option bytes have {setting}, which hil cannot program. Nothing was erased.",
+            f"hil cannot program this chip, which has {setting}. Nothing was erased.",
             f"{from_ram} hil changes no option byte; STM32CubeProgrammer can.",
         )
     protected = [each for each in family.protected_sectors(device.read32, chip) if each.start in addresses]
@@ -69,7 +71,9 @@ def write_sectors(device: Device, intended: Sectors, present: Sectors) -> None:
     from pyocd.core.exceptions import FlashFailure, TargetError
 
     pending = {address: data for address, data in intended.items() if data != present[address]}
-    erased = {address for address in pending if is_blank(present[address])}
+    family = device.slot.board.chip.flash_family
+    # A word with ECC may read as erased, and yet have been programmed.
+    erased = {address for address in pending if is_blank(present[address]) and not family.ecc_word_bytes}
     for attempt in range(_ATTEMPTS):
         if attempt:
             log.warning("%d sectors read back wrong; trying again at a lower SWD clock", len(pending))
@@ -86,6 +90,7 @@ def write_sectors(device: Device, intended: Sectors, present: Sectors) -> None:
         found = {address: device.read(address, len(data)) for address, data in pending.items()}
         pending = {address: data for address, data in pending.items() if data != found[address]}
         if not pending:
+            family.after_programming(device)
             device.reset_and_halt()  # locks the flash again, and leaves the algorithm's RAM
             return
         erased = set()
@@ -94,6 +99,7 @@ def write_sectors(device: Device, intended: Sectors, present: Sectors) -> None:
 
 
 def _program(device: Device, sectors: Sectors, erased: set[int]) -> None:
+    word_bytes = device.slot.board.chip.flash_family.ecc_word_bytes or PAGE_BYTES
     with _algorithm(device) as flash:
         flash.init(flash.Operation.ERASE)
         for address in sorted(sectors.keys() - erased):
@@ -102,16 +108,28 @@ def _program(device: Device, sectors: Sectors, erased: set[int]) -> None:
         flash.init(flash.Operation.PROGRAM)
         for address, data in sorted(sectors.items()):
             log.info("Programming the sector at 0x%08X", address)
-            for offset in range(0, len(data), PAGE_BYTES):
-                if not is_blank(page := data[offset : offset + PAGE_BYTES]):
-                    flash.program_page(address + offset, list(page))
+            for offset, piece in _pieces_to_program(data, word_bytes):
+                flash.program_page(address + offset, list(piece))
+
+
+def _pieces_to_program(data: bytes, word_bytes: int) -> Iterator[tuple[int, bytes]]:
+    """Runs of words that are not blank, each within one buffer.
+
+    A blank word with ECC must stay erased: the user's firmware may program it later, as an EEPROM would.
+    """
+    for page in range(0, len(data), PAGE_BYTES):
+        offsets = range(page, min(page + PAGE_BYTES, len(data)), word_bytes)
+        for blank, run in groupby(offsets, lambda offset: is_blank(data[offset : offset + word_bytes])):
+            if not blank:
+                words = list(run)
+                yield words[0], data[words[0] : words[-1] + word_bytes]
 
 
 @contextmanager
 def _algorithm(device: Device) -> Iterator[Any]:
     """One algorithm serves every sector.
 
-    It needs a chip fresh from reset: it sets zero wait states, and unlocks the flash without looking.
+    pyOCD's need a chip fresh from reset: they set zero wait states, and unlock the flash without looking.
     """
     from pyocd.flash.flash import Flash
 

@@ -31,6 +31,12 @@ def stlink_model(link: Any) -> str:
     return str(link._device.version_name)
 
 
+def bypasses_data_cache(probe: Any) -> bool:
+    """An old ST-Link cannot mark its accesses as cacheable, and pyOCD does not say so."""
+    link = stlink_of(probe)
+    return bool(link and link.jtag_version < link.MIN_JTAG_VERSION_MEM_CSW[link.hw_version])
+
+
 def finish_transfers_before_signals(link: Any) -> None:
     """Left waiting for a command's data, an ST-Link takes the next commands for it, and seems dead."""
     link._device.transfer = _uninterrupted()(link._device.transfer)

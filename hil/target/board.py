@@ -34,10 +34,23 @@ class Clock(_Table):
 
 
 class Uart(_Table):
-    usart: Literal[1, 2, 3]
+    port: Literal[1, 2, 3, "lpuart1"] = Field(alias="usart")
     tx: Pin
     rx: Pin
     wired_to_probe: bool
+
+    @property
+    def is_lpuart(self) -> bool:
+        return self.port == "lpuart1"
+
+    @property
+    def usart(self) -> int:
+        """The number of the USART or LPUART."""
+        return 1 if self.port == "lpuart1" else self.port
+
+    @property
+    def name(self) -> str:
+        return "LPUART1" if self.is_lpuart else f"USART{self.usart}"
 
     @model_validator(mode="after")
     def _check_pins(self) -> Self:

@@ -32,7 +32,8 @@ class ClockLimits:
     wait_state_mhz: tuple[int, ...]  # the highest clock for 0, 1, 2... wait states
     vco_min_mhz: int = 100
     voltage_scale_bits: int = 0  # the value of PWR's field VOS that allows max_mhz
-    overdrive_above_mhz: int | None = None
+    overdrive_above_mhz: int | None = None  # some manuals say boost
+    ahb_step_above_mhz: int | None = None  # a faster clock must be reached by way of half of it
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,7 @@ class Family:
 class FlashFamily(Family, ABC):
     firmware: ClassVar[str]  # its folder in firmware/platform
     hsi_hz: ClassVar[int]  # the internal oscillator that feeds the PLL
+    ecc_word_bytes: ClassVar[int] = 0  # flash with ECC is programmed in these units, once after each erase
 
     @abstractmethod
     def erase_units(self, chip: Chip) -> EraseUnits:
@@ -146,9 +147,17 @@ class FlashFamily(Family, ABC):
     def protected_sectors(self, read32: Read32, chip: Chip) -> list[range]:
         """The sectors that the option bytes protect from erasing and programming."""
 
-    def unhandled_flash_setting(self, read32: Read32, chip: Chip) -> str | None:
-        """Names an option that gives the flash other sectors or addresses than `chip.sectors`."""
+    def unhandled_flash_setting(self, read32: Read32, chip: Chip, end: int) -> str | None:
+        """Names a setting that gives the flash below `end` other sectors or addresses than `chip.sectors`."""
         return None
+
+    def after_programming(self, registers: Registers) -> None:
+        """Does what the chip needs to start from its new flash at the next reset."""
+        return
+
+    def uncached_ram_kib(self, chip: Chip) -> int:
+        """How much of the main RAM, from its start, no data cache ever holds."""
+        return chip.ram_kib
 
     @abstractmethod
     def plls(self, chip: Chip, source_hz: int, output_hz: int, *, external: bool) -> Iterator[Pll]:
@@ -162,9 +171,9 @@ class FlashFamily(Family, ABC):
     def read_clock_tree(self, read32: Read32, board: Board) -> ClockTree:
         """Reads the clocks from the registers, for firmware that cannot report them."""
 
-    def usart_bus(self, uart: Uart) -> Literal[1, 2]:
-        """The APB that clocks the serial port."""
-        return 2 if uart.usart == 1 else 1
+    def usart_clock_hz(self, uart: Uart, apb1_hz: int, apb2_hz: int) -> int:
+        """The clock from which the serial port makes its baud rate."""
+        return apb2_hz if uart.usart == 1 else apb1_hz
 
     @abstractmethod
     def serial_settings(self, uart: Uart) -> dict[str, int]:

@@ -43,25 +43,28 @@ def _serial_values(board: Board) -> dict[str, int]:
     if uart is None:
         return {"USART": 0}
     try:
-        values = {"USART": uart.usart, **board.chip.flash_family.serial_settings(uart)}
+        values = board.chip.flash_family.serial_settings(uart)
     except ValueError as error:
         raise InputError(f"Board {board.name}: {error}.", "Correct [uart] in its board file.") from error
+    values |= {"USART": uart.usart, "LPUART": int(uart.is_lpuart)}
     for line, pin in (("TX", uart.tx), ("RX", uart.rx)):
         values |= {f"{line}_PORT": ord(pin[1]) - ord("A"), f"{line}_PIN": int(pin[2:])}
     return values
 
 
 def _initializer(board: Board, plan: ClockPlan) -> str:
-    on_apb2 = board.uart is not None and board.chip.flash_family.usart_bus(board.uart) == 2
+    buses_hz = plan.core_hz // plan.apb1_divider, plan.core_hz // plan.apb2_divider
+    usart_hz = board.chip.flash_family.usart_clock_hz(board.uart, *buses_hz) if board.uart else buses_hz[0]
     fields = {
         "core_hz": plan.core_hz,
-        "usart_hz": plan.core_hz // (plan.apb2_divider if on_apb2 else plan.apb1_divider),
+        "usart_hz": usart_hz,
         **{f"pll_{name}": factor for name, factor in plan.pll._asdict().items()},
         "hpre": _prescaler(AHB_DIVIDERS.index(plan.ahb_divider), enable=0b1000),
         "ppre1": _prescaler(APB_DIVIDERS.index(plan.apb1_divider), enable=0b100),
         "ppre2": _prescaler(APB_DIVIDERS.index(plan.apb2_divider), enable=0b100),
         "wait_states": plan.wait_states,
         "overdrive": int(plan.overdrive),
+        "ahb_step": int(plan.ahb_step),
         "external": int(plan.external),
     }
     return ", ".join(f".{name} = {value}" for name, value in fields.items())

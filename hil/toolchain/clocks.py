@@ -8,6 +8,7 @@ from hil.target.chip import ClockLimits
 from hil.target.family import MHZ, Pll
 
 LOWEST_MHZ = 4  # any slower, and the USART's divider is too coarse for 115200 baud
+_FASTEST_BUS_MHZ = 150  # much faster, and the divider for 2400 baud does not fit in 16 bits
 AHB_DIVIDERS = (1, 2, 4, 8, 16)
 APB_DIVIDERS = (1, 2, 4, 8, 16)
 
@@ -22,6 +23,7 @@ class ClockPlan:
     apb2_divider: int
     wait_states: int
     overdrive: bool
+    ahb_step: bool
 
 
 def plan_clocks(board: Board, mhz: int | None) -> tuple[ClockPlan, ClockPlan]:
@@ -91,7 +93,8 @@ def _plan_around(board: Board, pll: Pll, mhz: int, ahb_divider: int, external: b
         return None
 
     def apb_divider(limit_mhz: int) -> int:
-        return next((d for d in APB_DIVIDERS if mhz / d <= round(limit_mhz * share)), APB_DIVIDERS[-1])
+        most_mhz = min(round(limit_mhz * share), _FASTEST_BUS_MHZ)
+        return next((d for d in APB_DIVIDERS if mhz / d <= most_mhz), APB_DIVIDERS[-1])
 
     return ClockPlan(
         external=external,
@@ -102,4 +105,5 @@ def _plan_around(board: Board, pll: Pll, mhz: int, ahb_divider: int, external: b
         apb2_divider=apb_divider(limits.apb2_max_mhz),
         wait_states=sum(flash_mhz > limit for limit in limits.wait_state_mhz),
         overdrive=overdrive,
+        ahb_step=ahb_divider == 1 and mhz > (limits.ahb_step_above_mhz or limits.max_mhz),
     )

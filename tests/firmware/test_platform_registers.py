@@ -1,4 +1,4 @@
-"""Every address and bit of stm32.h, as the compiler sees it, against ST's SVD files."""
+"""Every address and bit of the platform's headers, as the compiler sees it, against ST's SVD files."""
 
 import re
 import zipfile
@@ -12,9 +12,16 @@ from hil.target.core import M3
 from hil.toolchain.compilers import find_toolchain, run_tool
 
 PLATFORM = shipped("firmware") / "platform"
+SHARED = ("stm32.h", "gpio.h")
+F1 = ("f1/registers.h", "stm32.h", "usart_sr_dr.h")
+F4 = ("f4/registers.h", "f4/system.h", "usart_sr_dr.h", *SHARED)
+L4 = ("l4/registers.h", "usart_isr.h", *SHARED)
 # Taken from the manuals alone: no SVD has them. The F407 has no over-drive, and one bit of VOS.
 NOT_IN_SVD = {"HSI_HZ", "UID_BASE", "GPIO_BASE"}
 NOT_ON_F407 = {"PWR_CR_VOS", "PWR_CR_ODEN", "PWR_CR_ODSWEN", "PWR_CSR_ODRDY", "PWR_CSR_ODSWRDY"}
+# pyOCD has no SVD of an L4+, G4 or F7. The first two add these registers, and a bit to these fields.
+NOT_ON_L4 = {"PWR_CR5", "PWR_CR5_R1MODE", "USART_PRESC", "RCC_PLLCFGR_PLLM", "FLASH_ACR_LATENCY"}
+WRONG_IN_L4_SVD = {"DBGMCU_IDCODE_DEV_ID"}  # it has 16 bits there, and 12 in the manual
 
 
 def svd_values(name):
@@ -27,7 +34,7 @@ def svd_values(name):
         values[f"{owner}_BASE"] = base
         group = re.sub(r"^(USART|GPIO).$", r"\1", owner)
         for register in peripheral.iter("register"):
-            short = register.findtext("name")
+            short = register.findtext("name").replace("APB1ENR1", "APB1ENR")
             full = short if short.startswith("DBGMCU") else f"{'DBGMCU' if group == 'DBG' else group}_{short}"
             values[full] = int(register.findtext("addressOffset"), 0) + (base if group == owner else 0)
             for field in register.iter("field"):
@@ -39,18 +46,24 @@ def svd_values(name):
 
 
 @pytest.mark.parametrize(
-    ("family", "svd", "absent"),
-    [("f1", "STM32F103xx.svd", set()), ("f4", "STM32F41x.svd", NOT_ON_F407), ("f4", "STM32F429x.svd", set())],
+    ("headers_used", "svd", "absent"),
+    [
+        (F1, "STM32F103xx.svd", set()),
+        (F4, "STM32F41x.svd", NOT_ON_F407),
+        (F4, "STM32F429x.svd", set()),
+        (L4, "STM32L4x5.svd", NOT_ON_L4 | WRONG_IN_L4_SVD),
+        (L4, "STM32L4x2.svd", NOT_ON_L4 | WRONG_IN_L4_SVD | {"RCC_APB1ENR_USART3EN"}),
+    ],
 )
-def test_registers_agree_with_the_svd(tmp_path, family, svd, absent):
-    headers = (PLATFORM / "stm32.h").read_text() + (PLATFORM / family / "registers.h").read_text()
+def test_registers_agree_with_the_svd(tmp_path, headers_used, svd, absent):
+    headers = "".join((PLATFORM / name).read_text() for name in headers_used)
     macros = dict(re.findall(r"^#define (\w+)(\(\w+\))? ", headers, re.MULTILINE))
     names = sorted(macros.keys() - NOT_IN_SVD - absent)
     values = svd_values(svd)
     assert len(names) > 45
     assert [name for name in names if name not in values] == []
 
-    lines = ['#include "stm32.h"', "#undef REGISTER", "#define REGISTER(address) (address)"]
+    lines = ['#include "gpio.h"', "#undef REGISTER", "#define REGISTER(address) (address)"]
     lines += [f'_Static_assert({n}{"(0)" if macros[n] else ""} == {values[n]:#x}u, "{n}");' for n in names]
     (tmp_path / "check.c").write_text("\n".join(lines) + "\n")
     (tmp_path / "board_config.h").write_text("")
@@ -59,7 +72,7 @@ def test_registers_agree_with_the_svd(tmp_path, family, svd, absent):
         *toolchain.target_flags(M3),
         *toolchain.header_flags(),
         f"-I{PLATFORM}",
-        f"-I{PLATFORM / family}",
+        f"-I{(PLATFORM / headers_used[0]).parent}",
         f"-I{tmp_path}",
     ]
     done = run_tool([*toolchain.compiler, *flags, "-fsyntax-only", str(tmp_path / "check.c")])

@@ -2,6 +2,8 @@
 #ifndef HIL_STM32F1_H
 #define HIL_STM32F1_H
 
+#include "usart_sr_dr.h"
+
 #define HSI_HZ   8000000u
 #define UID_BASE 0x1FFFF7E8u
 
@@ -9,6 +11,8 @@
 #define RCC_CFGR             REGISTER(RCC_BASE + 0x04u)
 #define RCC_APB2ENR          REGISTER(RCC_BASE + 0x18u)
 #define RCC_APB1ENR          REGISTER(RCC_BASE + 0x1Cu)
+#define RCC_CR_HSION         BIT(0)
+#define RCC_CR_HSIRDY        BIT(1)
 #define RCC_CFGR_PPRE1       (7u << 8)
 #define RCC_CFGR_PPRE2       (7u << 11)
 #define RCC_CFGR_PLLSRC      BIT(16)
@@ -17,6 +21,7 @@
 #define RCC_APB2ENR_AFIOEN   BIT(0)
 #define RCC_APB2ENR_IOPAEN   BIT(2)
 #define RCC_APB2ENR_USART1EN BIT(14)
+enum { SW_HSI = 0, SW_PLL = 2 };
 
 #define FLASH_ACR         REGISTER(0x40022000u)
 #define FLASH_ACR_LATENCY (7u << 0)

@@ -96,7 +96,9 @@ class Stm32F1(FlashFamily):
         )
 
     def serial_settings(self, uart: "Uart") -> dict[str, int]:
-        choices = _REMAPS.get(uart.usart, {})
+        if uart.is_lpuart:
+            raise ValueError("an F1 has no LPUART")
+        choices = _REMAPS[uart.usart]
         if (uart.tx, uart.rx) not in choices:
             pairs = ", or ".join(" and ".join(pair) for pair in choices)
             raise ValueError(f"USART{uart.usart} of an F1 cannot use {uart.tx} and {uart.rx}; it has {pairs}")

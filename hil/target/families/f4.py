@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any
 
-from hil.target.chip import Chip, ClockLimits, Die
+from hil.target.chip import FLASH_BASE, KIB, Chip, ClockLimits, Die
 from hil.target.core import M4F
 from hil.target.family import (
     AHB_DIVIDERS_BY_HPRE,
@@ -29,10 +29,12 @@ RCC_CSR = 0x4002_3874
 FLASH_ACR = 0x4002_3C00
 FLASH_OPTCR = 0x4002_3C14  # from bit 16, a 0 protects a sector
 FLASH_OPTCR1 = 0x4002_3C18  # the same for the second bank
+OPTCR_DB1M = 1 << 30
 OPTCR_SPRMOD = 1 << 31  # inverts those bits: a 1 protects, against reading too
 
 REVISION_A_DEV_ID = 0x411  # the first F405 and F407 report the F2's device ID
 _F413 = 0x463
+_WITH_TWO_BANKS = (0x419, 0x434)
 _BANK_SECTORS_KIB = (16, 16, 16, 16, 64, 128, 128, 128, 128, 128, 128, 128)
 _VCO_MAX_HZ = 432 * MHZ
 _USB_MAX_HZ = 48 * MHZ
@@ -48,9 +50,13 @@ class Stm32F4(FlashFamily):
         if bits(idcode, 11, 0) == REVISION_A_DEV_ID:
             yield "The chip is an F407 of revision A, whose flash prefetch ST says not to use."
 
-    def erase_units(self, chip: Chip) -> EraseUnits:
+    def sector_sizes_kib(self, chip: Chip) -> tuple[int, ...]:
+        """As in the largest part. A smaller one has the first few."""
         # The F413's one bank goes on past 1 MiB, where pyOCD's algorithms expect a second bank.
-        sizes = _BANK_SECTORS_KIB if chip.dev_id == _F413 else 2 * _BANK_SECTORS_KIB
+        return _BANK_SECTORS_KIB if chip.dev_id == _F413 else 2 * _BANK_SECTORS_KIB
+
+    def erase_units(self, chip: Chip) -> EraseUnits:
+        sizes = self.sector_sizes_kib(chip)
         present = (kib for kib, end in zip(sizes, accumulate(sizes), strict=True) if end <= chip.flash_kib)
         return tuple((len(list(alike)), kib) for kib, alike in groupby(present))
 
@@ -68,6 +74,12 @@ class Stm32F4(FlashFamily):
         if optcr & OPTCR_SPRMOD:
             writable = ~writable
         return [each for number, each in enumerate(chip.sectors) if not bits(writable, number)]
+
+    def unhandled_flash_setting(self, read32: Read32, chip: Chip, end: int) -> str | None:
+        optcr = read32(FLASH_OPTCR) if chip.dev_id in _WITH_TWO_BANKS else 0
+        if optcr & OPTCR_DB1M and chip.flash_kib == 1024 and end > FLASH_BASE + 512 * KIB:
+            return "the option DB1M=1 (a second bank from 512 KiB on)"
+        return None
 
     def plls(self, chip: Chip, source_hz: int, output_hz: int, *, external: bool) -> Iterator[Pll]:
         """The fastest VCO and the slowest input first: a large n is within every edition of the manuals."""
@@ -98,6 +110,8 @@ class Stm32F4(FlashFamily):
         )
 
     def serial_settings(self, uart: "Uart") -> dict[str, int]:
+        if uart.is_lpuart:
+            raise ValueError(f"an {self.name} has no LPUART")
         return {}  # USART1 to 3 are alternate function 7 on every pin
 
 
