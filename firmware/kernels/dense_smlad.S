@@ -184,18 +184,18 @@
     adc.w   \sum, low_word, \sum, lsl #1
 .endm
 
-/* The rare scale that leaves nothing to shift right. It overflows just as CMSIS-NN does. */
+/* The rare scale that leaves nothing to shift right. Single rounding takes its half from the carry, so a
+ * result of 2^30 or more keeps its sign. Double rounding overflows just as its reference does. */
 .macro rescale_large sum, place
 .Llarge_scale\place:
 #ifdef CMSIS_NN_USE_SINGLE_ROUNDING
     smull   low_word, \sum, \sum, multiplier
-    adds    shift, #31
+    rsb     bias, shift, #0
+    adds    shift, #32
+    lsl     \sum, \sum, bias
     lsrs    low_word, shift
-    rsb     shift, shift, #32
-    lsl     \sum, \sum, shift
-    adds    low_word, #1
-    add     \sum, low_word
-    add     \sum, offset, \sum, asr #1
+    orr     \sum, \sum, low_word
+    adc     \sum, \sum, offset
 #else
     negs    shift, shift
     lsl     \sum, \sum, shift

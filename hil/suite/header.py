@@ -1,6 +1,5 @@
 """A user's model119.h: its #defines and constant arrays, and the suite that they make."""
 
-import ast
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.errors import InputError
+from hil.suite.c_expression import Number, evaluate, literal
 from hil.suite.limits import MAX_HEADER_BYTES, check_file
 from hil.suite.suite import Reference, Suite, SuiteModel
 
@@ -24,7 +24,9 @@ _ATTRIBUTE = re.compile(
     r"\b(?:__attribute__|__ALIGNED|_Alignas|alignas)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 )
 _ARRAY = re.compile(r"\b(\w++)\s*+((?:\[[^\[\]]*+\]\s*+)++)=\s*+\{([^;]*+)(;?)")
-_INTEGER = re.compile(r"([-+]?)(0[xX][0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)[uUlL]*")
+# A size may also be an enumerator or a constant variable.
+_NAMED_CONSTANT = re.compile(r"\b([AB]_[A-Z_0-9]++|N_TEST)\s*+=([^,;{}]++)(?=[,;}])")
+_MODEL_PART = re.compile(r"[AB]_(IN|HID|TEST_X|TFL|QIN|[WB]\d)")
 _CAST = re.compile(r"\(\s*(?:float|double|int|u?int\d+_t)\s*\)")
 _PUNCTUATION = re.compile(r"[(){}]|(?<=[-+])\s+")
 
@@ -34,10 +36,21 @@ class Header:
     """Arrays are flat, and int64 or, if any number in them has a fraction or an exponent, float32."""
 
     path: Path
-    defines: Mapping[str, int | float]
+    defines: Mapping[str, Number]
     arrays: Mapping[str, NDArray[Any]]
+    unevaluated: Mapping[str, str]  # the other defines, each with the reason
+
+    def mentions(self, model: str) -> bool:
+        """Whether anything in the header belongs to model "a" or "b"."""
+        names = (*self.defines, *self.unevaluated, *self.arrays)
+        return any(name.startswith(f"{model.upper()}_") and _MODEL_PART.fullmatch(name) for name in names)
 
     def size(self, name: str) -> int:
+        if name in self.unevaluated:
+            raise InputError(
+                f"{self.path}: {name} {self.unevaluated[name]}.",
+                "Define it once, as a number or as arithmetic on other numbers in this header.",
+            )
         value = self.defines.get(name)
         if not isinstance(value, int) or value < 1:
             raise InputError(f"{self.path} does not #define {name} as a positive whole number.")
@@ -59,19 +72,36 @@ class Header:
 def read_header(path: Path) -> Header:
     """Takes the numbers that are written out. What it cannot evaluate is left to the compiler."""
     check_file(path, MAX_HEADER_BYTES)
-    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", "")
-    text = _DISABLED.sub("#", _COMMENT_OR_STRING.sub(" ", text))
-    defines: dict[str, int | float] = {}
-    for name, expression in _DEFINE.findall(text):
-        if (value := _evaluate(expression, defines)) is not None:
-            defines[name] = value
+    text = _code_of(path)
+    code = _ATTRIBUTE.sub(" ", _DIRECTIVE.sub("", text))
+    constants = [(name, f"({expression})") for name, expression in _NAMED_CONSTANT.findall(code)]
+    macros, defines, unevaluated = _definitions([*_DEFINE.findall(text), *constants])
     arrays = {}
-    for name, sizes, body, end in _ARRAY.findall(_ATTRIBUTE.sub(" ", _DIRECTIVE.sub("", text))):
+    for name, sizes, body, end in _ARRAY.findall(code):
         if not end or not body.rstrip().endswith("}"):
             raise InputError(f"{path} is cut short or damaged: the array {name} does not end.")
         if re.fullmatch(r"[AB]_[A-Z_0-9]+|TEST_Y", name):
-            arrays[name] = _array(f"{path}: {name}", sizes, body, defines)
-    return Header(path, defines, arrays)
+            arrays[name] = _array(f"{path}: {name}", sizes, body, macros)
+    return Header(path, defines, arrays, unevaluated)
+
+
+def _definitions(found: list[tuple[str, str]]) -> tuple[dict[str, str], dict[str, Number], dict[str, str]]:
+    """By name: the text of each macro, its value, or why it has none."""
+    macros = dict(found)
+    # Which branch of an #if holds depends on the compiler's options, so two values are ambiguous.
+    unevaluated = {
+        name: "is defined more than once, with different values"
+        for name, expression in found
+        if expression != macros[name] and evaluate(expression, macros) != evaluate(macros[name], macros)
+    }
+    macros = {name: expression for name, expression in macros.items() if name not in unevaluated}
+    defines = {}
+    for name, expression in macros.items():
+        if (value := evaluate(expression, macros)) is None:
+            unevaluated[name] = f"is {expression.strip()[:60]!r}, which hil cannot evaluate"
+        else:
+            defines[name] = value
+    return macros, defines, unevaluated
 
 
 def user_suite(source: Path) -> Suite:
@@ -83,11 +113,23 @@ def user_suite(source: Path) -> Suite:
             "A C file is run as an infer119.c, whose weights, windows and stored outputs are in that header.",
         )
     header = read_header(source.with_name(HEADER))
-    names = [name for name in "ab" if f"{name.upper()}_IN" in header.defines]
+    names = [name for name in "ab" if header.mentions(name)]
     if not names:
         raise InputError(f"{header.path} defines neither A_IN nor B_IN, so it describes no model.")
     models = tuple(_model(header, name) for name in names)
-    return Suite(source.name, Reference("stored", ""), models, "user", source.absolute())
+    code = _code_of(source)
+    notes = tuple(
+        f"{source.name} names classify_{name}, but {HEADER} has no model {name}, so it is not tested."
+        for name in "ab"
+        if name not in names and re.search(rf"\bclassify_{name}\b", code)
+    )
+    return Suite(source.name, Reference("stored", ""), models, "user", source.absolute(), notes)
+
+
+def _code_of(path: Path) -> str:
+    """The file's text without comments, strings and `#if 0` parts."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", "")
+    return _DISABLED.sub("#", _COMMENT_OR_STRING.sub(" ", text))
 
 
 def _model(header: Header, name: str) -> SuiteModel:
@@ -113,62 +155,17 @@ def _model(header: Header, name: str) -> SuiteModel:
     )
 
 
-def _array(where: str, sizes: str, body: str, defines: Mapping[str, int | float]) -> NDArray[Any]:
+def _array(where: str, sizes: str, body: str, macros: Mapping[str, str]) -> NDArray[Any]:
     items = [item.strip() for item in _PUNCTUATION.sub("", _CAST.sub("", body)).split(",")]
-    values: list[int | float] = []
+    values: list[Number] = []
     for item in filter(None, items):
-        value = defines.get(item, _literal(item))
+        value = evaluate(item, macros) if item in macros else literal(item)
         if value is None:
             raise InputError(f"{where}[{len(values)}] is {item[:40]!r}, which is not a number.")
         values.append(value)
     # C would fill a short list with zeros, but here it means that a line was lost.
-    declared = _evaluate("(" + ")*(".join(re.findall(r"\[([^\]]*)\]", sizes)) + ")", defines)
+    declared = evaluate("(" + ")*(".join(re.findall(r"\[([^\]]*)\]", sizes)) + ")", macros)
     if declared is not None and declared != len(values):
         raise InputError(f"{where} is declared with {declared:,} values and lists {len(values):,}.")
     with np.errstate(over="ignore"):
         return np.array(values, np.int64 if all(type(value) is int for value in values) else np.float32)
-
-
-def _literal(text: str) -> int | float | None:
-    if len(text) > 64:
-        return None
-    if integer := _INTEGER.fullmatch(text):
-        sign, digits = integer.groups()
-        value = int(sign + digits, 16 if "x" in digits.lower() else 8 if digits[0] == "0" else 10)
-        return value if abs(value) < 2**63 else None
-    try:
-        number = text.rstrip("fFlL")
-        return float.fromhex(number) if "x" in number.lower() else float(number)
-    except (ValueError, OverflowError):
-        return None
-
-
-def _evaluate(expression: str, defines: Mapping[str, int | float]) -> int | float | None:
-    """A number, an earlier define, or sums and products of them."""
-
-    def substitute(token: re.Match[str]) -> str:
-        return repr(defines.get(token[0], _literal(token[0])))
-
-    def value(node: ast.expr) -> int | float:
-        match node:
-            case ast.Constant(int() | float() as number):
-                return number
-            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-                return -value(operand) if isinstance(sign, ast.USub) else value(operand)
-            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() as operator, right):
-                a, b = value(left), value(right)
-                return (
-                    a * b
-                    if isinstance(operator, ast.Mult)
-                    else a + b
-                    if isinstance(operator, ast.Add)
-                    else a - b
-                )
-        raise ValueError(node)
-
-    python = re.sub(r"[\d.](?:[eEpP][-+]|[\w.])*|\w+", substitute, _CAST.sub("", expression)).strip()
-    try:
-        result = value(ast.parse(python, mode="eval").body) if len(python) < 200 else None
-    except (SyntaxError, ValueError):
-        return None
-    return result if result is not None and abs(result) < 2**63 else None

@@ -35,7 +35,7 @@ class _Package:
 
 _PACKAGES = {
     "litert": _Package("ai_edge_litert", "pip install ai-edge-litert"),
-    "tensorflow": _Package("tensorflow", "pip install tensorflow-cpu==2.21.0  (hil's `train` extra)"),
+    "tensorflow": _Package("tensorflow", "pip install tensorflow==2.21.0  (hil's `train` extra)"),
     "tflm": _Package(
         "tflite_micro", "pip install --pre tflite-micro  (hil's `tflm` extra; Linux x86-64 only)"
     ),

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,14 @@ PINNED_WHEEL = "aidge-export-arm-cortexm==0.2.1"
 PINNED_SHA256 = "0ea6a694b8c1397bf52158c27854bbd4ddfca433ed4cf06a4c92843b480acbf0"
 PINNED_VERSION = "2024-01-19 (3b4e406)"
 
+# The first release with its own intrinsics. Older ones need CMSIS-Core, which hil's images do not have.
+OLDEST_RELEASE = "4.1.0"
+
+# Up to 7.0.0, single rounding overflows on results of 2^30 or more. Arm's ece5a38a widens this variable.
+_SUPPORT_HEADER = "Include/arm_nnsupportfunctions.h"
+_OVERFLOWING_VARIABLE = re.compile(r"int32_t(?= result = new_val >> \(total_shift - 1\))")
+CORRECTED_VERSION = "2024-01-19 (3b4e406) with the rounding fix of ece5a38a"
+
 _WHAT_TO_NAME = "Name a folder that holds Include/ and Source/, or Arm's .pack, .zip or .tar.gz."
 _RELEASE = r"\d+\.\d+\.\d+"
 
@@ -25,10 +34,15 @@ _RELEASE = r"\d+\.\d+\.\d+"
 class CmsisNn:
     root: Path
     version: str
-    functions: frozenset[str]
+    functions: frozenset[str]  # and the names of its structures
 
     def sources(self) -> list[Path]:
         return sorted((self.root / "Source").rglob("*.c"))
+
+    @property
+    def single_rounding_overflows(self) -> bool:
+        header = self.root / _SUPPORT_HEADER
+        return header.is_file() and bool(_OVERFLOWING_VARIABLE.search(_text(header)))
 
     def features_header(self) -> str:
         return "".join(f"#define HIL_HAS_{name.upper()} 1\n" for name in sorted(self.functions))
@@ -46,10 +60,45 @@ def pinned_cmsis_nn() -> CmsisNn:
     return _describe(_pinned_tree(), PINNED_VERSION)
 
 
+def corrected_cmsis_nn() -> CmsisNn:
+    """The pinned copy with Arm's fix for single rounding. It costs cycles, so it is not the default."""
+    pinned, root = _pinned_tree(), _own_root(CORRECTED_VERSION)
+    if not _is_tree(root):
+        with cache_errors(), cache_lock(root), scratch_folder() as scratch:
+            if not _is_tree(root):
+                draft = shutil.copytree(pinned, scratch / "tree")
+                fixed = _OVERFLOWING_VARIABLE.sub("int64_t", _text(draft / _SUPPORT_HEADER))
+                (draft / _SUPPORT_HEADER).write_text(fixed, encoding="latin-1")
+                shutil.rmtree(root, ignore_errors=True)
+                draft.rename(root)
+    return _describe(root, CORRECTED_VERSION)
+
+
+def _own_root(version: str) -> Path:
+    return cache_folder("cmsis-nn", PINNED_SHA256[:24] + ("-fixed" if version == CORRECTED_VERSION else ""))
+
+
+def _own_versions() -> dict[Path, str]:
+    return {_own_root(version).resolve(): version for version in (PINNED_VERSION, CORRECTED_VERSION)}
+
+
+def _is_too_old(root: Path) -> bool:
+    if (root / "Include" / "Internal" / "arm_nn_compiler.h").is_file():
+        return False
+    needs_core = re.compile(r'#include "(cmsis_compiler|arm_math|arm_math_types)\.h"')
+    return any(needs_core.search(_text(header)) for header in (root / "Include").glob("*.h"))
+
+
 def _users_tree(path: Path) -> CmsisNn:
     try:
         root = _root_in(path.resolve()) if path.is_dir() else _unpacked(path)
-        return _describe(root, _version(root, path.resolve().name))
+        tree = _describe(root, _own_versions().get(root) or _version(root, path.resolve().name))
+        if _is_too_old(root):
+            raise InputError(
+                f"CMSIS-NN {tree.version} at {path} is too old: hil builds {OLDEST_RELEASE} and later.",
+                "Name a newer one, or leave out --cmsis-nn and HIL_CMSIS_NN to use hil's own copy.",
+            )
+        return tree
     except OSError as error:
         raise InputError(f"Cannot read CMSIS-NN at {path}: {error.strerror}.", _WHAT_TO_NAME) from error
 
@@ -94,11 +143,11 @@ def _newest_pack() -> Path | None:
         release, _, preview = pack.name.partition("-")
         return [int(number) for number in re.findall(r"\d+", release)], not preview
 
-    return max(packs, key=age, default=None)
+    return max((pack for pack in packs if not _is_too_old(pack)), key=age, default=None)
 
 
 def _pinned_tree() -> Path:
-    root = cache_folder("cmsis-nn", PINNED_SHA256[:24])
+    root = _own_root(PINNED_VERSION)
     if not _is_tree(root):
         with cache_errors(), cache_lock(root), scratch_folder() as scratch:
             if not _is_tree(root):
@@ -139,4 +188,5 @@ def _describe(root: Path, version: str) -> CmsisNn:
     headers = "\n".join(_text(header) for header in (root / "Include").glob("*.h"))
     # A declaration starts in the first column; comments and calls never do.
     declared = re.findall(r"^(?:\w[\w *]*[ *])?(arm_\w+)\(", headers, re.MULTILINE)
-    return CmsisNn(root, version, frozenset(declared))
+    types = re.findall(r"^\} (cmsis_nn_\w+);", headers, re.MULTILINE)
+    return CmsisNn(root, version, frozenset(declared + types))

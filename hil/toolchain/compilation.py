@@ -33,6 +33,7 @@ _SINGLE_ROUNDING = "-DCMSIS_NN_USE_SINGLE_ROUNDING"
 # Whatever the user chooses for the code under test, the harness has to keep up with the UART.
 _HARNESS_OPTIMIZATION = "-O2"
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\r\n\0]*)?", re.ASCII)
+_PER_TENSOR_DENSE = ("arm_fully_connected_s8", "arm_nn_vec_mat_mult_t_s8")
 _DENSE_FILES = ("arm_nn_vec_mat_mult_t*_s8.c", "dense_*")
 
 
@@ -125,15 +126,18 @@ class Compilation:
             flags += ["-include", str(shipped("firmware") / "kernels" / "cmsis_nn_compat.h")]
         return Unit(path, self._finish(path, tuple(flags)), "kernel", source.users)
 
-    def _library_unit(self, source: Path, overridden: set[str]) -> Unit:
+    def _library_unit(self, source: Path, given: set[str]) -> Unit:
+        """`given` are the symbols that the program and the user's files define."""
         flags = list(self.kernel_flags)
+        if source.name == "dense_compat.c" and given.intersection(_PER_TENSOR_DENSE):
+            flags.append("-DHIL_PER_TENSOR_DENSE_IS_REPLACED")
         if self._program.rounding == "single-in-dense" and _is_dense_file(source):
             flags.append(_SINGLE_ROUNDING)
         if source.is_relative_to(self._tree.root):
             flags += [f"-I{self._tree.root / 'Include'}", "-w"]
         else:
             flags += [*self._kernel_includes, *self._strict]
-        if overridden:
+        if overridden := given & self._library.symbols_of(source):
             # A weak function is never inlined, so even calls from within its own file reach the user's.
             pragmas = "".join(f"#pragma weak {name}\n" for name in sorted(overridden))
             flags += ["-include", str(store_texts({"weak.h": pragmas}) / "weak.h")]
@@ -169,7 +173,7 @@ class Compilation:
             if not wave:
                 return objects
             tried.update(wave)
-            units = [self._library_unit(source, given & self._library.symbols_of(source)) for source in wave]
+            units = [self._library_unit(source, given) for source in wave]
             objects = objects + [
                 each for each in compile_all(self._toolchain, units) if each.defines & missing
             ]

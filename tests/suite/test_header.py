@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from hil.errors import InputError
-from hil.suite.header import read_header
+from hil.suite.c_expression import evaluate
+from hil.suite.header import read_header, user_suite
 from hil.suite.opening import builtin_suite, open_suite
 from hil.suite.store import load_suite, save_suite
 from tests.support.suites import assert_same_models, write
@@ -42,6 +43,9 @@ def opened(folder, header, **options):
         HEADER.replace("[6]", "[N_TEST * B_IN]").replace("[4]", "[]").replace("16", "0x10"),
         HEADER.replace("[4] = { 1, -2, 16, -128 }", "[2][2] = { { 1, -2 }, { 020, (int8_t)-128 } }"),
         HEADER.replace("] =", "] __attribute__((aligned(4))) ="),
+        HEADER.replace("B_IN 3", "B_IN (7 / N_TEST)").replace("0.25f", "((float)1 / 4)"),
+        HEADER.replace("N_TEST 2", "N_TEST (B_IN > 2 ? 1 << 1 : 9)").replace("-50\n", "(-101 / 2)\n"),
+        HEADER.replace("#define B_IN 3", "enum { B_IN = 11 % 4 };"),
     ],
 )
 def test_any_spelling_gives_the_same_suite(tmp_path, header):
@@ -72,12 +76,27 @@ def test_any_spelling_gives_the_same_suite(tmp_path, header):
         (HEADER.replace("N_TEST 2", "N_TEST 3"), "has 6 values, but N_TEST asks for 3 windows of 3"),
         (HEADER.replace("N_TEST 2", "N_TEST 0"), "does not #define N_TEST"),
         (HEADER[: HEADER.index("#ifdef")], "no array B_TEST_X"),
+        (HEADER.replace("B_IN 3", "B_IN (sizeof(int) - 1)"), "B_IN is '(sizeof(int) - 1)', which hil cannot"),
+        (HEADER.replace("B_IN 3", "B_IN B_IN"), "which hil cannot evaluate"),
+        (HEADER + "#ifdef WIDE\n#define B_IN 6\n#endif\n", "B_IN is defined more than once"),
+        (HEADER + "#define A_IN FEATURES\n", "no array A_TEST_X"),
+        (HEADER + "float A_TEST_X[2] = {1, 2}; char A_TFL[2] = {1, 2};", "does not #define A_IN"),
         ("int x;\n", "neither A_IN nor B_IN"),
     ],
 )
 def test_a_wrong_header_is_refused(tmp_path, header, message):
     with pytest.raises(InputError, match=re.escape(message)):
         opened(tmp_path, header)
+
+
+def test_macros_expand_as_text():
+    assert evaluate("2 * SUM", {"SUM": "1 + LATER", "LATER": "0x3u"}) == 5
+
+
+def test_a_classifier_that_the_header_lacks_is_named(tmp_path):
+    write(tmp_path / "model119.h", HEADER)
+    (note,) = user_suite(write(tmp_path / "infer119.c", "int classify_a(void);\n")).notes
+    assert "has no model a, so it is not tested" in note
 
 
 def test_the_header_must_be_there(tmp_path):

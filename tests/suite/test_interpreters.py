@@ -74,7 +74,7 @@ def test_an_old_model_with_a_wrong_quantized_dimension_runs():
 
 @pytest.mark.parametrize(
     ("engine", "module", "package"),
-    [("tflm", "tflite_micro", "tflite-micro"), ("tensorflow", "tensorflow", "tensorflow-cpu")],
+    [("tflm", "tflite_micro", "tflite-micro"), ("tensorflow", "tensorflow", "tensorflow")],
 )
 def test_a_missing_extra_gives_the_install_command(monkeypatch, engine, module, package):
     monkeypatch.setitem(sys.modules, module, None)

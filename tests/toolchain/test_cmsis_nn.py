@@ -107,3 +107,14 @@ def test_without_the_pinned_wheel_the_cure_is_named(tmp_path, empty_cache, monke
     write_zip(tmp_path / f"{name}-py3-none-any.whl", TREE | metadata)
     with pytest.raises(RigError, match="does not have the pinned SHA-256"):
         find_cmsis_nn(None)
+
+
+def test_a_tree_that_needs_cmsis_core_is_refused_by_name_and_such_a_pack_is_passed_over(
+    tmp_path, monkeypatch
+):
+    old = write_folder(tmp_path / "ARM" / "CMSIS-NN" / "4.0.0")
+    (old / "Include" / "arm_nn_math_types.h").write_text('#include "cmsis_compiler.h"\n')
+    with pytest.raises(InputError, match=r"CMSIS-NN 4\.0\.0 at .* is too old: .* 4\.1\.0"):
+        find_cmsis_nn(old)
+    monkeypatch.setenv("CMSIS_PACK_ROOT", str(tmp_path))
+    assert find_cmsis_nn(None).version == PINNED_VERSION
