@@ -13,8 +13,9 @@ from unittest.mock import patch
 from hil.paths import data_dir
 from hil.probe.slots import Slot
 from hil.rack.history import History
-from hil.rack.outcome import JobOutcome, RackOutcome, SlotHealth
+from hil.rack.outcome import JobOutcome, RackOutcome
 from hil.rack.rack import Gate
+from hil.report.records import SlotHealth
 from hil.runner.options import RunOptions
 from hil.runner.results import Result
 from hil.runner.running import run_suite
@@ -25,7 +26,7 @@ NIGHTS, SLOTS, JOBS_A_SLOT = 365, 16, 3
 REPEATS = 3
 COMMANDS = ("history", "history --nights 365", "report", "report --nights 365")
 
-# Repeats the first night, with figures that wander, so that no plot is a flat line.
+# Repeats the first night, with metrics that wander, so that no plot is a flat line.
 _COPY_NIGHT = (
     """INSERT INTO nights SELECT :night, rack, rack_file, host, started, ended, git_commit, git_dirty, hil,
            verdict, error FROM nights WHERE id = 1""",

@@ -12,25 +12,13 @@ from hil.report.json_report import build_fields
 
 FORMAT = 1
 
+_OF_MODELS = ("dense", "arena_in_ccm", "function_sizes")  # fields of a build that a kernel has its own for
 _CSV_COLUMNS = (
-    *(
-        "board",
-        "kernel",
-        "shape",
-        "macs",
-        "exact",
-        "outcome",
-        "source",
-        "min",
-        "median",
-        "max",
-        "spread",
-        "cold",
-    ),
-    *("instructions", "cycles_per_mac", "speed_up", "times_smlad_limit", "code_bytes", "constant_bytes"),
-    *("change_percent", "clock_hz", "wait_states", "prefetch", "caches", "weights", "data", "rounding"),
-    *("toolchain", "optimization", "cmsis_nn", "dsp"),
-)
+    "board", "kernel", "shape", "macs", "exact", "outcome", "source", "min", "median", "max", "spread",
+    "cold", "instructions", "cycles_per_mac", "speed_up", "times_smlad_limit", "code_bytes", "constant_bytes",
+    "change_percent", "clock_hz", "wait_states", "prefetch", "caches", "weights", "data", "rounding",
+    "toolchain", "optimization", "cmsis_nn", "dsp",
+)  # fmt: skip
 
 
 def json_text(result: BenchResult) -> str:
@@ -94,7 +82,7 @@ def kernel_fields(result: BenchResult, each: Measurement) -> dict[str, Any]:
         "data": "ccm" if each.image.arena_in_ccm else "sram",
         "rounding": options.rounding,
         "optimization": options.build.optimize,
-        "build": {name: value for name, value in build_fields(each.image).items() if name != "dense"},
+        "build": {name: value for name, value in build_fields(each.image).items() if name not in _OF_MODELS},
     }
 
 

@@ -99,13 +99,13 @@ def command(**given: Any) -> None:
 
 
 def _bench(given: options.Given) -> BenchResult:
-    from hil.bench.baseline import Baseline
+    from hil.bench.baseline import BenchBaseline
     from hil.bench.plan import make_plans
     from hil.bench.running import run_bench
     from hil.cli.progress import board_progress
 
     choices = _choices(given)
-    baseline = given["baseline"] and Baseline.read(given["baseline"], given["threshold"])
+    baseline = given["baseline"] and BenchBaseline.read(given["baseline"], given["threshold"])
     selection = options.chosen_slots(given)
     announce_virtual(selection)
     with board_progress() as listener:

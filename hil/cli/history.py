@@ -43,7 +43,7 @@ def nights_option(default: int) -> Callable[[F], F]:
     )
 
 
-def _figure_options(function: F) -> F:
+def _metric_options(function: F) -> F:
     return together(
         click.option("--job", multiple=True, metavar="NAME", help="Only this job. Every filter repeats."),
         click.option("--board", multiple=True, metavar="NAME", help="Only this kind of board."),
@@ -68,14 +68,14 @@ def _figure_options(function: F) -> F:
 )
 @night_options
 @nights_option(30)
-@_figure_options
+@_metric_options
 @click.option(
     "--json",
     type=REPORT,
     is_flag=False,
     flag_value="-",
     metavar="[FILE]",
-    help="Write every figure as JSON too; with no FILE, print it instead.",
+    help="Write every metric as JSON too; with no FILE, print it instead.",
 )
 @click.pass_context
 def command(
@@ -125,15 +125,15 @@ def list_nights(rack: Path | None, night: int | date | None, nights: int) -> Non
 
     with History.open(create=False) as history:
         span = history.nights_up_to(history.night(night, rack), nights)
-        tallies = history.tallies(span)
-    show(render_nights(span, tallies))
+        verdict_counts = history.verdict_counts(span)
+    show(render_nights(span, verdict_counts))
 
 
 @command.command("accept")
 @night_options
-@_figure_options
+@_metric_options
 def accept(rack: Path | None, night: int | date | None, **filters: tuple[str, ...]) -> None:
-    """Make a night's figures the baselines.
+    """Make a night's metrics the baselines.
 
     Only jobs whose outputs were exact count. To undo it, accept the earlier night again.
     """

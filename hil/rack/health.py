@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from filelock import FileLock
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from hil.errors import InputError
 from hil.files import write_atomically
@@ -20,15 +20,24 @@ FORMAT = 1
 _LOCK_WAIT_S = 60
 
 
+def _check_time(text: str) -> str:
+    if text:
+        datetime.fromisoformat(text)
+    return text
+
+
+_Time = Annotated[str, AfterValidator(_check_time)]
+
+
 class Record(BaseModel, frozen=True):
     name: str
     board: str
     probe: str
     rack: str  # the file that named it last
     state: Literal["healthy", "quarantined", "unused"] = "unused"
-    since: str = ""
+    since: _Time = ""
     reason: str = ""  # its last trouble
-    last_used: str = ""
+    last_used: _Time = ""
     consecutive_failures: int = Field(0, alias="strikes")  # jobs in a row in which it gave trouble
 
 

@@ -4,16 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from hil.report.records import AttemptRecord
+from hil.report.records import Measure, SlotHealth
 from hil.runner.results import Result, Verdict, worst
 
 
 @dataclass(frozen=True)
-class Regression:
-    """A gate that a job went past."""
+class GateResult:
+    measure: Measure
+    state: Literal["held", "tripped", "no baseline", "unchecked"]
+    text: str
 
-    measure: str
-    text: str  # both figures, the layer that grew, and what changed between the two builds
+
+@dataclass(frozen=True)
+class AttemptRecord:
+    """One attempt of a job on one slot, as reports list it."""
+
+    slot: str
+    verdict: Verdict
+    remedy: str | None = None  # done before it: reconnect, reset, power cycle, move, second opinion
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,23 +35,30 @@ class JobOutcome:
     result: Result
     attempts: tuple[AttemptRecord, ...] = ()
     second_opinion: str | None = None  # after a failure: what another slot of the kind made of it
-    regressions: tuple[Regression, ...] = ()
+    gates: tuple[GateResult, ...] = ()
+
+    @property
+    def regressions(self) -> list[GateResult]:
+        return [gate for gate in self.gates if gate.state == "tripped"]
+
+    @property
+    def unchecked(self) -> list[GateResult]:
+        """The gates that stand between exact outputs and a pass."""
+        return [gate for gate in self.gates if gate.state == "unchecked" and self.result.verdict == "pass"]
+
+    @property
+    def error(self) -> str | None:
+        return self.result.error or "\n".join(gate.text for gate in self.unchecked) or None
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.result.warnings, *(gate.text for gate in self.gates if gate.state == "no baseline")]
 
     @property
     def verdict(self) -> Verdict:
-        return "fail" if self.regressions else self.result.verdict
-
-
-@dataclass(frozen=True)
-class SlotHealth:
-    name: str
-    board: str
-    probe: str
-    state: Literal["healthy", "quarantined", "unused"]
-    reason: str = ""  # its last trouble
-    since: str = ""  # when it entered this state, in ISO 8601
-    failures: int = 0  # attempts that the rig broke, in this run
-    jobs: int = 0  # brought to a verdict, in this run
+        if self.regressions:
+            return "fail"
+        return "error" if self.unchecked else self.result.verdict
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,7 @@ class RackOutcome:
     jobs: tuple[JobOutcome, ...]
     slots: tuple[SlotHealth, ...]
     error: str | None = None  # what ended the run early
+    warnings: tuple[str, ...] = ()  # about the rack, and not about one job
 
     @property
     def verdict(self) -> Verdict:

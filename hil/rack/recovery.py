@@ -45,11 +45,11 @@ def run_power(command: Sequence[str], folder: Path, timeout_s: float) -> None:
         except psutil.TimeoutExpired:
             raise RigError(f"{title} did not end in {timeout_s:g} s.", "Raise `power_timeout`.") from None
         finally:
-            _end_family(process)
+            _kill_tree(process)
         if code:
             output.seek(max(0, output.tell() - _OUTPUT_BYTES))
             words = " ".join(output.read().decode(errors="replace").split())
-            raise RigError(f"{title} ended with code {int(code)}{f': {words}' * bool(words)}.", _CURE)
+            raise RigError(f"{title} ended with code {int(code)}{f': {words}' if words else ''}.", _CURE)
 
 
 def await_probe(probe_id: str, timeout_s: float) -> None:
@@ -78,7 +78,7 @@ def _opened(probe_id: str) -> Iterator[Any]:
         drivers.close_probe(probe)
 
 
-def _end_family(process: psutil.Process) -> None:
+def _kill_tree(process: psutil.Process) -> None:
     with contextlib.suppress(psutil.Error):
         for member in [process, *process.children(recursive=True)]:
             with contextlib.suppress(psutil.Error):  # it has ended, or runs as root

@@ -1,4 +1,4 @@
-"""A rack run as JSON and as JUnit XML."""
+"""A rack run as JSON and as JUnit XML. The history stores the same fields of each job."""
 
 import json
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from junitparser import Failure, TestCase
 
 from hil.rack.outcome import JobOutcome, RackOutcome
 from hil.report.json_report import result_fields, run_fields
-from hil.report.junit import document, error_case, run_case
-from hil.report.wording import printable
+from hil.report.junit import document, error_case, run_case, with_warnings
+from hil.report.wording import cause_of, printable
 from hil.runner.results import Result
 
 
@@ -23,7 +23,8 @@ def json_text(outcome: RackOutcome, rack_file: str) -> str:
             | {
                 "verdict": outcome.verdict,
                 "rack": rack_file,
-                "jobs": [_job_fields(job) for job in outcome.jobs],
+                "warnings": outcome.warnings,
+                "jobs": [job_fields(job) for job in outcome.jobs],
                 "slots": [asdict(slot) for slot in outcome.slots],
                 "runs": [
                     {"job": job.job, "slot": job.slot, **run_fields(run)}
@@ -36,7 +37,7 @@ def json_text(outcome: RackOutcome, rack_file: str) -> str:
     )
 
 
-def _job_fields(job: JobOutcome) -> dict[str, Any]:
+def job_fields(job: JobOutcome) -> dict[str, Any]:
     result = job.result
     return {
         "job": job.job,
@@ -45,12 +46,13 @@ def _job_fields(job: JobOutcome) -> dict[str, Any]:
         "verdict": job.verdict,
         "suite": result.suite,
         "reference": result.reference,
-        "error": result.error,
+        "error": job.error,
         "attempts": [asdict(attempt) for attempt in job.attempts],
         "second_opinion": job.second_opinion,
-        "regressions": [asdict(regression) for regression in job.regressions],
+        "gates": [asdict(gate) for gate in job.gates],
+        "regressions": [{"measure": gate.measure, "text": gate.text} for gate in job.regressions],
         "notes": result.notes,
-        "warnings": result.warnings,
+        "warnings": job.warnings,
     }
 
 
@@ -58,7 +60,9 @@ def junit_bytes(outcome: RackOutcome) -> bytes:
     """Trouble that a job got past is no error, so that CI agrees with the exit code."""
     suites: dict[str, list[TestCase]] = {}
     for job in outcome.jobs:
-        suites[f"{job.job} on {job.board}"] = list(_cases(job))
+        suites[f"{job.job} on {job.board}"] = with_warnings(
+            list(_cases(job)), [*job.warnings, *outcome.warnings]
+        )
     if outcome.error:
         suites["rack"] = [error_case("set-up", "rack", outcome.error)]
     return document(dict(suites))
@@ -70,18 +74,17 @@ def _cases(job: JobOutcome) -> Iterator[TestCase]:
     for run in job.result.runs:
         case = run_case(run, job.job)
         case.classname = group
-        slot = job.slot and f"Slot {job.slot}{' (virtual)' * run.slot.virtual}"
+        slot = job.slot and f"Slot {job.slot}{' (virtual)' if run.slot.virtual else ''}"
         opinion = job.second_opinion if run.verdict == "fail" else None
         case.system_out = printable("\n".join(filter(None, (slot, case.system_out, opinion))))
         yield case
-    for measure in dict.fromkeys(regression.measure for regression in job.regressions):
-        texts = [printable(each.text) for each in job.regressions if each.measure == measure]
-        case, failure = (
-            TestCase(f"gate on {measure}", group, 0),
-            Failure(texts[0].partition("\n")[0], "regression"),
-        )
-        failure.text = "\n".join(texts)
+    for gate in job.regressions:
+        case = TestCase(f"gate on {gate.measure}", group, 0)
+        failure = Failure(printable(cause_of(gate.text)), "regression")
+        failure.text = printable(gate.text)
         case.result = [failure]
         yield case
+    for gate in job.unchecked:
+        yield error_case(f"gate on {gate.measure}", group, gate.text)
     if job.result.error:
         yield error_case("finding a slot" if job.result.runs else "build", group, job.result.error)

@@ -11,11 +11,11 @@ from hil.rack.attempt import RackSettings
 from hil.rack.history.night import Night
 from hil.rack.labgrid.query import lab_slots
 from hil.rack.outcome import JobOutcome, Listener, Notice, RackOutcome
-from hil.rack.rack import LabgridConfig, Rack
+from hil.rack.rack import Job, LabgridConfig, Rack
 from hil.rack.scheduler import RackScheduler
 from hil.rack.slot_state import SlotState
 from hil.rack.tasks import Task, build_tasks, check_plan
-from hil.rack.worker_pool import WorkerPool
+from hil.rack.worker_pool import AttemptResult, WorkerPool
 
 INTERRUPTED = "The run was interrupted."
 _TICK_S = 0.25
@@ -37,7 +37,7 @@ class Prepared:
 
 
 def prepare(rack: Rack, emit: Listener) -> Prepared:
-    """Touches no board."""
+    """Finds the labgrid places and builds the images. It touches no board."""
     lab_trouble = None
     if rack.lab:
         try:
@@ -71,18 +71,29 @@ def run_rack(
     hardware: bool,
     must_stop: Callable[[], bool],
 ) -> RackOutcome:
-    """Each job goes into the history as it ends. No process is left running, whatever is raised."""
+    """Runs the jobs, and stores each in the history as it ends. No process is left, whatever is raised."""
     rack = prepared.rack
     records = health.register(rack.path, rack.slots, forget_others=not prepared.lab_trouble)
     states = [SlotState(slot, records[slot.probe], emit) for slot in rack.slots]
-    scheduler = RackScheduler(prepared.tasks, states, partial(check_plan, rack), rack.busy_timeout_s, emit)
+
+    def has_silicon(job: Job, kind: str) -> bool:
+        return any(slot.board.name == kind and job.suits(slot) and not slot.virtual for slot in rack.slots)
+
+    def why_unchecked(task: Task, ended: AttemptResult) -> str | None:
+        outcome = JobOutcome(task.job.name, task.kind, ended.attempt.slot.name, ended.result)
+        return night.why_unchecked(outcome, task.job.gates, has_silicon=has_silicon(task.job, task.kind))
+
+    scheduler = RackScheduler(
+        prepared.tasks, states, partial(check_plan, rack), why_unchecked, rack.busy_timeout_s, emit
+    )
     pool = WorkerPool(RackSettings(rack.path.parent, rack.power_timeout_s, hardware), emit)
     jobs = {job.name: job for job in rack.jobs}
     finished: list[JobOutcome] = []
 
     def keep(outcomes: Iterable[JobOutcome]) -> None:
         for outcome in outcomes:
-            finished.append(night.add(outcome, jobs[outcome.job].gates))
+            job = jobs[outcome.job]
+            finished.append(night.add(outcome, job.gates, has_silicon=has_silicon(job, outcome.board)))
             emit(finished[-1])
 
     for state in states:
@@ -102,7 +113,12 @@ def run_rack(
     error = prepared.error(finished) if scheduler.is_done else INTERRUPTED
     keep(scheduler.abandon(cut_short, INTERRUPTED))
     in_order = sorted(finished, key=lambda outcome: (list(jobs).index(outcome.job), outcome.board))
-    outcome = RackOutcome(tuple(in_order), tuple(state.health() for state in states), error)
+    slots = tuple(state.health() for state in states)
+    warnings = [*rack.warnings, *filter(None, [prepared.lab_trouble])]
+    warnings += [
+        f"Slot {slot.name} is in quarantine: {slot.reason}" for slot in slots if slot.state == "quarantined"
+    ]
+    outcome = RackOutcome(tuple(in_order), slots, error, tuple(warnings))
     night.finish(outcome)
     return outcome
 

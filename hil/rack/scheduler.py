@@ -1,21 +1,113 @@
 """Chooses the next attempt, and acts on the result of each. It starts no process and reads no clock."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from hil.errors import HilError
-from hil.rack.attempt import Attempt
-from hil.rack.job_state import JobState
-from hil.rack.outcome import JobOutcome, Listener, Notice
+from hil.rack.attempt import Attempt, Remedy
+from hil.rack.outcome import AttemptRecord, JobOutcome, Listener, Notice
 from hil.rack.rack import RackSlot
 from hil.rack.slot_state import SlotState
 from hil.rack.tasks import Task
-from hil.rack.wording import cause_of
-from hil.rack.worker_pool import AttemptResult
+from hil.rack.worker_pool import AttemptResult, unfinished
+from hil.report.wording import cause_of
 from hil.runner.plan import Plan
+from hil.runner.results import Result
 
 CHECK_DEADLINE_S = 120.0
 MAX_OVERRUNS = 3  # by then the job is too long, and the rest of the night is not spent on it
 MAX_CONSECUTIVE_FAILURES = 3
+
+
+@dataclass(eq=False)
+class JobState:
+    """A task during a night: the attempts so far, and the outcome that they add up to."""
+
+    task: Task
+    running: bool = False
+    tried: list[AttemptResult] = field(default_factory=list)
+    # For each slot that gave trouble, the remedies still to try. With none, the job has left it.
+    remedies: dict[SlotState, list[Remedy]] = field(default_factory=dict)
+    # The slots where the outputs were exact but a gate could not be checked, by name, and why.
+    unchecked: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def failure(self) -> AttemptResult | None:
+        """The first one, which nothing that follows can undo."""
+        return next((ended for ended in self.tried if ended.result.verdict == "fail"), None)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it passed with its gates checked, or failed and has a verdict from a second slot."""
+        verdicts = [ended.result.verdict for ended in self.tried if ended.result.verdict != "error"]
+        return len(verdicts) > 1 if self.failure else len(verdicts) > len(self.unchecked)
+
+    def fits(self, slot: SlotState) -> bool:
+        return self.task.fits(slot.config)
+
+    def may_use(self, slot: SlotState) -> bool:
+        failed_there = self.failure and self.failure.attempt.slot is slot.config
+        has_left = failed_there or self.remedies.get(slot) == []
+        return self.fits(slot) and slot.is_usable and not has_left
+
+    def troubles_on(self, slot: SlotState) -> list[str]:
+        return [ended.trouble for ended in self.tried if ended.attempt.slot is slot.config and ended.trouble]
+
+    def describe_trouble(self, slot: SlotState) -> str:
+        """The first trouble with its cure, and any others that the remedies ran into."""
+        first, *later = dict.fromkeys(self.troubles_on(slot))
+        return "\n".join([first, *(f"Then: {cause_of(trouble)}" for trouble in later)])
+
+    def outcome(self, otherwise: str) -> JobOutcome:
+        """`otherwise` says why there is no verdict, or no second opinion, if that is so."""
+        job, kind, attempts = self.task.job.name, self.task.kind, self._attempts()
+        if failure := self.failure:
+            opinion = self._second_opinion(failure) or f"It has no second opinion. {otherwise}"
+            return JobOutcome(job, kind, failure.attempt.slot.name, failure.result, attempts, opinion)
+        if passed := [ended for ended in self.tried if ended.result.verdict == "pass"]:
+            return JobOutcome(job, kind, passed[-1].attempt.slot.name, passed[-1].result, attempts)
+        results = [ended.result for ended in self.tried] or [unfinished(self.task.plan, otherwise)]
+        furthest = max(results, key=lambda result: sum(run.done for run in result.runs))
+        return JobOutcome(job, kind, None, replace(furthest, error=otherwise), attempts)
+
+    def _attempts(self) -> tuple[AttemptRecord, ...]:
+        attempts: list[AttemptRecord] = []
+        for ended in self.tried:
+            doubted = any(attempt.verdict == "fail" for attempt in attempts)
+            before = ended.attempt.remedy or ("second opinion" if doubted else "move" if attempts else None)
+            name, verdict, error = ended.attempt.slot.name, ended.result.verdict, ended.trouble
+            if verdict == "pass" and name in self.unchecked:
+                verdict, error = "error", self.unchecked[name]
+            attempts.append(AttemptRecord(name, verdict, before, error))
+        return tuple(attempts)
+
+    def _second_opinion(self, failure: AttemptResult) -> str | None:
+        if not self.is_settled:
+            return None
+        second = [each for each in self.tried if each is not failure and each.result.verdict != "error"][-1]
+        here, there = failure.attempt.slot.name, second.attempt.slot.name
+        if second.result.verdict == "pass":
+            return (
+                f"It passed on {there}, so suspect the board in {here}, or firmware that depends on timing "
+                "or on what was left in RAM."
+            )
+        if _agree(failure.result, second.result):
+            return f"It failed in the same way on {there}, so the build is at fault, not the board."
+        return (
+            f"It failed on {there} too, but with other outputs, so suspect firmware that depends on timing "
+            "or on what was left in RAM."
+        )
+
+
+def _agree(first: Result, second: Result) -> bool:
+    """Whether both returned the same, as far as both got."""
+    others = {run.key[1:]: run for run in second.runs}
+    pairs = [(run, others[run.key[1:]]) for run in first.runs if run.key[1:] in others]
+    return all(
+        one.outputs[:common].tobytes() == other.outputs[:common].tobytes()
+        for one, other in pairs
+        if (common := min(one.done, other.done))
+    )
 
 
 class RackScheduler:
@@ -24,12 +116,14 @@ class RackScheduler:
         tasks: Sequence[Task],
         slots: Sequence[SlotState],
         check_plan: Callable[[RackSlot], Plan],
+        why_unchecked: Callable[[Task, AttemptResult], str | None],
         busy_timeout_s: float,
         emit: Listener,
     ) -> None:
         self._jobs = [JobState(task) for task in tasks]
         self._slots = slots
         self._check_plan = check_plan
+        self._why_unchecked = why_unchecked
         self._busy_timeout_s = busy_timeout_s
         self._emit = emit
         self._running: dict[Attempt, tuple[SlotState, JobState | None]] = {}  # a health check has no job
@@ -60,9 +154,9 @@ class RackScheduler:
         else:
             slot.found_free()
             if job:
-                self._judge_job(job, slot, ended)
+                self._conclude_job(job, slot, ended)
             else:
-                _judge_check(slot, ended)
+                _conclude_check(slot, ended)
         slot.show()
 
     def outcomes(self) -> Iterator[JobOutcome]:
@@ -109,7 +203,7 @@ class RackScheduler:
         slot.enter(now)
         return attempt
 
-    def _judge_job(self, job: JobState, slot: SlotState, ended: AttemptResult) -> None:
+    def _conclude_job(self, job: JobState, slot: SlotState, ended: AttemptResult) -> None:
         job.tried.append(ended)
         if ended.trouble:
             slot.gave_trouble(job.describe_trouble(slot))
@@ -120,6 +214,11 @@ class RackScheduler:
         if ended.trouble:
             slot.order_check(may_cycle_power=True)
         self._blame_slots(job, slot, ended)
+        if not job.failure and (why := self._why_unchecked(job.task, ended)):
+            job.unchecked[slot.config.name] = why
+            job.remedies[slot] = []
+            step = " Next: another slot." if any(map(job.may_use, self._slots)) else ""
+            self._emit(Notice(f"{job.task.job.name} on {slot.config.name}: {why}{step}", warning=True))
 
     def _escalate(self, job: JobState, slot: SlotState, ended: AttemptResult) -> None:
         left = job.remedies[slot][1:] if slot in job.remedies else slot.remedies
@@ -140,7 +239,8 @@ class RackScheduler:
         """A verdict from one slot shows what the others should have managed with the same image."""
         others, failure = self._others(job, slot), job.failure
         for other in others:
-            if job.remedies.get(other) == [] and len(job.troubles_on(other)) > 1:
+            gave_up = job.remedies.get(other) == [] and other.config.name not in job.unchecked
+            if gave_up and len(job.troubles_on(other)) > 1:
                 other.quarantine(job.describe_trouble(other))
             elif failure and failure.attempt.slot is other.config and _refutes(ended, failure):
                 other.quarantine(f"Job {job.task.job.name} failed here and passed on {slot.config.name}.")
@@ -187,14 +287,14 @@ def _has_overrun(job: JobState) -> bool:
     return sum(ended.overran for ended in job.tried) >= MAX_OVERRUNS
 
 
-def _judge_check(slot: SlotState, ended: AttemptResult) -> None:
+def _conclude_check(slot: SlotState, ended: AttemptResult) -> None:
     if ended.result.verdict == "pass":
         slot.passed_check()
     else:
-        slot.failed_check(ended.trouble or "It fails the built-in suite, which a sound board passes.")
+        slot.failed_check(ended.trouble or "It fails the built-in suite, which a working board passes.")
 
 
 def _why_not(job: JobState, slot: SlotState) -> str:
     if job.troubles_on(slot):
         return job.describe_trouble(slot)
-    return slot.out_of_reach or f"It is in quarantine. {slot.record.reason}"
+    return slot.unreachable or f"It is in quarantine. {slot.record.reason}"

@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 from hil.rack import health
 from hil.rack.attempt import Remedy
-from hil.rack.outcome import Listener, Notice, SlotActivity, SlotHealth
+from hil.rack.outcome import Listener, Notice, SlotActivity
 from hil.rack.rack import RackSlot
-from hil.rack.wording import cause_of
+from hil.report.records import SlotHealth
+from hil.report.wording import cause_of
 
 LOCK_TIMEOUT_S = 5.0  # how long an attempt waits for a slot that is known to be busy
 
@@ -19,7 +20,7 @@ class SlotState:
         self.checks: list[Remedy | None] = []  # the tries that it still has, while a check is due
         self.busy_since: float | None = None
         self.next_poll = 0.0
-        self.out_of_reach: str | None = None  # why this run has stopped waiting for it
+        self.unreachable: str | None = None  # why this run has stopped waiting for it
         self._emit = emit
         self._failures = 0
         self._jobs = 0
@@ -34,7 +35,7 @@ class SlotState:
     @property
     def is_usable(self) -> bool:
         """Whether it may yet take a job in this run."""
-        return not self.out_of_reach and (bool(self.checks) or not self.quarantined)
+        return not self.unreachable and (bool(self.checks) or not self.quarantined)
 
     @property
     def remedies(self) -> list[Remedy]:
@@ -57,7 +58,7 @@ class SlotState:
             self.busy_since = now
             self._emit(Notice(f"{self.config.name} is busy: {cause_of(why)}"))
         if now - self.busy_since >= timeout_s:
-            self.out_of_reach = f"It stayed busy for {timeout_s:g} s: {cause_of(why)}"
+            self.unreachable = f"It stayed busy for {timeout_s:g} s: {cause_of(why)}"
 
     def found_free(self) -> None:
         self.busy_since, self.next_poll = None, 0.0
@@ -117,7 +118,7 @@ class SlotState:
         config, record = self.config, self.record
         used = self._jobs or self._failures
         state = record.state if self.quarantined else "healthy" if used else "unused"
-        reason = self.out_of_reach or record.reason
+        reason = self.unreachable or record.reason
         return SlotHealth(
             config.name,
             config.board.name,

@@ -1,5 +1,6 @@
 """A rack run, and the state of its slots, for the terminal."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -14,7 +15,6 @@ from hil.rack.health import Record
 from hil.rack.outcome import JobOutcome, RackOutcome
 from hil.rack.rack import RackSlot
 from hil.rack.tasks import Task
-from hil.rack.wording import job_title, verdict_line
 from hil.report.terminal import STYLES, failures, line
 from hil.report.wording import counted
 
@@ -29,10 +29,15 @@ def plain_table(*titles: str) -> Table:
 
 
 def job_line(job: JobOutcome) -> Text:
-    """For the log, as the job ends."""
-    gates = f", but {counted(len(job.regressions), 'gate')} tripped" * bool(job.regressions)
-    windows = f": {_exact(job)} windows exact" * bool(job.result.runs)
-    return line(f"{job.verdict.upper()} {job_title(job)}{windows}{gates}", STYLES[job.verdict])
+    """Returns the line that the log gets as the job ends."""
+    text = f"{job.verdict.upper()} {_job_title(job)}"
+    if job.result.runs:
+        text += f": {_exact(job)} windows exact"
+    if job.regressions:
+        text += f", but {counted(len(job.regressions), 'gate')} tripped"
+    elif job.unchecked:
+        text += f", but {counted(len(job.unchecked), 'gate')} could not be checked"
+    return line(text, STYLES[job.verdict])
 
 
 def render(outcome: RackOutcome) -> RenderableType:
@@ -44,12 +49,12 @@ def render(outcome: RackOutcome) -> RenderableType:
             parts += [Text(), *_block(f"Slot {slot.name} is in quarantine", slot.reason, "yellow")]
     notes = dict.fromkeys(text for job in outcome.jobs for text in job.result.notes)
     warnings = dict.fromkeys(
-        f"Warning: {job_title(job)}: {text}" for job in outcome.jobs for text in job.result.warnings
+        f"Warning: {_job_title(job)}: {text}" for job in outcome.jobs for text in job.warnings
     )
     if notes or warnings:
         parts += [Text(), *map(line, notes), *(line(text, "yellow") for text in warnings)]
     parts += [Text(), line(outcome.error, "yellow")] if outcome.error else [Text()]
-    return Group(*parts, line(verdict_line(outcome), f"bold {STYLES[outcome.verdict]}"))
+    return Group(*parts, line(_verdict_line(outcome), f"bold {STYLES[outcome.verdict]}"))
 
 
 def render_work(tasks: Sequence[Task], slots: Sequence[RackSlot]) -> RenderableType:
@@ -60,7 +65,7 @@ def render_work(tasks: Sequence[Task], slots: Sequence[RackSlot]) -> RenderableT
         names = ", ".join(slot.name for slot in slots if task.fits(slot))
         gates = ", ".join(gate.measure for gate in job.gates)
         table.add_row(line(job.name), task.kind, *map(str, counts), gates or "-", line(names or "none"))
-    return Group(table, Text(), line("The rack file is sound, and its images are built."))
+    return Group(table, Text(), line("The rack file is valid, and its images are built."))
 
 
 def render_status(records: Sequence[Record]) -> RenderableType:
@@ -82,8 +87,29 @@ def render_status(records: Sequence[Record]) -> RenderableType:
     return Group(table, *details)
 
 
+def _job_title(job: JobOutcome) -> str:
+    return f"{job.job} on {job.board}" + (f" in {job.slot}" if job.slot else "")
+
+
+def _verdict_line(outcome: RackOutcome) -> str:
+    jobs, verdicts = outcome.jobs, Counter(job.verdict for job in outcome.jobs)
+    text = f"{outcome.verdict.upper()}: {verdicts['pass']} of {counted(len(jobs), 'job')} passed"
+    if verdicts["fail"]:
+        text += f", {verdicts['fail']} failed"
+    if verdicts["error"]:
+        text += f", {verdicts['error']} without a verdict"
+    if quarantined := sum(slot.state == "quarantined" for slot in outcome.slots):
+        text += f"; {counted(quarantined, 'slot')} in quarantine"
+    virtual = sum(any(run.slot.virtual for run in job.result.runs) for job in jobs)
+    if virtual == 0:
+        return f"{text}."
+    if virtual < len(jobs):
+        return f"{text}. Virtual boards had {counted(virtual, 'job')}, with modelled cycles."
+    return f"{text}. The boards were virtual: nothing ran on silicon, and cycles are modelled."
+
+
 def _jobs_table(jobs: Sequence[JobOutcome]) -> Table:
-    table = plain_table("job", "board", "slot", "verdict", "exact", "tries")
+    table = plain_table("job", "board", "slot", "verdict", "exact", "attempts")
     for job in jobs:
         verdict = Text(job.verdict, STYLES[job.verdict])
         table.add_row(
@@ -101,11 +127,11 @@ def _trouble(job: JobOutcome) -> Iterator[Text]:
     if job.verdict == "pass":
         return
     yield Text()
-    yield line(f"{job_title(job)}:", f"bold {STYLES[job.verdict]}")
+    yield line(f"{_job_title(job)}:", f"bold {STYLES[job.verdict]}")
     yield from (Text("  ") + text for text in failures(job.result.runs) if text)
     unfinished = [run.rig_error for run in job.result.runs if run.rig_error and job.slot]
     regressions = [regression.text for regression in job.regressions]
-    for text in dict.fromkeys([job.result.error, *unfinished, job.second_opinion, *regressions]):
+    for text in dict.fromkeys([job.error, *unfinished, job.second_opinion, *regressions]):
         yield from (line(f"  {part}") for part in (text or "").splitlines())
 
 

@@ -1,10 +1,15 @@
-"""The JSON result. Scripts are written against these names: add to them, and never rename one."""
+"""The one serializer of results. The JSON report, the page and the history all use these fields.
+
+Scripts and stored histories rely on the names: add to them, and never rename one.
+"""
 
 import json
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
+from hil.report.fields import Fields, as_fields
+from hil.report.wording import failure_summary, mismatch_line
 from hil.runner.results import OwnBuild, Result, Run
 from hil.toolchain.image import Image
 
@@ -30,14 +35,31 @@ def result_fields(result: Result) -> dict[str, Any]:
     }
 
 
+def summary_fields(result: Result, job: dict[str, Any]) -> Fields:
+    """Serializes one board's result for the page and the history, which keep nothing of single windows."""
+    in_order = sorted(result.runs, key=lambda run: (run.model, run.input != "int8", run.link))
+    runs = [_run_summary(run) for run in in_order]
+    return as_fields(
+        job | {"outputs": result.verdict, "build": runs[0]["build"] if runs else None, "runs": runs}
+    )
+
+
 def run_fields(run: Run) -> dict[str, Any]:
+    return _run_summary(run) | {"wrong_windows": run.wrong_windows, "outputs": run.outputs.tolist()}
+
+
+def _run_summary(run: Run) -> dict[str, Any]:
+    """A new field of a run goes here."""
     return {
         "board": run.slot.board.name,
+        "chip": run.slot.board.chip.name,
         "probe": run.slot.probe_id,
         "virtual": run.slot.virtual,
         "link": run.link,
         "input": run.input,
         "model": run.model,
+        "model_sha256": run.model_sha256,
+        "windows_sha256": run.windows_sha256,
         "variant": run.variant or None,
         "verdict": run.verdict,
         "windows": run.windows,
@@ -45,7 +67,6 @@ def run_fields(run: Run) -> dict[str, Any]:
         "exact": run.exact,
         "same_class": run.same_class,
         "correct": run.correct,
-        "wrong_windows": run.wrong_windows,
         "clock_hz": run.conditions and run.conditions.clock_hz,
         "conditions": run.conditions and asdict(run.conditions),
         "cycles": run.cycles and asdict(run.cycles),
@@ -55,10 +76,14 @@ def run_fields(run: Run) -> dict[str, Any]:
         "traffic": asdict(run.traffic),
         "seconds": round(run.seconds, 3),
         "build": build_fields(run.build),
+        "failure": _failure_fields(run) if run.verdict == "fail" else None,
         "diagnosis": run.diagnosis and asdict(run.diagnosis),
         "error": run.rig_error,
-        "outputs": run.outputs.tolist(),
     }
+
+
+def _failure_fields(run: Run) -> dict[str, Any]:
+    return {"summary": failure_summary(run), "mismatches": [mismatch_line(each) for each in run.mismatches]}
 
 
 def build_fields(build: Image | OwnBuild) -> dict[str, Any]:
@@ -74,5 +99,9 @@ def build_fields(build: Image | OwnBuild) -> dict[str, Any]:
         "dense": build.dense,
         "rounding": build.rounding,
         "replaced": build.replaced,
+        "planned_clock_hz": build.clock_hz,
+        "arena_in_ccm": build.arena_in_ccm,
+        "function_sizes": dict(build.function_sizes),
+        "user_files": dict(build.user_files),
         **{f"{part}_bytes": size for part, size in asdict(build.sizes).items()},
     }

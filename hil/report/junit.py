@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from junitparser import Error, Failure, JUnitXml, TestCase, TestSuite
 
-from hil.report.wording import failure_lines, failure_summary, printable
+from hil.report.wording import cause_of, failure_lines, failure_summary, printable
 from hil.runner.results import Result, Run
 
 
@@ -13,7 +13,15 @@ def junit_bytes(result: Result) -> bytes:
     cases = [run_case(run, result.suite) for run in result.runs]
     if result.error:
         cases.append(error_case("set-up", result.suite, result.error))
-    return document({result.suite: cases})
+    return document({result.suite: with_warnings(cases, result.warnings)})
+
+
+def with_warnings(cases: list[TestCase], warnings: Iterable[str]) -> list[TestCase]:
+    """Puts the warnings in every case: CI systems show a case's output, and few show a suite's."""
+    if text := "\n".join(f"Warning: {warning}" for warning in warnings):
+        for case in cases:
+            case.system_err = printable(text)
+    return cases
 
 
 def document(suites: dict[str, Iterable[TestCase]]) -> bytes:
@@ -29,7 +37,9 @@ def document(suites: dict[str, Iterable[TestCase]]) -> bytes:
 
 
 def run_case(run: Run, group: str) -> TestCase:
-    name = f"model {run.model}, {run.input} over {run.link}" + f" ({run.variant})" * bool(run.variant)
+    name = f"model {run.model}, {run.input} over {run.link}"
+    if run.variant:
+        name += f" ({run.variant})"
     group = (
         f"{group}.{run.slot.probe_id if run.slot.virtual else f'{run.slot.board.name}:{run.slot.probe_id}'}"
     )
@@ -47,7 +57,7 @@ def run_case(run: Run, group: str) -> TestCase:
 
 def error_case(name: str, group: str, text: str) -> TestCase:
     case = TestCase(printable(name), printable(group), 0)
-    error = Error(printable(text.partition("\n")[0]), "rig")
+    error = Error(printable(cause_of(text)), "rig")
     error.text = printable(text)
     case.result = [error]
     return case

@@ -1,4 +1,4 @@
-"""A profile for the terminal: a table a model, with a row a layer and the builds side by side."""
+"""A profile for the terminal: one table per model, with one row per layer and the builds side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_uppercase
@@ -8,6 +8,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from hil.report.fields import REMAINDER
 from hil.report.terminal import closing_lines, describe_clock, grouped, line, plain_table, whereabouts
 from hil.report.wording import counted
 from hil.runner.results import LayerCycles, Result, Run
@@ -25,8 +26,8 @@ def render(result: Result, width: int) -> RenderableType:
     marks = dict(zip(builds, map(_mark, range(len(builds))), strict=True))
     parts: list[RenderableType] = [line(f"Suite {result.suite}, against {result.reference}"), Text()]
     for key, runs in builds.items():
-        parts += _build_lines(f"{marks[key]}  " * (len(builds) > 1), runs)
-    for model, runs in grouped([run for run in started if run.layers], lambda run: run.model).items():
+        parts += _build_lines(f"{marks[key]}  " if len(builds) > 1 else "", runs)
+    for model, runs in grouped([run for run in started if _timed(run)], lambda run: run.model).items():
         # A float run has the same layers, and input quantization besides.
         shown = {
             marks[key]: max(alike, key=lambda run: run.input == "float")
@@ -48,13 +49,15 @@ def _build_lines(mark: str, runs: Sequence[Run]) -> Iterator[Text]:
     image, slot = run.build, run.slot
     assert run.conditions
     assert isinstance(image, Image)
-    title = f"{mark}{slot.board.name} ({whereabouts(slot)})" + f": {run.variant}" * bool(run.variant)
+    title = f"{mark}{slot.board.name} ({whereabouts(slot)})"
+    if run.variant:
+        title += f": {run.variant}"
     level = next(flag for flag in image.flags if flag.startswith("-O"))
     indent = " " * max(len(mark), 2)
     failed = any(each.verdict == "fail" for each in runs)
     yield line(f"{title}: FAILED", "bold red") if failed else line(title, "bold")
     yield line(f"{indent}{describe_clock(run.conditions)}, {'with' if image.dsp else 'no'} DSP")
-    replaced = f", your {', '.join(image.replaced)}" * bool(image.replaced)
+    replaced = f", your {', '.join(image.replaced)}" if image.replaced else ""
     yield line(f"{indent}{image.toolchain} {level}, CMSIS-NN {image.cmsis_nn}{replaced}")
 
 
@@ -64,12 +67,13 @@ def _single_table(run: Run) -> Table:
     for title in ("\nMACs", f"{_source(run)}\ncycles", "per\nMAC", "\nshare"):
         table.add_column(title, justify="right", no_wrap=True)
     table.add_column(width=_BAR_WIDTH)
-    whole, longest = _whole(run), max(layer.cycles for layer in run.layers)
-    for layer in run.layers:
+    whole, longest = _whole(run), max(layer.cycles for layer in _timed(run))
+    for layer in _timed(run):
         figures = _figures(layer.cycles, layer.macs, whole)
         table.add_row(_name([layer]), _count(layer.macs), *figures, _bar(layer, longest, _BAR_WIDTH))
     macs, total = _sums(run)
     table.add_row("sum of the rows", _count(macs), *_figures(total, macs, whole), style="bold")
+    table.add_row("remainder", "", _remainder(run))
     table.add_row("timed as a whole", _count(macs), *_figures(whole, macs, whole), _time(run), style="bold")
     return table
 
@@ -80,7 +84,8 @@ def _comparisons(runs: Mapping[str, Run], width: int) -> Iterator[RenderableType
     names, column = _ROOMY_WIDTHS if roomy else _TIGHT_WIDTHS
     marks, most = list(runs), max((width - names) // column, 1)
     for start in range(0, len(marks), most):
-        yield from [Text()] * bool(start)
+        if start:
+            yield Text()
         yield _comparison(runs, marks[start : start + most], roomy)
 
 
@@ -92,7 +97,7 @@ def _comparison(everyone: Mapping[str, Run], marks: Sequence[str], roomy: bool) 
     figures = "cycles   /MAC    %" if roomy else "  cycles"
     for mark, run in zip(marks, runs, strict=True):
         table.add_column(f"{mark}\n{_source(run)}\n{figures}", justify="right", no_wrap=True)
-    longest = max(layer.cycles for run in everyone.values() for layer in run.layers)
+    longest = max(layer.cycles for run in everyone.values() for layer in _timed(run))
 
     def cell(run: Run, cycles: int, macs: int) -> str:
         count, per_mac, share = _figures(cycles, macs, _whole(run))
@@ -108,8 +113,18 @@ def _comparison(everyone: Mapping[str, Run], marks: Sequence[str], roomy: bool) 
         present = [layer for layer in layers if layer]
         table.add_row(_name(present), _count(present[0].macs), *cells)
     macs = _sums(runs[0])[0]
-    for title, total in (("sum of the rows", lambda run: _sums(run)[1]), ("timed as a whole", _whole)):
-        table.add_row(title, _count(macs), *(cell(run, total(run), macs) for run in runs), style="bold")
+    sums, wholes = (
+        [cell(run, _sums(run)[1], macs) for run in runs],
+        [cell(run, _whole(run), macs) for run in runs],
+    )
+    table.add_row("sum of the rows", _count(macs), *sums, style="bold")
+    # The dashes line the remainder up with the cycles; rich drops trailing spaces.
+    table.add_row(
+        "remainder",
+        "",
+        *(f"{_remainder(run)} {'-':>6} {'-':>4}" if roomy else _remainder(run) for run in runs),
+    )
+    table.add_row("timed as a whole", _count(macs), *wholes, style="bold")
     table.add_row("time", "", *map(_time, runs))
     first_mark, first = next(iter(everyone.items()))
     table.add_row(f"cycles against {first_mark}", "", *(_ratio(run, first) for run in runs))
@@ -127,9 +142,18 @@ def _whole(run: Run) -> int:
     return run.cycles.median
 
 
+def _timed(run: Run) -> list[LayerCycles]:
+    return [layer for layer in run.layers if layer.op != REMAINDER]
+
+
+def _remainder(run: Run) -> str:
+    """What the rows leave of the whole. It is negative where timing a layer costs more than calling it."""
+    return f"{_whole(run) - _sums(run)[1]:+,}"
+
+
 def _positions(run: Run) -> Iterator[tuple[int, LayerCycles]]:
     """Input quantization comes before the first layer, whether or not every build has it."""
-    return enumerate(run.layers, -(run.layers[0].operator is None))
+    return enumerate(_timed(run), -1 if run.layers[0].operator is None else 0)
 
 
 def _table() -> Table:
@@ -147,7 +171,7 @@ def _name(layers: Sequence[LayerCycles]) -> Text:
 
 
 def _sums(run: Run) -> tuple[int, int]:
-    return sum(layer.macs for layer in run.layers), sum(layer.cycles for layer in run.layers)
+    return sum(layer.macs for layer in _timed(run)), sum(layer.cycles for layer in _timed(run))
 
 
 def _figures(cycles: int, macs: int, whole: int) -> tuple[str, str, str]:

@@ -58,7 +58,7 @@ def closing_lines(result: Result) -> Iterator[Text]:
 
 
 def describe_clock(conditions: Conditions) -> str:
-    helpers = ["prefetch"] * conditions.prefetch + ["caches"] * conditions.caches
+    helpers = [name for name in ("prefetch", "caches") if getattr(conditions, name)]
     flash = f"{' and '.join(helpers)} on" if helpers else "no prefetch or cache"
     return f"{conditions.clock_hz / 1e6:g} MHz, {counted(conditions.wait_states, 'wait state')}, {flash}"
 
@@ -81,7 +81,8 @@ def board_lines(runs: Sequence[Run]) -> Iterator[Text]:
         return
     sizes = build.sizes
     replaced = f", your {', '.join(build.replaced)}" if build.replaced else ""
-    replaced += ", fc-smlad" * (build.dense == "smlad")
+    if build.dense == "smlad":
+        replaced += ", fc-smlad"
     yield line(
         f"  {build.toolchain}, CMSIS-NN {build.cmsis_nn}{replaced}, "
         f"{'with' if build.dsp else 'no'} DSP, rounding {build.rounding}"
@@ -91,7 +92,7 @@ def board_lines(runs: Sequence[Run]) -> Iterator[Text]:
         f"kernels {sizes.kernels:,}, harness {sizes.harness:,}"
     )
     used = max((run.stack_used or 0 for run in runs), default=0)
-    stack = f"stack {sizes.stack:,}" + f" ({used:,} used)" * bool(used)
+    stack = f"stack {sizes.stack:,}" + (f" ({used:,} used)" if used else "")
     rest = sizes.ram - sizes.arena - sizes.stack
     yield line(f"  RAM {sizes.ram:,} B: arena {sizes.arena:,}, {stack}, harness and variables {rest:,}")
     if retries := sum(run.traffic.retries for run in runs):
@@ -104,9 +105,9 @@ def _table(runs: Sequence[Run]) -> Table:
     table = plain_table()
     # A lone model's name can be long, and is above the table already.
     width = max(len(run.model) for run in runs) if len({run.model for run in runs}) > 1 else 0
-    table.add_column(f"\n{'model ' * bool(width)}input link", overflow="fold")
+    table.add_column(f"\n{'model ' if width else ''}input link", overflow="fold")
     source = sources.pop() if len(sources) == 1 else ""
-    titles = ["\nexact", "same\nclass", *["\naccuracy"] * labelled]
+    titles = ["\nexact", "same\nclass", *(["\naccuracy"] if labelled else [])]
     for title in (*titles, f"{source} cycles\nmin/median/max".lstrip(), "of which\nquantize", "median\nµs"):
         table.add_column(title, justify="right", overflow="fold")
     for slot, of_slot in grouped(runs, lambda run: run.slot).items():
@@ -114,10 +115,10 @@ def _table(runs: Sequence[Run]) -> Table:
         for run in sorted(of_slot, key=lambda run: (run.model, run.input != "int8", run.link)):
             accuracy = f"{run.correct / run.done:.1%}" if run.correct is not None else "-"
             table.add_row(
-                line(f" {run.model:{width}}" * bool(width) + f" {run.input:5} {run.link}"),
+                line((f" {run.model:{width}}" if width else "") + f" {run.input:5} {run.link}"),
                 Text(f"{run.exact}/{run.windows}", STYLES[run.verdict]),
                 str(run.same_class),
-                *[accuracy] * labelled,
+                *([accuracy] if labelled else []),
                 *_cycle_cells(run),
             )
     return table
@@ -134,10 +135,10 @@ def _cycle_cells(run: Run) -> tuple[str, str, str]:
 
 
 def failures(runs: Sequence[Run]) -> Iterator[Text]:
-    """Runs that failed in the same way are told once."""
+    """Describes the failures, once for all runs that failed in the same way."""
     failed = [run for run in runs if run.verdict == "fail"]
-    story = grouped(failed, lambda run: (run.model, failure_summary(run), tuple(failure_lines(run))))
-    for (model, summary, lines), alike in story.items():
+    groups = grouped(failed, lambda run: (run.model, failure_summary(run), tuple(failure_lines(run))))
+    for (model, summary, lines), alike in groups.items():
         boards, forms, links = (
             " and ".join(dict.fromkeys(values))
             for values in zip(*((run.slot.board.name, run.input, run.link) for run in alike), strict=True)

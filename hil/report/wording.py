@@ -13,12 +13,39 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
-    """Control codes in a user's file names or compiler output can drive a terminal, and XML forbids them."""
+    """Replaces control codes, which can drive a terminal and which XML forbids."""
     return _CONTROL.sub("\ufffd", text)
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def cause_of(trouble: str) -> str:
+    """Returns an error's text without its cure."""
+    return trouble.partition("\n")[0]
+
+
+def counter_word(source: str) -> str:
+    return "modelled" if source == "modelled" else "measured"
+
+
+def megahertz(clock_hz: int) -> str:
+    return f"{clock_hz / 1e6:g} MHz"
+
+
+def change(value: int, baseline: int | None) -> str:
+    """Returns the change in percent, or as a number where percent would round to zero."""
+    if not baseline:
+        return "-"
+    if value == baseline:
+        return "same"
+    percent = 100 * (value - baseline) / baseline
+    return f"{percent:+.1f}%" if abs(percent) >= 0.05 else f"{value - baseline:+,}"
 
 
 def failure_summary(run: Run) -> str:
@@ -39,7 +66,7 @@ def mismatch_line(mismatch: Mismatch) -> str:
         start = min(*errors, len(mismatch.expected) - _VALUES_SHOWN)
         shown = slice(start, start + _VALUES_SHOWN)
         what += f" {start}..{shown.stop - 1}"
-    by = f"{'up to ' * (len(set(errors.values())) > 1)}{max(errors.values())}"
+    by = f"{'up to ' if len(set(errors.values())) > 1 else ''}{max(errors.values())}"
     return (
         f"{what}: expected {list(mismatch.expected[shown])}, got {list(mismatch.actual[shown])} "
         f"({len(errors)} of {len(mismatch.expected)} off by {by})"
@@ -62,7 +89,8 @@ def verdict_line(result: Result) -> str:
         line = f"PASS: {windows:,} of {counted(windows, 'window')} exact in {counted(len(runs), 'run')}"
     elif result.verdict == "fail":
         line = f"FAIL: {failed} of {counted(len(runs), 'run')} failed"
-        line += f" and {unfinished} did not finish" * bool(unfinished)
+        if unfinished:
+            line += f" and {unfinished} did not finish"
     else:
         line = f"ERROR: no verdict; {unfinished} of {counted(len(runs), 'run')} did not finish"
     virtual = sum(run.slot.virtual for run in runs)

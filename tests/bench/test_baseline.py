@@ -1,6 +1,6 @@
 import pytest
 
-from hil.bench.baseline import Baseline
+from hil.bench.baseline import BenchBaseline
 from hil.errors import InputError
 
 
@@ -19,4 +19,4 @@ from hil.errors import InputError
 def test_a_file_that_cannot_serve_is_refused(tmp_path, content, words):
     (tmp_path / "old.json").write_bytes(content)
     with pytest.raises(InputError, match=words):
-        Baseline.read(tmp_path / "old.json", None).check_comparable([])
+        BenchBaseline.read(tmp_path / "old.json", None).check_comparable([])

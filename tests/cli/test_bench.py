@@ -184,6 +184,21 @@ def test_a_slowdown_past_the_threshold_fails_and_does_not_replace_its_baseline(t
         assert f"{percent:+.1f}%" in done.stdout
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("fault", "why"), [("no-hse", "fell back"), ("dwt-dead", "no cycle count")])
+def test_a_threshold_that_cannot_be_judged_is_not_a_pass(tmp_path, fault, why):
+    entry = {
+        "board": F103,
+        "kernel": "fc-c",
+        "shape": [8, 4],
+        "cycles": {"source": "modelled", "median": 9999},
+    }
+    path = baseline_file(tmp_path, {"format": 1, "kernels": [entry]})
+    where = ("--probe", f"virtual:{F103}?fault={fault}", "--kernel=fc-c", "--shape=8x4")
+    done, result = hil_json("bench", *where, "--baseline", path, "--threshold=5")
+    assert (done.returncode, why in result["error"]) == (3, True)
+
+
 def test_measured_cycles_are_not_compared_with_modelled_ones(tmp_path, earlier):
     path = baseline_file(tmp_path, with_cycles(earlier, source="dwt"))
     done, result = hil_json("bench", *SMALL, "--baseline", path)

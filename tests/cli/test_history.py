@@ -52,7 +52,7 @@ def test_json_with_filters():
     ]
     assert found["series"] == [
         {"job": "gestures", "board": F407, "measure": "cycles", "model": "a", "input": "int8"}
-        | {"clock_hz": 72_000_000, "source": "dwt", "baseline": 1000, "points": points}
+        | {"clock_hz": 72_000_000, "source": "dwt", "basis": "dwt", "baseline": 1000, "points": points}
     ]
 
 

@@ -119,7 +119,7 @@ def test_a_signal_keeps_finished_jobs_and_leaves_nothing_behind(tmp_path, number
     with History.open() as history, probe_lock(only["probe"]):
         night = history.night()
         assert night.verdict == "error"
-        assert [job.name for job in history.jobs(night) if job.verdict == "pass"] == ["short"]
+        assert [job.job for job in history.jobs(night) if job.verdict == "pass"] == ["short"]
     if number == signal.SIGKILL:
         done, found = rack_run(path, "--job", "short")
         assert (done.returncode, tries(found["jobs"][0])) == (0, [("a", None, "pass")])
@@ -154,6 +154,29 @@ def test_a_mistake_that_only_the_build_finds_still_touches_no_board(tmp_path):
     assert f"job fast, on {F103}:" in done.stderr
     assert "job odd, suite: The suite infer119 has no model c" in done.stderr
     assert not (data_dir() / "virtual").exists()
+    with History.open() as history:
+        assert (history.night().outcome, "has no model c" in history.night().error) == ("ERROR", True)
+    (tmp_path / "rack.toml").write_text("[[job")
+    rack_run(tmp_path / "rack.toml")
+    with History.open() as history:
+        assert (history.night().id, "is not TOML" in history.night().error) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_gated_job_moves_off_slots_that_cannot_time_it_or_has_no_verdict(tmp_path):
+    gated = [SHORT_JOB | {"gates": {"cycles": {"percent": 5}}}]
+    untimed, junit = [slot("dead", "dwt-dead"), slot("slow", "no-hse")], tmp_path / "junit.xml"
+    done, found = rack_run(write_rack(tmp_path, untimed, gated), "--junit", junit)
+    assert (done.returncode, found["jobs"][0]["verdict"], junit_counts(junit)) == (3, "error", [[], ["rig"]])
+    assert "fell back to its internal clock" in found["jobs"][0]["error"]
+    assert "gave no cycle count" in done.stdout
+
+    done, found = rack_run(
+        write_rack(tmp_path, [*untimed, slot("good")], gated * 3), "--junit", junit, "--parallel=1"
+    )
+    assert (done.returncode, {job["slot"] for job in found["jobs"]}) == (0, {"good"})
+    assert any(len(job["attempts"]) > 1 for job in found["jobs"])
+    assert "Warning: The cycles gate had no baseline" in junit.read_text()
 
 
 def test_scan_turns_virtual_only_when_told_to_and_overwrites_nothing(tmp_path):

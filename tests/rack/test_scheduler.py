@@ -1,4 +1,4 @@
-"""The scheduler's policy, against slots whose findings are scripted."""
+"""The scheduler's policy, against slots whose results are scripted."""
 
 import random
 from dataclasses import replace
@@ -41,8 +41,12 @@ def scripted(attempt, what):
     return AttemptResult(attempt, result, trouble, busy=what == "busy", overran=what == "late")
 
 
+def why_unchecked(task, ended):
+    return "Its counter is dead." if "untimed" in ended.attempt.slot.name else None
+
+
 class Night:
-    """Each slot is a word for what always happens there, or a function from a visit to that word."""
+    """Each slot is a word for what always happens there, or a function from an attempt to that word."""
 
     def __init__(self, path, slots, jobs=1, power=(), busy_timeout_s=60, shuffle=lambda attempts: None):
         rack_slots = [
@@ -53,7 +57,9 @@ class Night:
         states = [SlotState(each, records[each.probe], lambda event: None) for each in rack_slots]
         job = Job("", SuiteChoice("infer119"), (), plan().options, 10)
         tasks = [Task(replace(job, name=f"job{number}"), plan()) for number in range(jobs)]
-        scheduler = RackScheduler(tasks, states, lambda slot: plan(), busy_timeout_s, lambda event: None)
+        scheduler = RackScheduler(
+            tasks, states, lambda slot: plan(), why_unchecked, busy_timeout_s, lambda event: None
+        )
         self.attempts, self.jobs, running = [], [], []
         for now in range(1, 2000):
             while attempt := scheduler.next_attempt(now):
@@ -98,6 +104,20 @@ def test_remedies_escalate_and_then_the_job_moves(night):
     ]
     assert (done.verdicts, done.jobs[0].slot, done.quarantined) == (["pass"], "b", ["a"])
     assert (done.health["a"].reason, done.health["b"].jobs) == ("It is broken.\nMend it.", 1)
+
+
+def test_a_job_moves_to_a_slot_that_can_check_its_gates(night):
+    done = night({"untimed-1": "pass", "untimed-2": "pass", "timed": "pass"})
+    assert done.tries == [("untimed-1", None), ("untimed-2", "move"), ("timed", "move")]
+    assert [attempt.verdict for attempt in done.jobs[0].attempts] == ["error", "error", "pass"]
+    assert (done.jobs[0].slot, done.quarantined) == ("timed", [])
+
+
+@pytest.mark.parametrize(("second", "slot"), [("broken", "untimed"), ("wrong", "b")])
+def test_the_history_gets_the_unchecked_result_unless_another_slot_fails_the_job(night, second, slot):
+    (job,) = night({"untimed": "pass", "b": second}).jobs
+    assert job.slot == slot
+    assert ("It passed on untimed" in (job.second_opinion or "")) == (second == "wrong")
 
 
 def test_a_remedy_that_works_ends_the_escalation(night):

@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from hil.rack.history import History, page_for
+from hil.rack.outcome import AttemptRecord
 from hil.rack.rack import Gate
 from hil.report.html import result_page
 from hil.report.html.plots import plot
-from hil.report.records import AttemptRecord, Point, Subject, Trend
+from hil.report.records import Point, Subject, Trend
 from hil.runner.results import OwnBuild, Result
 from tests.support.nights import F407, RACK_FILE, image, job, layer, night, run, slot, wrong
 from tests.support.pages import measured, text_of

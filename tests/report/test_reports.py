@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,16 @@ import pytest
 from junitparser import Error, Failure, JUnitXml
 from rich.console import Console
 
+from hil.report import profile
+from hil.report.html import result_page
 from hil.report.json_report import json_text
 from hil.report.junit import junit_bytes
 from hil.report.terminal import render
 from hil.report.wording import mismatch_line
-from hil.runner.results import Cycles, Diagnosis, Mismatch, Result
+from hil.runner.results import Cycles, Diagnosis, LayerCycles, Mismatch, Result
 from hil.suite.opening import open_suite
+from tests.support import nights
+from tests.support.pages import text_of
 from tests.support.running import F103, run_here
 
 HOSTILE = "[red]</testcase>&\x1b[2J:smile:"
@@ -59,6 +64,23 @@ def test_hostile_names_stay_text(run):
     assert (type(failure), failure.type, type(error)) == (Failure, "kernel", Error)
     assert "Cause: kernel. [red]</testcase>" in failure.text
     assert json.loads(json_text(result))["runs"][0]["model"] == HOSTILE
+
+
+def test_warnings_reach_junit(run):
+    ((case,),) = JUnitXml.fromstring(junit_bytes(Result("s", "litert", (run,), warnings=(HOSTILE,))))
+    assert (case.is_passed, case.system_err) == (True, "Warning: [red]</testcase>&\ufffd[2J:smile:")
+
+
+@pytest.mark.parametrize("builds", [1, 2])
+def test_a_profile_and_its_page_show_a_negative_remainder_as_a_row(builds):
+    layers = (nights.layer(0, 2000), LayerCycles("REMAINDER", None, "", 0, -12))
+    result = Result("s", "litert", tuple(nights.run(layers=layers, variant=str(at)) for at in range(builds)))
+    console = Console(file=io.StringIO(), width=100)
+    console.print(profile.render(result, 100))
+    shown = " ".join(console.file.getvalue().split())
+    assert re.search(r"sum of the rows 200 2,000 .* remainder -12 .*timed as a whole 200 1,988", shown)
+    assert "REMAINDER" not in shown
+    assert "Remainder the whole, less the rows above -12" in text_of(result_page(result), "layers")
 
 
 def test_a_long_output_is_shown_where_it_differs():

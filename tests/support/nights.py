@@ -7,7 +7,8 @@ import numpy as np
 
 from hil.probe.slots import Slot
 from hil.rack.history import History
-from hil.rack.outcome import JobOutcome, RackOutcome, SlotHealth
+from hil.rack.outcome import JobOutcome, RackOutcome
+from hil.report.records import SlotHealth
 from hil.runner.results import Conditions, Cycles, Diagnosis, LayerCycles, Mismatch, Result, Run
 from hil.target.board import find_board
 from hil.toolchain.image import Image, Sizes
@@ -54,6 +55,8 @@ def layer(operator, cycles, op="FULLY_CONNECTED", kernel=KERNEL, weights=500, ou
 def run(*cycles, virtual=False, mhz=72, wait_states=2, **changes):
     """A passing run whose layers take these cycles."""
     layers = changes.pop("layers", None) or tuple(map(layer, range(len(cycles)), cycles))
+    if "build" not in changes:
+        changes["build"] = replace(_IMAGE, clock_hz=mhz * 1_000_000)
     total = sum(each.cycles for each in layers)
     passing = Run(
         replace(_SLOT, probe_id=f"virtual:{F103}") if virtual else _SLOT,
@@ -86,11 +89,11 @@ def slot(name="f103-1", state="healthy", **changes):
     return SlotHealth(name, F103, "066DFF", state, **changes)
 
 
-def night(*jobs, gates=(), slots=(), rack_file=RACK_FILE, finish=True):
+def night(*jobs, gates=(), slots=(), rack_file=RACK_FILE, finish=True, **how):
     """Records a night as the rack does, and returns its jobs as the gates left them."""
     with History.open() as history:
         begun = history.begin(rack_file)
-        judged = tuple(begun.add(each, gates) for each in jobs)
+        judged = tuple(begun.add(each, gates, **how) for each in jobs)
         if finish:
             begun.finish(RackOutcome(judged, tuple(slots)))
     return judged

@@ -1,6 +1,5 @@
 """Every rack result, kept in SQLite, and the gates that compare a new one with its baseline."""
 
-from hil.rack.history.history import History, Only
-from hil.rack.history.page import page_for
+from hil.rack.history.history import History, Only, page_for
 
 __all__ = ["History", "Only", "page_for"]

@@ -14,7 +14,7 @@ _GIT_TIMEOUT_S = 30
 
 
 def _git(folder: Path, *words: str) -> str | None:
-    """None if it printed nothing, or outside a repository, or without git."""
+    """Returns what git prints: None if that is nothing, outside a repository, or without git."""
     # In a git hook, these name the repository that runs the hook.
     inherited = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     try:
@@ -35,7 +35,7 @@ def _git(folder: Path, *words: str) -> str | None:
 
 
 def revision_of(folder: Path) -> tuple[str | None, bool]:
-    """The commit, and whether a tracked file differs from it. Reports lying about are not edits."""
+    """Returns the commit, and whether a tracked file differs from it. Untracked files are not edits."""
     commit = _git(folder, "rev-parse", "--verify", "HEAD")
     return commit, bool(commit and _git(folder, "status", "--porcelain", "--untracked-files=no"))
 
@@ -47,7 +47,7 @@ def _plain_origin(url: str) -> str:
 
 
 @dataclass(frozen=True)
-class RackPlace:
+class RackLocation:
     path: str
     path_in_repository: str | None = None
     origin: str | None = None
@@ -66,7 +66,7 @@ class RackPlace:
         inside = (_git(folder, "rev-parse", "--show-prefix") or "") + path.name
         return cls(printable(str(path)), printable(inside), origin and _plain_origin(origin), roots)
 
-    def is_same(self, other: "RackPlace") -> bool:
+    def is_same(self, other: "RackLocation") -> bool:
         if not self.path_in_repository or not other.path_in_repository:
             return self.path == other.path
         if self.path_in_repository != other.path_in_repository:
@@ -78,20 +78,20 @@ class RackPlace:
         return related
 
 
-def find_rack(sql: sqlite3.Connection, place: RackPlace) -> int | None:
+def find_rack(sql: sqlite3.Connection, location: RackLocation) -> int | None:
     rows = sql.execute("SELECT id, path, path_in_repository, origin, first_commit FROM racks ORDER BY id")
-    known = {rack: RackPlace(*columns) for rack, *columns in rows}
-    same = [rack for rack, other in known.items() if place.is_same(other)]
-    return min(same, key=lambda rack: known[rack].origin != place.origin, default=None)
+    known = {rack: RackLocation(*columns) for rack, *columns in rows}
+    same = [rack for rack, other in known.items() if location.is_same(other)]
+    return min(same, key=lambda rack: known[rack].origin != location.origin, default=None)
 
 
-def enter_rack(sql: sqlite3.Connection, place: RackPlace) -> int:
-    """Finds or adds the rack, and remembers all that is now known of its place."""
-    rack = find_rack(sql, place) or sql.execute("INSERT INTO racks (path) VALUES ('')").lastrowid
+def enter_rack(sql: sqlite3.Connection, location: RackLocation) -> int:
+    """Finds or adds the rack, and remembers all that is now known of its location."""
+    rack = find_rack(sql, location) or sql.execute("INSERT INTO racks (path) VALUES ('')").lastrowid
     assert rack is not None
     sql.execute(
         """UPDATE racks SET path = ?, path_in_repository = coalesce(?, path_in_repository),
                origin = coalesce(?, origin), first_commit = coalesce(?, first_commit) WHERE id = ?""",
-        (*astuple(place), rack),
+        (*astuple(location), rack),
     )
     return rack

@@ -6,14 +6,20 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from hil.errors import HilError, InputError, RigError
+from hil.rack.history.rows import DamagedRow
+from hil.report.wording import printable
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2  # version 1 has the same tables, and another form of `jobs.record`
 _APPLICATION_ID = int.from_bytes(b"hil!")
 _BUSY_TIMEOUT_S = 60  # a transaction takes milliseconds
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE = (
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_CONSTRAINT,
+    sqlite3.SQLITE_MISMATCH,
+)
 
 
 class Database:
@@ -21,8 +27,8 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._turn = threading.Lock()
-        with self._own_words():
+        self._lock = threading.Lock()
+        with self._explaining_errors():
             self._connection = sqlite3.connect(
                 path, timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
             )
@@ -47,9 +53,12 @@ class Database:
     def check_whole(self) -> None:
         """Reads every page, so that nothing is written into a damaged file."""
         with self.reading() as sql:
-            (finding,) = sql.execute("PRAGMA quick_check(1)").fetchone()
-        if finding != "ok":
-            raise self._damaged(finding.splitlines()[-1])
+            (problem,) = sql.execute("PRAGMA quick_check(1)").fetchone()
+            is_missing_rows = sql.execute("PRAGMA foreign_key_check(series)").fetchone()
+        if problem != "ok":
+            raise self._damaged(problem.splitlines()[-1])
+        if is_missing_rows:
+            raise self._damaged("the job of a baseline is missing")
 
     def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         return self._transaction("DEFERRED")
@@ -60,7 +69,7 @@ class Database:
 
     @contextlib.contextmanager
     def _transaction(self, kind: str) -> Iterator[sqlite3.Connection]:
-        with self._turn, self._own_words(), self._connection:
+        with self._lock, self._explaining_errors(), self._connection:
             self._connection.execute(f"BEGIN {kind}")
             yield self._connection
 
@@ -79,11 +88,13 @@ class Database:
         return True
 
     @contextlib.contextmanager
-    def _own_words(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
-        except ValidationError as error:
-            raise self._damaged("a stored result is unreadable") from error
+        except DamagedRow as error:
+            raise self._damaged(str(error)) from error
+        except UnicodeDecodeError as error:  # of SQLite's own message, when it quotes the damage
+            raise self._damaged("it holds text that is not UTF-8") from error
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from error
 
@@ -96,8 +107,8 @@ class Database:
             cure = f"Close the program that has held it for {_BUSY_TIMEOUT_S} s."
         return RigError(f"Cannot use the history in {self.path}: {error}.", cure)
 
-    def _damaged(self, finding: str) -> InputError:
+    def _damaged(self, problem: str) -> InputError:
         return InputError(
-            f"The history in {self.path} is damaged: {finding}.",
+            f"The history in {self.path} is damaged: {printable(problem)}.",
             "It was left as it is. Restore a copy, or move it aside to start afresh, with new baselines.",
         )

@@ -1,106 +1,135 @@
-"""Holding a job's figures against its gates."""
+"""The metrics of a job, and the check of them against its gates."""
 
-import math
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
 
-from hil.rack.history.changes import what_changed
-from hil.rack.history.growth import where_it_grew
-from hil.rack.history.metrics import Baseline, Figure
+from hil.rack.history.explanation import what_changed, where_it_grew
+from hil.rack.outcome import GateResult
 from hil.rack.rack import Gate
-from hil.report.records import MEASURES, GateRecord, JobRecord, Measure, NightRecord, Subject, change
+from hil.report.comparison import CycleBasis, most_allowed, source_of, why_untimed
+from hil.report.fields import Fields, timed_runs
+from hil.report.records import MEASURES, Baseline, Measure, Metric, NightRecord, Subject
+from hil.report.wording import capitalized, change
 
 
-@dataclass(frozen=True)
-class Judge:
-    """One job, with all that its gates need."""
+def metrics_of(job: Fields) -> Iterator[Metric]:
+    """Yields what gates and trends follow. Only a run that passed, at its planned clock, has cycles."""
+    for run in timed_runs(job):
+        if run.verdict == "pass" and not why_untimed(run):
+            counted = run.model, run.input, run.conditions.clock_hz, CycleBasis.of(run).key
+            yield Metric(Subject(job.job, job.board, "cycles", *counted), run.cycles.median, job)
+    if any(run.verdict == "pass" for run in job.runs):
+        yield Metric(Subject(job.job, job.board, "flash"), job.build.flash_bytes, job)
+        yield Metric(Subject(job.job, job.board, "ram"), job.build.ram_bytes, job)
 
-    job: JobRecord
-    night: NightRecord
-    figures: Sequence[Figure]
-    baselines: Mapping[Subject, Baseline]  # of this job on this board, whether like these figures or not
-    gates: Sequence[Gate]
 
-    def most_allowed(self, figure: Figure) -> int | None:
-        limits = self._budget(figure.subject.measure), self._most_over_baseline(figure)
+class GateCheck:
+    """One job against its gates.
+
+    `baselines` holds all of this job on this kind of board, comparable or not. `has_silicon` says whether the
+    rack has a real board that could run the job.
+    """
+
+    def __init__(
+        self,
+        job: Fields,
+        gates: Sequence[Gate],
+        night: NightRecord,
+        baselines: Mapping[Subject, Baseline],
+        has_silicon: bool,
+    ) -> None:
+        self.metrics = list(metrics_of(job))
+        self._job = job
+        self._gates = {gate.measure: gate for gate in gates}
+        self._night = night
+        self._baselines = baselines
+        self._has_silicon = has_silicon
+
+    def results(self) -> Iterator[GateResult]:
+        for measure in MEASURES:
+            if measure in self._gates:
+                yield from self._results_of(measure)
+
+    def limit(self, metric: Metric) -> int | None:
+        limits = self._gate(metric).budget, self._limit_from_baseline(metric)
         return min((limit for limit in limits if limit is not None), default=None)
 
-    def findings(self) -> Iterator[GateRecord]:
-        for measure in MEASURES:
-            if self._budget(measure) is not None or self._percent(measure) is not None:
-                yield from self._findings_on(measure)
-
-    def _findings_on(self, measure: Measure) -> Iterator[GateRecord]:
-        figures = [figure for figure in self.figures if figure.subject.measure == measure]
-        limits = [(figure, limit) for figure in figures if (limit := self.most_allowed(figure)) is not None]
-        if over := [figure for figure, limit in limits if figure.value > limit]:
-            yield GateRecord(measure, "tripped", "\n".join(self._story(over)))
+    def _results_of(self, measure: Measure) -> Iterator[GateResult]:
+        metrics = [metric for metric in self.metrics if metric.subject.measure == measure]
+        limits = [(metric, limit) for metric in metrics if (limit := self.limit(metric)) is not None]
+        if over := [metric for metric, limit in limits if metric.value > limit]:
+            yield GateResult(measure, "tripped", "\n".join(self._explain(over)))
         elif limits:
-            lines = [f"{_stated(figure)}, of at most {limit:,}." for figure, limit in limits]
-            yield GateRecord(measure, "held", "\n".join(lines))
+            lines = [f"{_stated(metric)}, of at most {limit:,}." for metric, limit in limits]
+            yield GateResult(measure, "held", "\n".join(lines))
         gate = f"The {'RAM' if measure == 'ram' else measure} gate"
-        for gap in self._gaps(measure, figures):
-            yield GateRecord(measure, "unchecked", f"{gate} {gap}")
+        is_relative = self._gates[measure].percent is not None
+        new = [each.subject for each in metrics if is_relative and each.subject not in self._baselines]
+        if why := self._why_unchecked(measure, new):
+            yield GateResult(measure, "unchecked", f"{gate} was not checked: {why}.")
+        elif new:
+            yield GateResult(measure, "no baseline", f"{gate} {self._no_baseline(new, len(metrics))}")
 
-    def _budget(self, measure: Measure) -> int | None:
-        budgets = (gate.budget for gate in self.gates if gate.measure == measure)
-        return min((budget for budget in budgets if budget is not None), default=None)
-
-    def _percent(self, measure: Measure) -> float | None:
-        percents = (gate.percent for gate in self.gates if gate.measure == measure)
-        return min((percent for percent in percents if percent is not None), default=None)
-
-    def _most_over_baseline(self, figure: Figure) -> int | None:
-        percent, baseline = self._percent(figure.subject.measure), self.baselines.get(figure.subject)
-        if percent is None or baseline is None:
+    def _why_unchecked(self, measure: Measure, new: Sequence[Subject]) -> str | None:
+        passed = [run for run in self._job.runs if run.verdict == "pass"]
+        if not passed:
+            return "no run passed"
+        if measure != "cycles":
             return None
-        # In floats, a rise of exactly 15% would trip a gate of 15%.
-        return math.floor(baseline.figure.value * (1 + Fraction(str(percent)) / 100))
+        timed = {(each.subject.model, each.subject.input) for each in self.metrics}
+        for run in passed:
+            if (run.model, run.input) not in timed:
+                return f"in {self._job.slot}, {why_untimed(run)}"
+        measured = {(old.model, old.input) for old in self._baselines if source_of(old.basis) != "modelled"}
+        for subject in new if self._has_silicon else ():
+            if source_of(subject.basis) == "modelled" and (subject.model, subject.input) in measured:
+                return f"the baseline was measured on silicon, and {self._job.slot} is virtual"
+        return None
 
-    def _story(self, over: Sequence[Figure]) -> Iterator[str]:
-        for figure in over:
-            baseline = self.baselines.get(figure.subject)
-            yield self._headline(figure, baseline)
-            yield from (f"  {line}" for line in where_it_grew(figure, baseline.figure if baseline else None))
-        known = [self.baselines[figure.subject] for figure in over if figure.subject in self.baselines]
-        yield from dict.fromkeys(what_changed(self.job, self.night, baseline) for baseline in known)
-        if self.job.outputs == "pass" and any(map(self._rose_too_far, over)):
-            which = ["--night", str(self.night.id), "--job", self.job.name, "--board", self.job.board]
+    def _no_baseline(self, new: Sequence[Subject], total: int) -> str:
+        text = "had no baseline to compare with"
+        if len(new) < total:
+            text += f" for {' and '.join(subject.name for subject in new)}"
+        if others := {each.unit for each in self._baselines if each.measure == new[0].measure} - {
+            new[0].unit
+        }:
+            text += f" in {new[0].unit}, only in {' and '.join(sorted(others))}"
+        return f"{text}. The first passing result becomes it."
+
+    def _gate(self, metric: Metric) -> Gate:
+        return self._gates.get(metric.subject.measure) or Gate(metric.subject.measure)
+
+    def _limit_from_baseline(self, metric: Metric) -> int | None:
+        percent, baseline = self._gate(metric).percent, self._baselines.get(metric.subject)
+        return None if percent is None or baseline is None else most_allowed(baseline.value, percent)
+
+    def _rose_too_far(self, metric: Metric) -> bool:
+        limit = self._limit_from_baseline(metric)
+        return limit is not None and metric.value > limit
+
+    def _explain(self, over: Sequence[Metric]) -> Iterator[str]:
+        job = self._job
+        for metric in over:
+            baseline = self._baselines.get(metric.subject)
+            yield self._headline(metric, baseline)
+            yield from (f"  {line}" for line in where_it_grew(metric, baseline))
+        known = [self._baselines[metric.subject] for metric in over if metric.subject in self._baselines]
+        yield from dict.fromkeys(what_changed(job, self._night, baseline) for baseline in known)
+        if job.outputs == "pass" and any(map(self._rose_too_far, over)):
+            which = ["--night", str(self._night.id), "--job", job.job, "--board", job.board]
             yield f"If this is intended: hil history accept {shlex.join(which)}"
 
-    def _rose_too_far(self, figure: Figure) -> bool:
-        most = self._most_over_baseline(figure)
-        return most is not None and figure.value > most
-
-    def _headline(self, figure: Figure, baseline: Baseline | None) -> str:
-        text, measure = _stated(figure), figure.subject.measure
+    def _headline(self, metric: Metric, baseline: Baseline | None) -> str:
+        text, gate = _stated(metric), self._gate(metric)
         if baseline:
-            before = baseline.figure.value
-            rise = "as in" if before == figure.value else f"{change(figure.value, before)} on"
-            text += f", {rise} the baseline of {before:,}"
-        if self._rose_too_far(figure):
-            text += f"; the gate allows +{self._percent(measure):g}%"
-        if (budget := self._budget(measure)) is not None and figure.value > budget:
-            text += f"; the budget is {budget:,}"
+            rise = "as in" if baseline.value == metric.value else f"{change(metric.value, baseline.value)} on"
+            text += f", {rise} the baseline of {baseline.value:,}"
+        if self._rose_too_far(metric):
+            text += f"; the gate allows +{gate.percent:g}%"
+        if gate.budget is not None and metric.value > gate.budget:
+            text += f"; the budget is {gate.budget:,}"
         return f"{text}."
 
-    def _gaps(self, measure: Measure, figures: Sequence[Figure]) -> Iterator[str]:
-        """Why some or all of the gate could not be applied."""
-        exact = {(run.model, run.input) for run in self.job.runs if run.verdict == "pass"}
-        if not exact:
-            yield "was not checked: no run passed."
-        elif measure == "cycles" and len(figures) < len(exact):
-            yield "was not checked: the board's cycle counter does not advance."
-        new = [figure.subject for figure in figures if figure.subject not in self.baselines]
-        if new and self._percent(measure) is not None:
-            which = f" for {' and '.join(subject.name for subject in new)}" * (len(new) < len(figures))
-            others = {each.unit for each in self.baselines if each.measure == measure} - {new[0].unit}
-            unlike = f" in {new[0].unit}, only in {' and '.join(sorted(others))}" * bool(others)
-            yield f"had no baseline to compare with{which}{unlike}. The first passing result becomes it."
 
-
-def _stated(figure: Figure) -> str:
-    name = figure.subject.name
-    return f"{name[0].upper()}{name[1:]}: {figure.value:,} {figure.subject.unit}"
+def _stated(metric: Metric) -> str:
+    return f"{capitalized(metric.subject.name)}: {metric.value:,} {metric.subject.unit}"

@@ -9,8 +9,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hil.rack.history.history import Accepted
-from hil.report.records import LEAST_SPAN, NightRecord, Trend, change, trends_by_job
-from hil.report.wording import counted
+from hil.report.comparison import source_of
+from hil.report.records import LEAST_SPAN, NightRecord, Trend, trends_by_job
+from hil.report.wording import change, counted, printable
 
 FORMAT = 1
 _STYLES = {"pass": "green", "fail": "red", "error": "yellow"}
@@ -21,10 +22,11 @@ _Row = tuple[Sequence[str], str]  # its cells, and its style
 
 
 def history_json(nights: Sequence[NightRecord], trends: Sequence[Trend]) -> str:
-    """Scripts are written against these names: add to them, and never rename one."""
+    """Scripts rely on these names: add to them, and never rename one."""
     series = [
         {
             **{name: value or None for name, value in asdict(trend.subject).items()},
+            "source": source_of(trend.subject.basis) or None,
             "baseline": trend.baseline,
             "points": [vars(point) for point in trend.points],
         }
@@ -51,7 +53,7 @@ def render_trends(nights: Sequence[NightRecord], trends: Sequence[Trend], *, pla
         rows = _trend_rows(of_job, last, _PLAIN_BLOCKS if plain else _BLOCKS)
         parts += [Text(), Text(f"{job} on {board}", "bold"), *_aligned(list(rows), "<>>><<")]
     if not trends:
-        parts += [Text(), Text("There is no figure to show for these nights.")]
+        parts += [Text(), Text("There is no metric to show for these nights.")]
     return Group(*parts)
 
 
@@ -62,7 +64,8 @@ def _trend_rows(trends: Sequence[Trend], last: NightRecord, blocks: str) -> Iter
         for trend in (each for each in trends if each.subject.unit == unit):
             now, step = trend.points[-1], trend.largest_step
             remarks = [f"{change(step[1].value, step[0].value)}, night {step[1].night}"] if step else []
-            remarks += [f"last seen in night {now.night}"] * (now.night != last.id)
+            if now.night != last.id:
+                remarks.append(f"last seen in night {now.night}")
             over = now.over and now.baseline == trend.baseline
             cells = (
                 f"  {'!' if over else ' '} {trend.subject.name}",
@@ -76,17 +79,19 @@ def _trend_rows(trends: Sequence[Trend], last: NightRecord, blocks: str) -> Iter
 
 
 def sparkline(values: Sequence[int], blocks: str = _BLOCKS) -> str:
-    """Where several nights share a column it shows the highest, so that no spike is lost."""
+    """Draws the values. Where several nights share a column it shows the highest, so no spike is lost."""
     width, low = min(len(values), _SPARK_WIDTH), min(values)
     span = max(max(values) - low, low * LEAST_SPAN, 1)
     columns = (values[len(values) * at // width : len(values) * (at + 1) // width] for at in range(width))
     return "".join(blocks[round((max(column) - low) / span * (len(blocks) - 1))] for column in columns)
 
 
-def render_nights(nights: Sequence[NightRecord], tallies: Mapping[int, Counter[str]]) -> RenderableType:
+def render_nights(
+    nights: Sequence[NightRecord], verdict_counts: Mapping[int, Counter[str]]
+) -> RenderableType:
     rows: list[_Row] = [(("night", "started", "commit", "pass", "fail", "error", "verdict"), "dim")]
     for night in nights:
-        counts = (str(tallies[night.id][verdict]) for verdict in _STYLES)
+        counts = (str(verdict_counts[night.id][verdict]) for verdict in _STYLES)
         style = "" if night.verdict == "pass" else _STYLES[night.verdict]
         rows.append(((str(night.id), night.when, night.revision, *counts, night.outcome), style))
     return Group(Text(nights[-1].rack_file), *_aligned(rows, "><<>>><"))
@@ -103,7 +108,7 @@ def render_accepted(night: NightRecord, accepted: Sequence[Accepted]) -> Rendera
     ]
     lines.append(
         f"Night {night.id} of {night.rack_file} ({night.when}, {night.revision}) is now the baseline of "
-        f"{counted(len(accepted), 'figure')}, of which {len(moved)} moved."
+        f"{counted(len(accepted), 'metric')}, of which {len(moved)} moved."
     )
     return Group(*map(Text, lines))
 
@@ -113,4 +118,4 @@ def _aligned(rows: Sequence[_Row], sides: str) -> Iterator[Text]:
     widths = [max(map(len, column)) for column in zip(*(c for c, _ in rows if len(c) > 1), strict=True)]
     for cells, style in rows:
         padded = (f"{cell:{side}{width}}" for cell, side, width in zip(cells, sides, widths, strict=False))
-        yield Text("  ".join(padded).rstrip(), style)
+        yield Text(printable("  ".join(padded).rstrip()), style)

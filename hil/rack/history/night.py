@@ -10,16 +10,26 @@ from importlib.metadata import version
 from pathlib import Path
 
 from hil.errors import HilError
-from hil.rack.history.checkout import RackPlace, enter_rack, revision_of
-from hil.rack.history.database import Database
-from hil.rack.history.gates import Judge
-from hil.rack.history.growth import paired_layers
-from hil.rack.history.metrics import Baseline, Figure, figures_of
-from hil.rack.history.rows import NIGHT_COLUMNS, SUBJECT_COLUMNS, job_from, job_text, night_from
-from hil.rack.outcome import JobOutcome, RackOutcome, Regression
+from hil.rack.history.checkout import RackLocation, enter_rack, revision_of
+from hil.rack.history.database import SCHEMA_VERSION, Database
+from hil.rack.history.explanation import paired_layers
+from hil.rack.history.gates import GateCheck
+from hil.rack.history.rows import (
+    NIGHT_COLUMNS,
+    SUBJECT_COLUMNS,
+    DamagedRow,
+    checked,
+    from_rows,
+    job_from,
+    job_text,
+    nights_from,
+)
+from hil.rack.outcome import JobOutcome, RackOutcome
 from hil.rack.rack import Gate
-from hil.report.recording import copied, job_record
-from hil.report.records import AttemptRecord, JobRecord, RunRecord, SlotRecord, Subject
+from hil.rack.reports import job_fields
+from hil.report.fields import Fields, as_fields
+from hil.report.json_report import summary_fields
+from hil.report.records import Baseline, Metric, Subject
 from hil.report.wording import printable
 
 
@@ -31,46 +41,62 @@ class Night:
     def __init__(self, database: Database, rack_file: Path) -> None:
         self._database = database
         self._added: set[tuple[str, str]] = set()
-        place, revision = RackPlace.of(rack_file), revision_of(rack_file.resolve().parent)
+        location, revision = RackLocation.of(rack_file), revision_of(rack_file.resolve().parent)
         with database.writing() as sql:
-            self._rack = enter_rack(sql, place)
+            self._rack = enter_rack(sql, location)
             night = sql.execute(
                 """INSERT INTO nights (rack, rack_file, host, started, git_commit, git_dirty, hil, verdict)
                    VALUES (?, ?, ?, ?, ?, ?, ?, 'error')""",
-                (self._rack, place.path, printable(socket.gethostname()), _now(), *revision, version("hil")),
+                (
+                    self._rack,
+                    location.path,
+                    printable(socket.gethostname()),
+                    _now(),
+                    *revision,
+                    version("hil"),
+                ),
             ).lastrowid
             row = sql.execute(f"SELECT {NIGHT_COLUMNS} FROM nights WHERE id = ?", (night,)).fetchone()
-            self._record = night_from(row)
+            (self._record,) = nights_from([row])
+            sql.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+            # Damage to a baseline is found now, before any board is touched.
+            for job, board in sql.execute(
+                "SELECT DISTINCT job, board FROM series WHERE rack = ?", (self._rack,)
+            ).fetchall():
+                self._baselines(sql, job, board)
 
     @property
     def id(self) -> int:
         return self._record.id
 
-    def add(self, outcome: JobOutcome, gates: Sequence[Gate] = ()) -> JobOutcome:
-        """Returns the outcome with its regressions, and a warning for each gate that could not be applied."""
-        job = replace(
-            job_record(outcome.job, outcome.board, outcome.slot, outcome.result),
-            attempts=tuple(copied(AttemptRecord, attempt) for attempt in outcome.attempts),
-            second_opinion=outcome.second_opinion,
-        )
+    def why_unchecked(self, outcome: JobOutcome, gates: Sequence[Gate], *, has_silicon: bool) -> str | None:
+        """Says why the slot that gave this outcome cannot check the gates. Nothing is stored."""
+        with self._database.reading() as sql:
+            baselines = self._baselines(sql, printable(outcome.job), outcome.board)
+        check = GateCheck(_summary(outcome), gates, self._record, baselines, has_silicon)
+        return replace(outcome, gates=tuple(check.results())).error
+
+    def add(
+        self, outcome: JobOutcome, gates: Sequence[Gate] = (), *, has_silicon: bool = False
+    ) -> JobOutcome:
+        """Stores the outcome, and returns it with the results of its gates."""
+        job = _summary(outcome)
         with self._database.writing() as sql:
-            judge = Judge(job, self._record, list(figures_of(job)), self._baselines(sql, job), gates)
-            runs = tuple(_with_baseline(run, judge) for run in job.runs)
-            job = replace(job, gates=tuple(judge.findings()), runs=runs)
-            self._insert(sql, job, judge)
+            baselines = self._baselines(sql, job.job, job.board)
+            check = GateCheck(job, gates, self._record, baselines, has_silicon)
+            outcome = replace(outcome, gates=tuple(check.results()))
+            job.update(_job_only(outcome))
+            for metric in check.metrics:
+                _add_baseline_cycles(metric, baselines.get(metric.subject))
+            self._insert(sql, job, check)
         self._added.add((outcome.job, outcome.board))
-        unchecked = [gate.text for gate in job.gates if gate.state == "unchecked"]
-        return replace(
-            outcome,
-            result=replace(outcome.result, warnings=(*outcome.result.warnings, *unchecked)),
-            regressions=tuple(Regression(g.measure, g.text) for g in job.gates if g.state == "tripped"),
-        )
+        return outcome
 
     def finish(self, outcome: RackOutcome) -> None:
         for job in outcome.jobs:
             if (job.job, job.board) not in self._added:
                 self.add(job)
-        slots = [astuple(copied(SlotRecord, slot)) for slot in outcome.slots]
+        slots = [astuple(slot) for slot in outcome.slots]
         with self._database.writing() as sql:
             sql.executemany(
                 "INSERT INTO slots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -90,60 +116,69 @@ class Night:
                 (_now(), printable(reason), self.id),
             )
 
-    def _baselines(self, sql: sqlite3.Connection, job: JobRecord) -> Mapping[Subject, Baseline]:
-        ours = "series.rack = ? AND series.job = ? AND series.board = ?"
-        which = self._rack, job.name, job.board
-        pinned = {
-            (job_id, Subject(*subject))
-            for job_id, *subject in sql.execute(
-                f"SELECT baseline_job, {SUBJECT_COLUMNS} FROM series WHERE {ours}", which
-            )
-        }
-        sources = sql.execute(
-            f"""SELECT jobs.id, record, {NIGHT_COLUMNS} FROM jobs JOIN nights ON nights.id = jobs.night
-                WHERE jobs.id IN (SELECT baseline_job FROM series WHERE {ours})""",
-            which,
-        )
+    def _baselines(self, sql: sqlite3.Connection, job: str, board: str) -> Mapping[Subject, Baseline]:
+        rows = sql.execute(
+            f"""SELECT baseline, baseline_job, {SUBJECT_COLUMNS} FROM series
+                WHERE rack = ? AND job = ? AND board = ? AND coalesce(baseline, baseline_job) IS NOT NULL""",
+            (self._rack, job, board),
+        ).fetchall()
+        sources = {}
+        for job_id in {row[1] for row in rows}:
+            found = sql.execute(
+                f"SELECT record, {NIGHT_COLUMNS} FROM jobs, nights WHERE jobs.id = ? AND nights.id = night",
+                (job_id,),
+            ).fetchone()
+            if not found or not (stored := job_from(found[0])).runs:
+                raise DamagedRow("the job of a baseline is missing")
+            sources[job_id] = stored, nights_from([found[1:]])[0]
+        subjects = from_rows(Subject, (row[2:] for row in rows))
         return {
-            figure.subject: Baseline(figure, night_from(tuple(night)))
-            for job_id, record, *night in sources
-            for figure in figures_of(job_from(record))
-            if (job_id, figure.subject) in pinned
+            subject: Baseline(subject, checked(int, row[0]), *sources[row[1]])
+            for subject, row in zip(subjects, rows, strict=True)
         }
 
-    def _insert(self, sql: sqlite3.Connection, job: JobRecord, judge: Judge) -> None:
+    def _insert(self, sql: sqlite3.Connection, job: Fields, check: GateCheck) -> None:
         job_id = sql.execute(
             "INSERT INTO jobs (night, name, board, slot, outputs, verdict, record) VALUES (?,?,?,?,?,?,?)",
-            (self.id, job.name, job.board, job.slot, job.outputs, job.verdict, job_text(job)),
+            (self.id, job.job, job.board, job.slot, job.outputs, job.verdict, job_text(job)),
         ).lastrowid
         if job.verdict == "fail":
             sql.execute("UPDATE nights SET verdict = 'fail' WHERE id = ?", (self.id,))
-        for figure in judge.figures:
-            series = self._series(sql, figure)
+        for metric in check.metrics:
+            series = self._series(sql, metric)
             if job.verdict == "pass":
                 sql.execute(
                     "UPDATE series SET baseline = ?, baseline_job = ? WHERE id = ? AND baseline IS NULL",
-                    (figure.value, job_id, series),
+                    (metric.value, job_id, series),
                 )
             sql.execute(
                 "INSERT INTO points SELECT id, ?, ?, ?, baseline, ? FROM series WHERE id = ?",
-                (self.id, job_id, figure.value, judge.most_allowed(figure), series),
+                (self.id, job_id, metric.value, check.limit(metric), series),
             )
 
-    def _series(self, sql: sqlite3.Connection, figure: Figure) -> int:
+    def _series(self, sql: sqlite3.Connection, metric: Metric) -> int:
         columns, marks = "(rack, job, board, measure, model, input, clock_hz, source)", "(?,?,?,?,?,?,?,?)"
-        values = self._rack, *astuple(figure.subject)
+        values = self._rack, *astuple(metric.subject)
         sql.execute(f"INSERT OR IGNORE INTO series {columns} VALUES {marks}", values)
-        return int(sql.execute(f"SELECT id FROM series WHERE {columns} = {marks}", values).fetchone()[0])
+        found = sql.execute(f"SELECT id FROM series WHERE {columns} = {marks}", values).fetchone()
+        return int(checked(tuple[int], found)[0])
 
 
-def _with_baseline(run: RunRecord, judge: Judge) -> RunRecord:
-    """The run, with what each of its layers took in the baseline."""
-    for figure in judge.figures:
-        baseline = judge.baselines.get(figure.subject)
-        if figure.run is run and baseline and baseline.figure.run:
-            pairs = paired_layers(run.layers, baseline.figure.run.layers)
-            return replace(
-                run, layers=tuple(replace(new, baseline=old.cycles if old else None) for new, old in pairs)
-            )
-    return run
+def _job_only(outcome: JobOutcome) -> Fields:
+    """Names are keys in the database, which cannot hold every file name."""
+    names = {"job": printable(outcome.job), "slot": outcome.slot and printable(outcome.slot)}
+    return as_fields(job_fields(outcome) | names)
+
+
+def _summary(outcome: JobOutcome) -> Fields:
+    job = summary_fields(outcome.result, _job_only(outcome))
+    for run in job.runs:
+        run["model"] = printable(run.model)
+    return job
+
+
+def _add_baseline_cycles(metric: Metric, baseline: Baseline | None) -> None:
+    """Notes in each layer what it took in the baseline, for the page."""
+    if metric.run and baseline and baseline.run:
+        for layer, before in paired_layers(metric.run.layers, baseline.run.layers):
+            layer["baseline"] = before.cycles if before else None

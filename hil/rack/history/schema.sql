@@ -32,7 +32,7 @@ CREATE TABLE jobs (
     slot TEXT,
     outputs TEXT NOT NULL,           -- the verdict before the gates
     verdict TEXT NOT NULL,
-    record TEXT NOT NULL             -- a JobRecord, as JSON
+    record TEXT NOT NULL             -- JSON. Under "job" are the fields that `hil rack run --json` gives it
 );
 CREATE INDEX jobs_of_night ON jobs (night, verdict);
 
@@ -49,7 +49,7 @@ CREATE TABLE slots (
 );
 CREATE INDEX slots_of_night ON slots (night);
 
--- Figures that may be compared with each other.
+-- Metrics that may be compared with each other.
 CREATE TABLE series (
     id INTEGER PRIMARY KEY,
     rack INTEGER NOT NULL REFERENCES racks,
@@ -59,7 +59,7 @@ CREATE TABLE series (
     model TEXT NOT NULL,
     input TEXT NOT NULL,
     clock_hz INTEGER NOT NULL,
-    source TEXT NOT NULL,
+    source TEXT NOT NULL,            -- of the cycles, then anything else that makes counts incomparable
     baseline INTEGER,
     baseline_job INTEGER REFERENCES jobs,
     UNIQUE (rack, job, board, measure, model, input, clock_hz, source)

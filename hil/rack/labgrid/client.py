@@ -79,7 +79,7 @@ class Client:
         held = {name for name, place in self.places.items() if place.acquired == self.owner}
         return held | set(self._our_reservations().values())
 
-    def let_go(self, place: str) -> None:
+    def release(self, place: str) -> None:
         """The caller holds the place's lock, so no living run of ours is using it."""
         if place in self.places:
             self._ask("ReleasePlace", placename=place, fromuser=self.owner)  # leaves other holders alone

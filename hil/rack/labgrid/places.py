@@ -43,20 +43,20 @@ def holding_place(
 ) -> Iterator[tuple[Slot, Callable[[], None]]]:
     """Gives the board, and the way to cycle its power. The caller holds the place's lock."""
     with client_of(place.lab.coordinator) as client:
-        client.let_go(place.name)  # in case a run of ours was killed on it
+        client.release(place.name)  # in case a run of ours was killed on it
         try:
             client.acquire(place.name, {**place.lab.tags, "board": board.name}, lock_timeout_s)
             resources = client.resources(place.name)
             slot = Slot(board, _probe_id(place.name, resources), _port_url(resources))
             yield slot, lambda: client.cycle_power(place.name)
         finally:
-            client.let_go(place.name)
+            client.release(place.name)
 
 
 def _reclaim(client: Client, lab: LabgridConfig, place: str) -> bool:
     try:
         with probe_lock(lab.id_of(place)):
-            client.let_go(place)
+            client.release(place)
     except ProbeBusy:
         return False
     return True

@@ -12,20 +12,11 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from markupsafe import Markup
 
+from hil.report.fields import REMAINDER, Fields, layer_title, timed_runs
 from hil.report.html import views
 from hil.report.html.plots import plot
-from hil.report.records import (
-    JobRecord,
-    NightRecord,
-    SlotRecord,
-    Trend,
-    Verdict,
-    change,
-    counter_word,
-    megahertz,
-    trends_by_job,
-)
-from hil.report.wording import counted, printable
+from hil.report.records import NightRecord, SlotHealth, Trend, Verdict, trends_by_job
+from hil.report.wording import capitalized, change, counted, counter_word, megahertz, printable
 
 if TYPE_CHECKING:
     from hil.runner.results import Result
@@ -38,23 +29,30 @@ class Page:
     headline: str
     error: str | None  # what ended the run early
     facts: Mapping[str, str]
-    jobs: Sequence[JobRecord]
+    jobs: Sequence[Fields]
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     nights: Sequence[NightRecord] = ()  # oldest first; the last is the one shown
     trends: Sequence[Trend] = ()
-    slots: Mapping[int, Sequence[SlotRecord]] = field(default_factory=dict)  # by night
+    slots: Mapping[int, Sequence[SlotHealth]] = field(default_factory=dict)  # by night
 
 
 def result_page(result: Result) -> str:
     """`hil run --html`. Each board is shown as a job of its own."""
-    from hil.report.recording import job_record
+    from hil.report.json_report import summary_fields
 
     jobs = []
     for slot in dict.fromkeys(run.slot for run in result.runs):
         runs = tuple(run for run in result.runs if run.slot == slot)
-        alone = replace(result, runs=runs, error=None, notes=(), warnings=())
-        jobs.append(job_record(result.suite, slot.board.name, slot.probe_id, alone))
+        alone = replace(result, runs=runs, error=None)
+        job = {"job": result.suite, "board": slot.board.name, "slot": slot.probe_id, "verdict": alone.verdict}
+        job_only: dict[str, Any] = {
+            "suite": result.suite,
+            "reference": result.reference,
+            "gates": [],
+            "attempts": [],
+        }
+        jobs.append(summary_fields(alone, job | job_only))
     facts = {
         "Suite": result.suite,
         "Reference": result.reference,
@@ -75,9 +73,9 @@ def result_page(result: Result) -> str:
 
 def night_page(
     nights: Sequence[NightRecord],
-    jobs: Sequence[JobRecord],
+    jobs: Sequence[Fields],
     trends: Sequence[Trend],
-    slots: Mapping[int, Sequence[SlotRecord]],
+    slots: Mapping[int, Sequence[SlotHealth]],
 ) -> str:
     """Of the last of these nights."""
     night = nights[-1]
@@ -119,6 +117,14 @@ def _render(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"n": "{:,}".format, "counted": counted, "megahertz": megahertz}
-    environment.globals |= {each.__name__: each for each in (plot, change, counter_word, trends_by_job)}
-    return environment.get_template("page.html").render(page=page, views=views)
+    environment.filters |= {
+        "n": "{:,}".format,
+        "counted": counted,
+        "megahertz": megahertz,
+        "timed_runs": timed_runs,
+        "capitalized": capitalized,
+    }
+    environment.globals |= {
+        each.__name__: each for each in (plot, change, counter_word, trends_by_job, layer_title)
+    }
+    return environment.get_template("page.html").render(page=page, views=views, REMAINDER=REMAINDER)

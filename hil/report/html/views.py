@@ -1,30 +1,23 @@
-"""Arranging records the way the page shows them."""
+"""Arranging results the way the page shows them."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
-from hil.report.records import (
-    FailureRecord,
-    GateRecord,
-    JobRecord,
-    NightRecord,
-    SlotRecord,
-    Trend,
-    Verdict,
-    change,
-    megahertz,
-)
-from hil.report.wording import counted
+from hil.report.comparison import SETTINGS, describe_setting, settings_of
+from hil.report.fields import Fields, size_parts
+from hil.report.records import NightRecord, SlotHealth, Trend, Verdict
+from hil.report.wording import change, counted, megahertz
 
-Numbered = tuple[int, JobRecord]  # anchors are made of the number, never of a user's name
+Numbered = tuple[int, Fields]  # anchors are made of the number, never of a user's name
 
 
-def headline(verdicts: Sequence[Verdict], noun: str, jobs: Sequence[JobRecord]) -> str:
+def headline(verdicts: Sequence[Verdict], noun: str, jobs: Sequence[Fields]) -> str:
     found, total = Counter(verdicts), counted(len(verdicts), noun)
     failed, broken = found["fail"], found["error"]
     if failed:
-        return f"{failed} of {total} failed" + f", and {broken} had no verdict" * bool(broken) + "."
+        return f"{failed} of {total} failed" + (f", and {broken} had no verdict." if broken else ".")
     if broken:
         return f"{broken} of {total} had no verdict."
     if not verdicts:
@@ -33,18 +26,18 @@ def headline(verdicts: Sequence[Verdict], noun: str, jobs: Sequence[JobRecord]) 
     return f"{total} passed, with {windows:,} of {counted(windows, 'window')} exact."
 
 
-def warnings(jobs: Sequence[JobRecord]) -> list[str]:
-    return [
-        f"{job.name} on {job.board}: {text}"
-        for job in jobs
-        for text in (*job.warnings, *(gate.text for gate in _unchecked(job)))
-    ]
+def warnings(jobs: Sequence[Fields]) -> list[str]:
+    return [f"{job.job} on {job.board}: {text}" for job in jobs for text in job.warnings]
 
 
-def caveats(jobs: Sequence[JobRecord], slots: Sequence[SlotRecord]) -> Iterator[str]:
+def is_virtual(job: Fields) -> bool:
+    return any(run.virtual for run in job.runs)
+
+
+def caveats(jobs: Sequence[Fields], slots: Sequence[SlotHealth]) -> Iterator[str]:
     """What a reader of the verdict alone should still know."""
-    if virtual := sum(job.virtual for job in jobs):
-        if all(job.virtual for job in jobs if job.runs):
+    if virtual := sum(map(is_virtual, jobs)):
+        if all(is_virtual(job) for job in jobs if job.runs):
             yield "All boards were virtual: nothing ran on silicon, and cycles are modelled."
         else:
             yield f"{virtual} of {len(jobs)} results are from virtual boards, with modelled cycles."
@@ -54,9 +47,11 @@ def caveats(jobs: Sequence[JobRecord], slots: Sequence[SlotRecord]) -> Iterator[
         yield f"{count} of {counted(len(slots), 'slot')} in quarantine."
 
 
-def _unchecked(job: JobRecord) -> list[GateRecord]:
-    """Of a job that has no worse news."""
-    return [gate for gate in job.gates if gate.state == "unchecked" and job.outputs == "pass"]
+def _unchecked(job: Fields) -> list[Fields]:
+    """Returns the gates that were not applied in full, of a job whose outputs were exact."""
+    return [
+        gate for gate in job.gates if gate.state in ("unchecked", "no baseline") and job.outputs == "pass"
+    ]
 
 
 @dataclass(frozen=True)
@@ -67,55 +62,53 @@ class Grid:
     cells: dict[tuple[str, str], list[Numbered]]  # by row and column
 
 
-def grid(jobs: Sequence[JobRecord]) -> Grid:
+def grid(jobs: Sequence[Fields]) -> Grid:
     """The longer side runs down the page, so that no failure hides beyond its right edge."""
-    names, boards = sorted({job.name for job in jobs}), sorted({job.board for job in jobs})
+    names, boards = sorted({job.job for job in jobs}), sorted({job.board for job in jobs})
     by_board = len(boards) >= len(names)
     cells: dict[tuple[str, str], list[Numbered]] = {}
     for number, job in enumerate(jobs):
-        cells.setdefault((job.board, job.name) if by_board else (job.name, job.board), []).append(
-            (number, job)
-        )
+        cells.setdefault((job.board, job.job) if by_board else (job.job, job.board), []).append((number, job))
     return Grid("Board", boards, names, cells) if by_board else Grid("Job", names, boards, cells)
 
 
-def gist(job: JobRecord) -> str:
+def cell_text(job: Fields) -> str:
     """A few words for the job's cell."""
-    causes = [run.failure.cause or "mismatch" for run in job.runs if run.failure]
+    causes = [run.diagnosis.cause if run.diagnosis else "mismatch" for run in job.runs if run.failure]
     causes += [f"{gate.measure} gate" for gate in job.gates if gate.state == "tripped"]
     if causes:
         return ", ".join(dict.fromkeys(causes))
     if job.verdict == "error":
         return "no verdict"
-    unchecked = f", {counted(len(_unchecked(job)), 'gate')} unchecked" * bool(_unchecked(job))
+    unchecked = f", {counted(len(_unchecked(job)), 'gate')} unchecked" if _unchecked(job) else ""
     return f"{sum(run.exact for run in job.runs):,} exact{unchecked}"
 
 
-def troubled(jobs: Sequence[JobRecord]) -> list[Numbered]:
+def troubled(jobs: Sequence[Fields]) -> list[Numbered]:
     """Failures, then errors."""
     return [
         (at, job) for verdict in ("fail", "error") for at, job in enumerate(jobs) if job.verdict == verdict
     ]
 
 
-def failures(job: JobRecord) -> Iterator[tuple[str, FailureRecord]]:
-    """Runs that failed in the same way are told once."""
-    alike: dict[tuple[str, FailureRecord], list[tuple[str, str]]] = {}
+def failures(job: Fields) -> Iterator[tuple[str, Fields]]:
+    """Yields a title and a run for each way in which runs failed."""
+    alike: dict[str, list[Fields]] = {}
     for run in job.runs:
         if run.failure:
-            alike.setdefault((run.model, run.failure), []).append((run.input, run.link))
-    for (model, failure), ways in alike.items():
-        forms, links = (" and ".join(dict.fromkeys(words)) for words in zip(*ways, strict=True))
-        yield f"Model {model} ({forms}, over {links})", failure
+            alike.setdefault(repr((run.model, run.failure, run.diagnosis)), []).append(run)
+    for runs in alike.values():
+        forms, links = (" and ".join(dict.fromkeys(run[key] for run in runs)) for key in ("input", "link"))
+        yield f"Model {runs[0].model} ({forms}, over {links})", runs[0]
 
 
-def errors(job: JobRecord) -> list[str]:
-    found = [text for text in (job.error, *(run.error for run in job.runs)) if text]
-    return [*dict.fromkeys(found)] or ["It did not finish."] * (job.outputs == "error")
+def errors(job: Fields) -> list[str]:
+    found = [*dict.fromkeys(text for text in (job.error, *(run.error for run in job.runs)) if text)]
+    return found or (["It did not finish."] if job.outputs == "error" else [])
 
 
 def slot_nights(
-    name: str, nights: Sequence[NightRecord], slots: Mapping[int, Sequence[SlotRecord]]
+    name: str, nights: Sequence[NightRecord], slots: Mapping[int, Sequence[SlotHealth]]
 ) -> Iterator[tuple[NightRecord, str]]:
     for night in nights:
         if night.id in slots:
@@ -123,7 +116,7 @@ def slot_nights(
             yield night, slot_state(found[0]) if found else "unknown"
 
 
-def slot_state(slot: SlotRecord) -> str:
+def slot_state(slot: SlotHealth) -> str:
     return "flaky" if slot.failures and slot.state != "quarantined" else slot.state
 
 
@@ -132,7 +125,7 @@ def columns(nights: Sequence[NightRecord]) -> dict[int, int]:
 
 
 def drift(trends: Sequence[Trend]) -> str:
-    """The figure that is furthest from its baseline, to be read while the plots are folded away."""
+    """Names the metric that is furthest from its baseline, to be read while the plots are folded away."""
     compared = [
         (trend.subject, now.value, now.baseline) for trend in trends if (now := trend.points[-1]).baseline
     ]
@@ -144,28 +137,35 @@ def drift(trends: Sequence[Trend]) -> str:
     return f"{subject.name}: {change(value, baseline)} in {subject.unit}"
 
 
-def making(job: JobRecord) -> dict[str, str | None]:
-    """All that made the job's results, under names for people."""
-    facts = {"suite": job.suite, "reference": job.reference, "probe": job.probe, "chip": job.chip_name}
-    for chip in [run.chip for run in job.runs if run.chip][:1]:
-        facts["chip"] = f"{job.chip_name}, ID {chip.dev_id:#05x}, revision {chip.rev_id:#06x}, UID {chip.uid}"
+def provenance(job: Fields) -> dict[str, str | None]:
+    """Lists all that made the job's results, under names for people."""
+    facts = {"suite": job.suite, "reference": job.reference}
+    if not job.runs:
+        return facts
+    run, build = max(job.runs, key=lambda run: bool(run.conditions)), job.build
+    facts |= {"probe": run.probe, "chip": run.chip}
+    if chip := run.conditions:
+        facts["chip"] = f"{run.chip}, ID {chip.dev_id:#05x}, revision {chip.rev_id:#06x}, UID {chip.uid}"
         facts["clock"] = (
             f"{megahertz(chip.clock_hz)} ({'external' if chip.external_clock else 'internal'} source), "
             f"{counted(chip.wait_states, 'wait state')}, prefetch {'on' if chip.prefetch else 'off'}, "
             f"caches {'on' if chip.caches else 'off'}"
         )
-    if build := job.build:
-        facts |= {
-            "flash": _size(build.flash, build.flash_parts),
-            "RAM": _size(build.ram, build.ram_parts),
-            **build.settings,
-            "your files": ", ".join(f"{name} ({digest[:8]})" for name, digest in build.user_files.items()),
-            "flags": " ".join(build.flags),
-            "image SHA-256": build.sha256,
-        }
-    return facts
+    if build.function:
+        facts |= {"image": PurePath(build.elf).name, "function": build.function}
+    return facts | {
+        "flash": _size(build, "flash"),
+        "RAM": _size(build, "ram"),
+        **{SETTINGS[name]: describe_setting(name, value) for name, value in settings_of(build).items()},
+        "your files": ", ".join(
+            f"{name} ({digest[:8]})" for name, digest in (build.user_files or {}).items()
+        ),
+        "flags": " ".join(build.flags or ()),
+        "image SHA-256": build.sha256,
+    }
 
 
-def _size(total: int, parts: Mapping[str, int]) -> str:
-    shares = ", ".join(f"{name} {size:,}" for name, size in parts.items())
-    return f"{total:,} bytes{': ' * bool(parts)}{shares}"
+def _size(build: Fields, measure: str) -> str:
+    total = f"{build[f'{measure}_bytes']:,} bytes"
+    parts = ", ".join(f"{name} {size:,}" for name, size in size_parts(build, measure).items())
+    return f"{total}: {parts}" if parts else total

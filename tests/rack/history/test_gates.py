@@ -1,12 +1,14 @@
 """What trips a gate, what it then says, and where the baseline stays."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pytest
 
 from hil.errors import InputError
 from hil.rack.history import History, Only
 from hil.rack.rack import Gate
+from hil.report import comparison
+from hil.runner.results import LayerCycles
 from tests.support.nights import F407, KERNEL, image, job, layer, night, run, wrong
 
 FIVE_PERCENT = [Gate("cycles", percent=5)]
@@ -16,7 +18,7 @@ def judged(*runs, gates=FIVE_PERCENT, **changes):
     return night(job(*runs, **changes), gates=gates)[0]
 
 
-def story(outcome):
+def explanation(outcome):
     (regression,) = outcome.regressions
     assert outcome.verdict == "fail"
     return regression.text
@@ -29,7 +31,9 @@ def accept(number=None, **only):
 
 def test_a_regression_names_the_layer_that_grew_and_not_the_largest():
     judged(run(9000, 1000))
-    assert story(judged(run(9000, 1900, build=image(toolchain="gcc 13", sha256="cd")))).splitlines() == [
+    assert explanation(
+        judged(run(9000, 1900, build=image(toolchain="gcc 13", sha256="cd")))
+    ).splitlines() == [
         "Model a, int8: 10,900 measured cycles at 72 MHz, +9.0% on the baseline of 10,000; "
         "the gate allows +5%.",
         f"  Layer 1 (FULLY_CONNECTED), in {KERNEL}, grew most: from 1,000 to 1,900 measured cycles (+90.0%).",
@@ -120,57 +124,126 @@ def test_only_a_passing_job_becomes_the_baseline(first):
     ],
     ids=str,
 )
-def test_unlike_figures_are_not_compared_and_the_gate_says_so(of_run, of_job):
+def test_unlike_metrics_are_not_compared_and_the_gate_says_so(of_run, of_job):
     judged(run(1000))
     unlike = judged(run(2000, **of_run), **of_job)
     assert unlike.verdict == "pass"
-    assert "had no baseline to compare with" in unlike.result.warnings[0]
+    assert "had no baseline to compare with" in unlike.warnings[0]
     assert judged(run(2200, **of_run), **of_job).verdict == "fail"
     again = judged(run(1000))
-    assert (again.verdict, again.result.warnings) == ("pass", ())
+    assert (again.verdict, again.warnings) == ("pass", [])
 
 
-def test_a_fallen_clock_is_named():
+def test_a_clock_that_the_job_changed_starts_a_baseline_and_is_named():
     judged(run(1000))
-    (warning,) = judged(run(1000, mhz=64)).result.warnings
+    (warning,) = judged(run(1000, mhz=64)).warnings
     assert "in measured cycles at 64 MHz, only in measured cycles at 72 MHz" in warning
 
 
 def test_another_slot_or_link_shares_the_baseline_and_the_slowest_link_counts():
     judged(run(1000))
-    text = story(judged(run(1000), run(1100, link="uart"), slot="f103-2"))
+    text = explanation(judged(run(1000), run(1100, link="uart"), slot="f103-2"))
     assert text.count("Model a") == 1
     assert "slot from f103-1 to f103-2. The image is the same." in text
 
 
-@pytest.mark.parametrize("gate", [Gate("cycles", percent=5), Gate("cycles", budget=1)], ids=str)
-def test_a_dead_counter_is_reported(gate):
-    judged(run(1000), gates=[])
-    outcome = judged(replace(run(1000), cycles=None, layers=()), gates=[gate])
-    assert outcome.verdict == "pass"
-    assert "was not checked: the board's cycle counter does not advance" in outcome.result.warnings[0]
+def untimed(trouble, cycles):
+    if trouble == "no cycle count":
+        return replace(run(cycles), cycles=None, layers=())
+    slow = run(cycles, mhz=64, build=image(clock_hz=72_000_000))
+    return replace(slow, conditions=replace(slow.conditions, external_clock=False))
+
+
+TROUBLES = ("no cycle count", "fell back to its internal clock")
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+@pytest.mark.parametrize("gate", [Gate("cycles", percent=5), Gate("cycles", budget=5000)], ids=str)
+@pytest.mark.parametrize("first_night", [True, False])
+def test_a_gate_that_cannot_be_checked_is_not_a_pass(trouble, gate, first_night):
+    if not first_night:
+        judged(run(1000))
+    outcome = judged(untimed(trouble, 1490), gates=[gate])
+    assert (outcome.verdict, trouble in outcome.error) == ("error", True)
+    with History.open() as history:
+        assert history.night().verdict == "error"
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+@pytest.mark.parametrize("gates", [FIVE_PERCENT, []], ids=["gated", "ungated"])
+def test_such_a_slot_never_sets_a_baseline_for_cycles(trouble, gates):
+    judged(untimed(trouble, 1490), gates=gates)
+    assert {each.subject.measure for each in accept()} == {"flash", "ram"}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_size_gate_needs_no_cycles(trouble):
+    assert judged(untimed(trouble, 1000), gates=[Gate("flash", budget=20_000)]).verdict == "pass"
+
+
+def test_an_internal_clock_at_the_planned_speed_is_checked():
+    judged(run(1000))
+    slower = run(1490)
+    assert (
+        judged(replace(slower, conditions=replace(slower.conditions, external_clock=False))).verdict == "fail"
+    )
+
+
+def test_a_virtual_slot_cannot_stand_in_for_the_silicon_that_set_the_baseline():
+    judged(run(1000))
+    (outcome,) = night(job(run(1490, virtual=True)), gates=FIVE_PERCENT, has_silicon=True)
+    assert (outcome.verdict, "measured on silicon" in outcome.error) == ("error", True)
+
+
+def test_a_new_condition_of_the_basis_keeps_old_baselines_and_separates_new_ones():
+    @dataclass(frozen=True)
+    class Wider(comparison.CycleBasis):
+        code_in: str = "flash"
+
+    assert Wider("dwt").key == comparison.CycleBasis("dwt").key == "dwt"
+    assert comparison.describe_basis(Wider("modelled", "ram").key) == "modelled cycles (code_in=ram)"
+
+
+def test_a_gate_of_any_size_fits_the_history():
+    assert [judged(run(1000), gates=[Gate("cycles", percent=1e300)]).verdict for _ in "ab"] == ["pass"] * 2
+
+
+@pytest.mark.parametrize(
+    ("cycles", "remainder", "told"),
+    [
+        (1200, -5, "Layer 0 (FULLY_CONNECTED)"),
+        (1001, 200, "The time between the layers grew most: by 212 measured cycles."),
+        (1000, 200, "the time went between the layers"),
+    ],
+)
+def test_the_remainder_is_not_taken_for_a_layer(cycles, remainder, told):
+    def with_remainder(cycles, remainder):
+        return run(layers=(layer(0, cycles), LayerCycles("REMAINDER", None, "", 0, remainder)))
+
+    judged(with_remainder(1000, -12))
+    assert told in explanation(judged(with_remainder(cycles, remainder)))
 
 
 def test_a_job_that_never_ran_stays_an_error():
     outcome = judged(slot=None, error="No slot could run it.", gates=[Gate("ram", budget=1)])
     assert outcome.verdict == "error"
-    assert outcome.result.warnings == ("The RAM gate was not checked: no run passed.",)
+    assert [gate.text for gate in outcome.gates] == ["The RAM gate was not checked: no run passed."]
 
 
 def test_a_budget_needs_no_baseline_and_cannot_be_accepted_away():
     gates = [Gate("cycles", budget=1000)]
-    text = story(judged(run(300, 701, virtual=True), gates=gates))
+    text = explanation(judged(run(300, 701, virtual=True), gates=gates))
     assert "1,001 modelled cycles at 72 MHz; the budget is 1,000." in text
     assert f"Layer 1 (FULLY_CONNECTED), in {KERNEL}, is the largest, with 701 modelled cycles." in text
     accept()
-    assert "accept" not in story(judged(run(300, 701, virtual=True), gates=gates))
+    assert "accept" not in explanation(judged(run(300, 701, virtual=True), gates=gates))
     assert judged(run(300, 700, virtual=True), gates=gates).verdict == "pass"
 
 
 def test_an_inserted_layer_is_not_confused_with_those_that_it_renumbers():
     judged(run(2000, 9000))
     layers = layer(0, 2000), layer(1, 1500, "LOGISTIC", "hil_look_up"), layer(2, 9000)
-    assert "Layer 1 (LOGISTIC), in hil_look_up, is new, with 1,500" in story(judged(run(layers=layers)))
+    assert "Layer 1 (LOGISTIC), in hil_look_up, is new, with 1,500" in explanation(judged(run(layers=layers)))
 
 
 def test_flash_names_the_part_the_function_and_the_layer():
@@ -179,7 +252,9 @@ def test_flash_names_the_part_the_function_and_the_layer():
     build = image(
         {"flash": 11_000, "weights": 1_700, "kernels": 2_500}, function_sizes={KERNEL: 500, "main": 100}
     )
-    text = story(judged(run(layers=(layer(0, 100), layer(1, 100, weights=1200)), build=build), gates=gates))
+    text = explanation(
+        judged(run(layers=(layer(0, 100), layer(1, 100, weights=1200)), build=build), gates=gates)
+    )
     assert "By part, in bytes: weights +700, kernels +300." in text
     assert f"By function, in bytes: {KERNEL} +300." in text
     assert "Layer 1 (FULLY_CONNECTED) of model a grew most: from 500 to 1,200 bytes of weights" in text
@@ -188,7 +263,7 @@ def test_flash_names_the_part_the_function_and_the_layer():
 def test_ram_names_the_part_and_the_layer():
     judged(run(100, 100))
     grown = run(layers=(layer(0, 100, output=516), layer(1, 100)), build=image({"ram": 4_500, "arena": 580}))
-    text = story(judged(grown, gates=[Gate("ram", percent=5)]))
+    text = explanation(judged(grown, gates=[Gate("ram", percent=5)]))
     assert "RAM: 4,500 bytes, +12.5% on the baseline of 4,000" in text
     assert "arena +500." in text
     assert "Layer 0 (FULLY_CONNECTED) of model a grew most: from 16 to 516 bytes of output" in text
@@ -212,4 +287,4 @@ def test_ram_names_the_part_and_the_layer():
 )
 def test_what_changed_is_told(changes, told):
     judged(run(1000))
-    assert told in story(judged(run(2000, **changes)))
+    assert told in explanation(judged(run(2000, **changes)))
