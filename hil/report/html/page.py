@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -109,6 +110,11 @@ def _as_text(value: Any) -> Any:
 
 
 def _render(page: Page) -> str:
+    return _template().render(page=page, views=views, REMAINDER=REMAINDER)
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -127,4 +133,4 @@ def _render(page: Page) -> str:
     environment.globals |= {
         each.__name__: each for each in (plot, change, counter_word, trends_by_job, layer_title)
     }
-    return environment.get_template("page.html").render(page=page, views=views, REMAINDER=REMAINDER)
+    return environment.get_template("page.html")

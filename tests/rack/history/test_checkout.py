@@ -86,7 +86,7 @@ def test_other_files_forks_and_projects_have_baselines_of_their_own(tmp_path):
     folder.rename(tmp_path / "gone")
     others.append(run_in(repository(tmp_path / "b").rename(folder), 2000))  # a CI workspace, used again
     others += [run_in(tmp_path / name, cycles) for name, cycles in (("no-git-1", 3000), ("no-git-2", 4000))]
-    assert all("no baseline" in each.result.warnings[0] for each in others)
+    assert all("no baseline" in each.warnings[0] for each in others)
 
 
 def test_git_is_not_needed(tmp_path, monkeypatch):
