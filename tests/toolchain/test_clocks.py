@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from hil.errors import InputError
-from hil.target.board import find_board
+from hil.target.board import Clock, find_board
 from hil.toolchain.board_config import board_config
 from hil.toolchain.clocks import MHZ, plan_clocks, reachable_mhz
 
@@ -83,3 +83,37 @@ def test_f1_pins_choose_the_remap_or_are_refused():
     assert "BOARD_USART_REMAP 1" in config("PB6", "PB7")
     with pytest.raises(InputError, match="PA9 and PA10, or PB6 and PB7"):
         config("PA2", "PA3")
+
+
+# From ST's drivers: the top clock, where boost begins, and the MHz per wait state without and with it.
+@pytest.mark.parametrize(
+    ("chip", "top", "boost_above", "steps"),
+    [
+        ("stm32l476rg", 80, 80, (16, 16)),
+        ("stm32l4r5zi", 120, 80, (20, 20)),
+        ("stm32g474re", 170, 150, (30, 34)),
+    ],
+)
+@pytest.mark.parametrize("hse_mhz", [None, 8, 24])
+def test_every_l4_and_g4_plan_keeps_the_limits(chip, top, boost_above, steps, hse_mhz):
+    board = replace(find_board(chip), clock=Clock(hse_hz=hse_mhz and hse_mhz * MHZ))
+    assert {4, 16, 24, 48, 80, top} <= set(reachable_mhz(board))
+    for mhz in reachable_mhz(board):
+        for plan in plan_clocks(board, mhz):
+            pll_input = (hse_mhz if plan.external else 16) / plan.pll.m
+            system = pll_input * plan.pll.n / plan.pll.p
+            assert system == pytest.approx(plan.ahb_divider * plan.core_hz / MHZ)
+            assert 4 <= pll_input <= 8
+            assert 8 <= plan.pll.n <= 86
+            assert 96 <= round(system * plan.pll.p) <= 344
+            assert round(system) <= (top if plan.overdrive else boost_above)
+            assert plan.core_hz <= (plan.wait_states + 1) * steps[plan.overdrive] * MHZ
+            assert plan.ahb_step == (plan.core_hz > 80 * MHZ and plan.ahb_divider == 1)
+            assert plan.core_hz / plan.apb1_divider / 2400 < 1 << 16
+
+
+def test_the_f7_gets_the_settings_of_sts_examples():
+    plan, _ = plan_clocks(replace(find_board("stm32f767zi"), clock=Clock(hse_hz=8 * MHZ)), None)
+    assert (plan.pll, plan.apb1_divider, plan.apb2_divider, plan.wait_states) == ((8, 432, 2, 9), 4, 2, 7)
+    assert plan.overdrive
+    assert not plan_clocks(find_board("stm32f767zi"), 180)[0].overdrive
