@@ -6,9 +6,8 @@ import numpy as np
 
 from hil.probe.connection import connect
 from hil.probe.slots import Slot
-from hil.runner.firmware import build_firmware
-from hil.runner.flashed import flashed
-from hil.runner.options import RunOptions
+from hil.runtime import build_runtime
+from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
 from hil.target.board import find_board
 
@@ -22,8 +21,8 @@ def measure(name: str) -> tuple[int, float, float]:
     suite, board = builtin_suite(), find_board(name)
     windows = next(model.int8_windows for model in suite.models if model.name == "b")
     assert windows is not None
-    firmware = build_firmware(suite, board, RunOptions())
-    with connect(Slot(board, f"virtual:{name}?serial=bench")) as device, flashed(device, firmware) as session:
+    runtime = build_runtime(suite, board, RunSpec())
+    with connect(Slot(board, f"virtual:{name}?serial=bench")) as device, runtime.load(device) as session:
         probe = device.target.session.probe
         session.outputs("b", windows)  # so that it is translated
         before = probe.instructions, time.perf_counter(), time.process_time()

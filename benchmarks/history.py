@@ -11,14 +11,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 from hil.paths import data_dir
+from hil.pipeline import run_suite
 from hil.probe.slots import Slot
 from hil.rack.history import History
 from hil.rack.outcome import JobOutcome, RackOutcome
 from hil.rack.rack import Gate
 from hil.report.records import SlotHealth
-from hil.runner.options import RunOptions
 from hil.runner.results import Result
-from hil.runner.running import run_suite
+from hil.spec import RunSpec
 from hil.suite.opening import open_suite
 from hil.target.board import find_board, known_boards
 
@@ -44,7 +44,7 @@ def _real_result() -> Result:
         None, inputs=None, expected=None, labels=None, reference=None, forms=(), model=None, windows=4
     )
     return run_suite(
-        suite, [Slot(find_board("nucleo-f103rb"), "virtual:nucleo-f103rb")], RunOptions(profile=True)
+        suite, [Slot(find_board("nucleo-f103rb"), "virtual:nucleo-f103rb")], RunSpec(profile=True)
     )
 
 

@@ -9,9 +9,8 @@ from benchmarks._command import timed_run
 from hil.elf.file import Elf
 from hil.probe.connection import connect
 from hil.probe.slots import Slot
-from hil.runner.firmware import build_firmware
-from hil.runner.flashed import flashed
-from hil.runner.options import RunOptions
+from hil.runtime import build_runtime
+from hil.spec import RunSpec
 from hil.suite.opening import open_suite
 from hil.target.board import find_board
 
@@ -22,11 +21,11 @@ _WINDOW_S = 10
 def plain_loop(name: str) -> float:
     """Round trips a float window, sent by hand as docs/links.md says. Its polls are a millisecond apart."""
     suite, board = open_suite(None, model="b"), find_board(name)
-    model, firmware = suite.models[0], build_firmware(suite, board, RunOptions())
-    symbols = [Elf(firmware.image.elf).symbol(each) for each in ("g_request", "g_in", "g_class")]
+    model, runtime = suite.models[0], build_runtime(suite, board, RunSpec())
+    symbols = [Elf(runtime.image.elf).symbol(each) for each in ("g_request", "g_in", "g_class")]
     request, g_in, g_class = (symbol.address for symbol in symbols if symbol)
     assert model.float_windows is not None
-    with connect(Slot(board, f"virtual:{name}")) as device, flashed(device, firmware) as session:
+    with connect(Slot(board, f"virtual:{name}")) as device, runtime.load(device) as session:
         session.conditions()
         target = device.target
         device.write(request, struct.pack("<IIIBBHII", 0, 0, 0, _FLOAT_COMMAND, 0, 0, 1, 0))

@@ -1,84 +1,47 @@
-"""The Python API: a whole run, or a flashed board to send one's own windows to."""
+"""The Python API: a whole run, or a flashed board to send your own windows to."""
 
 import contextlib
+import inspect
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hil import pipeline
 from hil.errors import FirmwareError, InputError
 from hil.link.batch import Windows, form_of
+from hil.option import options_of
 from hil.probe.connection import connect
-from hil.probe.slots import Slot, choose_slots
-from hil.runner.firmware import Firmware, build_firmware
-from hil.runner.flashed import flashed
-from hil.runner.options import RunOptions
+from hil.runner.plan import Plan, make_plan
 from hil.runner.results import Result, Run, cycle_source
-from hil.runner.running import run_suite
-from hil.runner.session import Session
-from hil.spec import BuildOptions, DenseChoice, Form, LinkName, Optimization, RoundingChoice, ToolchainName
-from hil.suite.opening import open_suite
-from hil.suite.suite import Suite, SuiteModel
+from hil.runtime.session import Session
+from hil.spec import LinkName, RunSpec
+from hil.suite.suite import SuiteModel
 
 __all__ = ["FlashedBoard", "Inference", "Result", "Run", "open_board", "run"]
 
 StrPath = str | os.PathLike[str]
 
+_NOT_FOR_ONE_BOARD = ("boards", "links", "every", "reproducer")
 
-def run(
-    what: StrPath | None = None,
-    *,
-    boards: Sequence[str] = (),
-    probe: str | None = None,
-    port: str | None = None,
-    virtual: bool = False,
-    hardware: bool = False,
-    model: str | None = None,
-    windows: int | None = None,
-    links: Sequence[LinkName] = (),
-    forms: Sequence[Form] = (),
-    inputs: StrPath | None = None,
-    expected: StrPath | None = None,
-    labels: StrPath | None = None,
-    reference: Literal["litert", "tensorflow", "tflm"] | None = None,
-    rounding: RoundingChoice = "match",
-    toolchain: ToolchainName | None = None,
-    cmsis_nn: StrPath | None = None,
-    dsp: bool = True,
-    clock_mhz: int | None = None,
-    replacements: Sequence[StrPath] = (),
-    optimize: str = "2",
-    dense: DenseChoice = "cmsis-nn",
-) -> Result:
-    """What `hil run` does. A mismatch, and trouble on a board, are in the result; earlier trouble raises."""
-    options = replace(
-        _how_to_build(rounding, toolchain, cmsis_nn, dsp, clock_mhz, replacements, optimize, dense),
-        links=tuple(_one_of(LinkName, "links", link) for link in _several(links)),
-        forms=tuple(_one_of(Form, "forms", form) for form in _several(forms)),
-    )
-    suite = open_suite(
-        None if what is None else os.fspath(what),
-        inputs=_path(inputs),
-        expected=_path(expected),
-        labels=_path(labels),
-        reference=reference,
-        forms=options.forms,
-        model=model,
-        windows=windows,
-    )
-    selection = choose_slots(
-        boards=_several(boards), probe=probe, every=False, port=port, virtual=virtual, hardware=hardware
-    )
-    return run_suite(suite, selection.slots, options)
+
+def run(what: StrPath | None = None, **options: Any) -> Result:
+    """Does what `hil run` does, and takes its options as keywords.
+
+    A mismatch, and trouble on a board, are in the result. Trouble before any board is touched raises.
+    """
+    spec = RunSpec.parse(what, options)
+    suite, selection = pipeline.prepare(spec)
+    return pipeline.run_suite(suite, selection.slots, spec)
 
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    """What the board returned, a row a window."""
+    """What the board returned, with one row per window."""
 
     outputs: NDArray[np.int8]
     classes: NDArray[np.int32]
@@ -89,24 +52,24 @@ class Inference:
 class FlashedBoard:
     """A board that holds a suite's models. open_board makes one."""
 
-    def __init__(
-        self, slot: Slot, suite: Suite, firmware: Firmware, session: Session, link: LinkName
-    ) -> None:
-        self.name = slot.board.name
-        self.virtual = slot.virtual
-        self.models = tuple(model.name for model in suite.models)
-        self._slot = slot
-        self._suite = suite
-        self._firmware = firmware
+    def __init__(self, plan: Plan, session: Session, link: LinkName) -> None:
+        self.name = plan.slot.board.name
+        self.virtual = session.device.slot.virtual
+        self.models = tuple(dict.fromkeys(case.model.name for case in plan.cases))
+        self._plan = plan
         self._session = session
         self._link = link
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What `hil run` would print under its table, such as where the board's old firmware was saved."""
+        return (*(note.text for note in self._plan.notes), *self._session.device.notes)
+
     def stored(self, model: str | None = None) -> tuple[NDArray[Any], NDArray[np.int8]]:
-        """The suite's windows, as floats where it has them, and the outputs that they must give."""
+        """The suite's windows, as floats where the board takes those, and the outputs that they must give."""
         chosen = self._model(model)
-        windows = chosen.int8_windows if chosen.float_windows is None else chosen.float_windows
-        assert windows is not None
-        return windows, chosen.outputs
+        cases = [case for case in self._plan.cases if case.model is chosen]
+        return max(cases, key=lambda case: case.form == "float").windows, chosen.outputs
 
     def infer(self, windows: ArrayLike, model: str | None = None) -> Inference:
         """Runs one window or many. An int8 array is already quantized; the board quantizes a float one."""
@@ -119,16 +82,16 @@ class FlashedBoard:
             outputs=np.concatenate([batch.outputs for batch in batches]),
             classes=np.concatenate([batch.classes for batch in batches]),
             cycles=np.concatenate(cycles) if len(cycles) == len(batches) else None,
-            cycles_source=cycle_source(self._slot),
+            cycles_source=cycle_source(self._session.device.slot),
         )
 
     def _model(self, name: str | None) -> SuiteModel:
-        chosen = [model for model in self._suite.models if name in (None, model.name)]
+        chosen = {case.model for case in self._plan.cases if name in (None, case.model.name)}
         if len(chosen) != 1:
             raise InputError(
                 f"The board holds these models: {', '.join(self.models)}.", "Name one with model=."
             )
-        return chosen[0]
+        return chosen.pop()
 
     def _rows(self, windows: ArrayLike, model: SuiteModel) -> Windows:
         array, size = np.asarray(windows), model.input_size
@@ -142,8 +105,8 @@ class FlashedBoard:
                 f"Model {model.name} takes windows of {size} values, not an array of {array.shape}."
             )
         form = form_of(array)
-        if (form == "int8" and model.graph is None) or not self._firmware.capacity(model.name, form):
-            raise InputError(f"Model {model.name} cannot take {form} windows on {self.name}.")
+        if obstacle := self._plan.runtime.why_not(model.name, form):
+            raise InputError(f"Model {model.name} cannot take {form} windows on {self.name}: {obstacle}.")
         return array.reshape(-1, size)
 
 
@@ -152,70 +115,43 @@ def open_board(
     what: StrPath | None = None,
     *,
     board: str | None = None,
-    probe: str | None = None,
-    port: str | None = None,
-    virtual: bool = False,
-    hardware: bool = False,
     link: LinkName = "memory",
-    rounding: RoundingChoice = "match",
-    toolchain: ToolchainName | None = None,
-    cmsis_nn: StrPath | None = None,
-    dsp: bool = True,
-    clock_mhz: int | None = None,
-    replacements: Sequence[StrPath] = (),
-    optimize: str = "2",
-    dense: DenseChoice = "cmsis-nn",
     wait_s: float = 0,
+    folder: StrPath = "",
+    **options: Any,
 ) -> Iterator[FlashedBoard]:
-    """Builds WHAT, flashes it, and holds the probe until the block ends. Waits `wait_s` for a busy probe."""
-    options = _how_to_build(rounding, toolchain, cmsis_nn, dsp, clock_mhz, replacements, optimize, dense)
-    _one_of(LinkName, "link", link)
-    suite = open_suite(None if what is None else os.fspath(what))
-    named = [board] if board else []
-    slot = choose_slots(
-        boards=named, probe=probe, every=False, port=port, virtual=virtual, hardware=hardware
-    ).slots[0]
-    firmware = build_firmware(suite, slot.board, options)
-    with connect(slot, wait_s) as device, flashed(device, firmware) as session:
-        session.conditions(link)
-        yield FlashedBoard(device.slot, suite, firmware, session, link)
+    """Builds WHAT, flashes it, and holds the probe until the block ends. Takes the keywords of `run`.
+
+    It waits `wait_s` for a busy probe. Relative paths start from `folder`.
+    """
+    for name in _NOT_FOR_ONE_BOARD:
+        if name in options:
+            raise TypeError(f"open_board opens one board over one link, so it has no keyword {name!r}.")
+    spec = RunSpec.parse(what, {"boards": board, "links": link, **options}, Path(folder))
+    suite, selection = pipeline.prepare(spec)
+    plan = make_plan(suite, selection.slots[0], spec)
+    with connect(plan.slot, wait_s) as device, contextlib.ExitStack() as loaded:
+        try:
+            session = loaded.enter_context(plan.runtime.load(device, spec.baud))
+            session.conditions(link)
+        except Exception as error:
+            for text in device.notes:  # the firmware may already have been saved and replaced
+                error.add_note(text)
+            raise
+        yield FlashedBoard(plan, session, link)
 
 
-def _how_to_build(
-    rounding: RoundingChoice,
-    toolchain: ToolchainName | None,
-    cmsis_nn: StrPath | None,
-    dsp: bool,
-    clock_mhz: int | None,
-    replacements: Sequence[StrPath],
-    optimize: str,
-    dense: DenseChoice,
-) -> RunOptions:
-    build = BuildOptions(
-        toolchain=toolchain and _one_of(ToolchainName, "toolchain", toolchain),
-        cmsis_nn=_path(cmsis_nn),
-        dsp=dsp,
-        clock_mhz=clock_mhz,
-        optimize=_one_of(Optimization, "optimize", str(optimize)),
-        replacements=tuple(Path(each).resolve() for each in _several(replacements)),
-    )
-    return RunOptions(
-        rounding=_one_of(RoundingChoice, "rounding", rounding),
-        build=build,
-        dense=_one_of(DenseChoice, "dense", dense),
-    )
+def _show_options(function: Callable[..., Any], leave_out: tuple[str, ...] = ()) -> None:
+    """Lets help() and editors list each keyword in place of **options."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
+        for name, option in options_of(RunSpec).items()
+        if name not in leave_out
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *keywords])  # type: ignore[attr-defined]
 
 
-def _path(path: StrPath | None) -> Path | None:
-    return None if path is None else Path(path).resolve()
-
-
-def _several(values: Sequence[Any]) -> Sequence[Any]:
-    """A lone string is a sequence too, but nobody means its letters."""
-    return [values] if isinstance(values, str | os.PathLike) else values
-
-
-def _one_of(choices: Any, name: str, value: Any) -> Any:
-    if value not in get_args(choices):
-        raise InputError(f"{name} cannot be {value!r}.", f"Choose from {', '.join(get_args(choices))}.")
-    return value
+_show_options(run)
+_show_options(open_board, _NOT_FOR_ONE_BOARD)

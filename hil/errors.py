@@ -27,3 +27,14 @@ class DoesNotFit(InputError):
 
 class RigError(HilError):
     """The probe, link, flash or toolchain is broken, so there is no verdict."""
+
+
+class InternalError(HilError):
+    """A bug in hil. There is no verdict, and neither the firmware nor the rig is to blame."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "InternalError":
+        return cls(
+            f"hil failed because of a bug of its own: {type(error).__name__}: {error}",
+            "Please report it, with the log.",
+        )

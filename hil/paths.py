@@ -25,6 +25,10 @@ def data_dir() -> Path:
     return _under_home("data") or platformdirs.user_data_path("hil", appauthor=False)
 
 
+def log_dir() -> Path:
+    return _under_home("logs") or platformdirs.user_log_path("hil", appauthor=False)
+
+
 def _under_home(name: str) -> Path | None:
     home = os.environ.get("HIL_HOME")
     return Path(home).expanduser().resolve() / name if home else None

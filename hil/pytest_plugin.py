@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from hil.api import FlashedBoard
 
 _WAIT_S = 300  # for a probe that another test process holds
-_VIRTUAL_USED = "hil_virtual_board"
+_VIRTUAL_USED, _NOTE = "hil_virtual_board", "hil_note"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -39,32 +39,26 @@ def hil_board(request: pytest.FixtureRequest) -> Iterator[FlashedBoard]:
     """A board flashed with infer119, or with what @pytest.mark.hil names, relative to the test's file."""
     from hil.api import open_board
 
-    chosen = {
+    given = {
         name: request.config.getoption(f"hil_{name}") for name in ("probe", "port", "virtual", "hardware")
     }
-    options = {**chosen, "board": getattr(request, "param", None), "wait_s": _WAIT_S}
+    options = {name: value for name, value in given.items() if value not in (None, False)}
+    options |= {"board": getattr(request, "param", None), "wait_s": _WAIT_S, "folder": request.path.parent}
     if mark := request.node.get_closest_marker("hil"):
         options |= dict(zip(("what",), mark.args, strict=False)) | mark.kwargs
-    folder = request.path.parent
-    for name in ("what", "cmsis_nn"):
-        if options.get(name) not in (None, "infer119"):
-            options[name] = folder / options[name]
-    options["replacements"] = [folder / each for each in options.get("replacements", ())]
     with open_board(**options) as board:
         if board.virtual:
             request.node.user_properties.append((_VIRTUAL_USED, board.name))
+        request.node.user_properties += [(_NOTE, text) for text in board.notes]
         yield board
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
-    reports = (report for outcome in ("passed", "failed") for report in terminalreporter.getreports(outcome))
-    boards = {
-        str(board)
-        for report in reports
-        for key, board in getattr(report, "user_properties", ())
-        if key == _VIRTUAL_USED
-    }
-    if boards:
+    reports = [report for outcome in ("passed", "failed") for report in terminalreporter.getreports(outcome)]
+    properties = [pair for report in reports for pair in getattr(report, "user_properties", ())]
+    for text in dict.fromkeys(text for key, text in properties if key == _NOTE):
+        terminalreporter.write_line(f"hil: {text}")
+    if boards := sorted({str(board) for key, board in properties if key == _VIRTUAL_USED}):
         terminalreporter.write_line(
-            f"hil ran on virtual boards, whose cycles are modelled: {', '.join(sorted(boards))}"
+            f"hil ran on virtual boards, whose cycles are modelled: {', '.join(boards)}"
         )

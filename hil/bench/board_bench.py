@@ -1,7 +1,5 @@
 """One board's part of a bench: flash each image, and check and then time each of its cases."""
 
-import contextlib
-from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
@@ -9,50 +7,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.bench.checking import what_is_wrong
-from hil.bench.images import BenchImage, Trial
+from hil.bench.images import Trial
 from hil.bench.plan import BenchPlan
 from hil.bench.results import Measurement, Outcome
 from hil.bench.source import STAGES
 from hil.link.watch import CoreStopped
-from hil.probe.connection import Device, connect
-from hil.probe.flash import flash_image
-from hil.runner.events import Activity, Note
+from hil.runner.events import Activity, Listener
+from hil.runner.execute import connected
 from hil.runner.results import Cycles
-from hil.runner.session import HarnessSession
+from hil.runtime.harness_session import HarnessSession
 
 _MOST_TIMED = 9  # of the random inputs
 _OVERHEAD = 1  # the warm one of the two empty stages
 _COLD, _WARM = (number for number, stage in enumerate(STAGES) if stage == "kernel")
 
-Emit = Callable[[Activity | Note | Measurement], None]
 
-
-def bench_on_board(plan: BenchPlan, emit: Emit) -> None:
+def bench_on_board(plan: BenchPlan, emit: Listener) -> None:
     total = len(plan.blanks)
     done = 0
-    emit(Activity(plan.slot, "connecting"))
-    with connect(plan.slot) as device:
-        try:
-            for image in plan.images:
-                emit(Activity(plan.slot, "flashing", done, total))
-                flash_image(device, image.firmware.image.elf)
-                with contextlib.closing(_Bench(device, image)) as bench:
-                    for trial in image.trials:
-                        emit(Activity(plan.slot, trial.blank.title, done, total))
-                        emit(bench.measure(trial))
-                        done += 1
-        finally:
-            for text in device.notes:
-                emit(Note(text))
+    with connected(plan.slot, emit) as device:
+        for image in plan.images:
+            emit(Activity(plan.slot, "flashing", done, total))
+            with image.load(device) as session:
+                assert isinstance(session, HarnessSession)
+                bench = _Bench(session)
+                for trial in image.trials:
+                    emit(Activity(plan.slot, trial.blank.title, done, total))
+                    emit(bench.measure(trial))
+                    done += 1
 
 
 class _Bench:
-    def __init__(self, device: Device, image: BenchImage) -> None:
-        self._session = HarnessSession(device, image.firmware)
+    def __init__(self, session: HarnessSession) -> None:
+        self._session = session
         self._stage_instructions: int | None = None
-
-    def close(self) -> None:
-        self._session.close()
 
     def measure(self, trial: Trial) -> Measurement:
         blank = replace(trial.blank, slot=self._session.device.slot, conditions=self._session.conditions())
@@ -61,8 +49,7 @@ class _Bench:
         except CoreStopped as stop:
             measurement = replace(blank, outcome=cast(Outcome, stop.kind), detail=str(stop))
         if measurement.verdict == "fail":  # it may have written anywhere, so the next one starts from reset
-            self.close()
-            self._session = HarnessSession(self._session.device, self._session.firmware)
+            self._session.restart()
         return measurement
 
     def _check_and_time(self, trial: Trial, blank: Measurement) -> Measurement:

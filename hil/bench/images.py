@@ -1,6 +1,6 @@
 """Packing cases into as few images as a board's memory allows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from hil.elf.file import Elf
 from hil.link.batch import Entry
 from hil.model.codegen import Layer
 from hil.probe.slots import Slot
-from hil.runner.firmware import BuiltModel, Firmware, cycle_budget, least_exchange, window_costs
+from hil.runtime.harness import BuiltModel, HarnessRuntime, least_exchange, window_costs
+from hil.runtime.runtime import cycle_budget
 from hil.toolchain.compilation import firmware_sources
 from hil.toolchain.image import Image, TooLarge, build_image
 from hil.toolchain.memory import KIB
@@ -35,10 +36,12 @@ class Trial:
     blank: Measurement
 
 
-@dataclass(frozen=True)
-class BenchImage:
-    firmware: Firmware
-    trials: tuple[Trial, ...]
+class BenchImage(HarnessRuntime):
+    """The runtime of a bench. Each kernel on each shape is one of its models."""
+
+    def __init__(self, image: Image, models: Mapping[str, BuiltModel], trials: Sequence[Trial]) -> None:
+        super().__init__(image, models)
+        self.trials = tuple(trials)
 
 
 def build_images(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> Iterator[BenchImage | LeftOut]:
@@ -91,14 +94,14 @@ def _build(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> BenchIma
         generated={"cases.c": cases_source(cases, options.weights_in_ram)},
         arena_bytes=max(case.arena_bytes for case in cases),
         rounding="single-in-dense" if single else "double",
-        window_costs=window_costs(list(models.values()))[-1:],
-        least_exchange=least_exchange(list(models.values())),
+        window_costs=window_costs(models, ("int8",)),
+        least_exchange=least_exchange(models),
     )
     dsp = options.build.dsp and kernel.dsp != "off"
     image = build_image(slot.board, program, replace(options.build, dsp=dsp))
     sizes = CodeSizes(image.elf)
     trials = (_trial(slot, name, case, image, sizes) for name, case in zip(models, cases, strict=True))
-    return BenchImage(Firmware(image, models), tuple(trials))
+    return BenchImage(image, models, tuple(trials))
 
 
 def _model(number: int, case: Case, options: BenchOptions) -> BuiltModel:

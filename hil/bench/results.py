@@ -1,13 +1,15 @@
 """What a bench found. The table, JSON and CSV are drawn from these."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from hil.bench.kernels import PLAIN_C
 from hil.bench.options import BenchOptions
 from hil.bench.shapes import Family, Shape
+from hil.errors import FirmwareError, HilError
 from hil.probe.slots import Slot
-from hil.runner.results import Conditions, Cycles, Verdict, worst
+from hil.runner.results import Cycles, Verdict, worst
+from hil.runtime.session import Conditions
 from hil.toolchain.image import Image
 
 SMLAD_LIMIT = 0.5  # cycles a multiply-accumulate: two in each cycle, with nothing loaded or unpacked
@@ -49,6 +51,11 @@ class Measurement:
     @property
     def verdict(self) -> Verdict:
         return _VERDICTS.get(self.outcome, "fail")
+
+    def ended_by(self, error: HilError) -> Self:
+        """The measurement, after the process of its board ended with this error."""
+        outcome: Outcome = "fault" if isinstance(error, FirmwareError) else "not run"
+        return replace(self, outcome=outcome, detail=str(error), cycles=None)
 
     @property
     def cycles_per_mac(self) -> float | None:

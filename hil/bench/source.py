@@ -13,7 +13,7 @@ from hil.bench.problems import Problem
 from hil.model.codegen.c_text import c_type, define_array, wrap
 from hil.model.graph import Tensor
 from hil.model.operators.unit import Array, KernelTarget, Scratch, Struct, Value
-from hil.runner.firmware import model_table
+from hil.runtime.harness import model_table
 
 # The empty stage and the kernel are each timed twice in a row: cold, then warm.
 STAGES = ("nothing", "nothing", "setup", "empty_caches", "kernel", "setup", "kernel")

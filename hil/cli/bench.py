@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ import click
 from hil.cli import exit_codes, options
 from hil.cli.output import announce_virtual, show
 from hil.cli.output_files import OutputFile, write_output
+from hil.spec import BoardOptions, BuildOptions, convert_options
 
 if TYPE_CHECKING:
     from hil.bench.options import BenchOptions
@@ -43,8 +43,8 @@ def _error_report(kind: str, reason: str) -> str:
     help="Instead of the sweep. Dense: INPUTSxOUTPUTS. Dot product: LENGTH. Depthwise: HxWxCHANNELSxKERNEL. "
     "Convolution: HxWxCHANNELSxKERNELxFILTERS. Repeats.",
 )
-@options.board_options
-@options.compiler_options
+@options.spec_options(BoardOptions)
+@options.spec_options(BuildOptions, leave_out=["replacements"])
 @click.option(
     "--rounding",
     type=click.Choice(["match", "single", "double"]),
@@ -103,10 +103,11 @@ def _bench(given: options.Given) -> BenchResult:
     from hil.bench.plan import make_plans
     from hil.bench.running import run_bench
     from hil.cli.progress import board_progress
+    from hil.pipeline import boards_of
 
     choices = _choices(given)
     baseline = given["baseline"] and BenchBaseline.read(given["baseline"], given["threshold"])
-    selection = options.chosen_slots(given)
+    selection = boards_of(BoardOptions(**convert_options(BoardOptions, options.typed(BoardOptions, given))))
     announce_virtual(selection)
     with board_progress() as listener:
         plans = make_plans(selection.slots, choices, listener)
@@ -120,15 +121,14 @@ def _choices(given: options.Given) -> BenchOptions:
     from hil.bench.options import BenchOptions
     from hil.bench.shapes import SWEEP, parse_shape
 
+    build = convert_options(BuildOptions, options.typed(BuildOptions, given))
     return BenchOptions(
         files=tuple(dict.fromkeys(path.resolve() for path in given["files"])),
         patterns=given["patterns"],
         shapes=tuple(map(parse_shape, given["shapes"])) or SWEEP,
         rounding="double" if given["rounding"] == "double" else "single",
         weights_in_ram=given["weights"] == "ram",
-        build=replace(
-            options.chosen_build(given | {"replacements": ()}), arena_in_ccm=given["data"] == "ccm"
-        ),
+        build=BuildOptions(**build, arena_in_ccm=given["data"] == "ccm"),
     )
 
 

@@ -4,7 +4,7 @@ from hil.errors import FirmwareError, HilError, InputError
 
 BY_VERDICT = {"pass": 0, "fail": 1, "error": 3}
 WRONG_INPUT = 2
-INTERRUPTED = BY_VERDICT["error"]  # like a broken rig, an interruption leaves no verdict
+NO_VERDICT = BY_VERDICT["error"]  # a broken rig, an interruption, or a bug in hil
 
 
 def for_error(error: HilError) -> int:

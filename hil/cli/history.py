@@ -111,7 +111,8 @@ def command(
 def _refuse_stray_options(context: click.Context) -> None:
     """Ignored, the --job of `hil history --job a accept` would let every job's baseline move."""
     for parameter in context.command.params:
-        if context.get_parameter_source(parameter.name or "") == click.core.ParameterSource.COMMANDLINE:
+        source = context.get_parameter_source(parameter.name or "")
+        if parameter.expose_value and source == click.core.ParameterSource.COMMANDLINE:
             raise click.UsageError(f"Put {parameter.opts[0]} after `{context.invoked_subcommand}`.")
 
 

@@ -7,14 +7,13 @@ import os
 import secrets
 import signal
 import sys
-from typing import NoReturn
 
 import click
 
-from hil.cli import exit_codes
+from hil.cli import exit_codes, logging_options
 from hil.cli.output import console
 from hil.cli.output_files import guarding_outputs
-from hil.errors import HilError
+from hil.errors import HilError, InternalError
 
 COMMANDS = (
     "run",
@@ -40,7 +39,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"hil.cli.{cmd_name}").command
-        return command
+        return logging_options.add_to(command)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -53,9 +52,7 @@ def hil() -> None:
     """
 
 
-def _leave(message: str, code: int) -> NoReturn:
-    console(stderr=True).print(message, style="red", soft_wrap=True)
-    sys.exit(code)
+logging_options.add_to(hil)
 
 
 def main() -> None:
@@ -68,16 +65,42 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding without µ must not cost the report
         sys.stdout.reconfigure(errors="replace")
+    code = _run_command()
+    logging.getLogger(__name__).debug("Exit code %d", code)
+    if code == exit_codes.NO_VERDICT and logging_options.kept_log:
+        console(stderr=True).print(f"The log is in {logging_options.kept_log}", soft_wrap=True)
+    sys.exit(code)
+
+
+def _run_command() -> int:
+    """Returns the exit code."""
     try:
         with guarding_outputs(hil, sys.argv[1:]):
-            sys.exit(hil.main(prog_name="hil", standalone_mode=False))
+            return int(hil.main(prog_name="hil", standalone_mode=False) or 0)
+    except SystemExit as verdict:
+        # click ends with 1, the code of a failed test, when standard output is a closed pipe.
+        return (
+            exit_codes.NO_VERDICT
+            if isinstance(verdict.__context__, BrokenPipeError)
+            else int(verdict.code or 0)
+        )
     except click.ClickException as error:
         error.show()
-        sys.exit(exit_codes.WRONG_INPUT)
+        return exit_codes.WRONG_INPUT
     except HilError as error:
-        _leave(f"Error: {error}", exit_codes.for_error(error))
+        return _report(f"Error: {error}", exit_codes.for_error(error))
     except (click.Abort, KeyboardInterrupt):
-        _leave("Interrupted: there is no verdict. Every probe has been released.", exit_codes.INTERRUPTED)
+        return _report("Interrupted: there is no verdict. Every probe has been released.")
     except OSError as error:
         cure = "Check the path, its permissions and the free space. HIL_HOME moves hil's own folders."
-        _leave(f"Error: {error}\n{cure}", exit_codes.BY_VERDICT["error"])
+        return _report(f"Error: {error}\n{cure}")
+    except MemoryError:
+        return _report("Error: this computer ran out of memory.\nUse fewer --windows, or a smaller model.")
+    except Exception as error:  # Python would exit with 1, which means that the test failed
+        return _report(f"Error: {InternalError.of(error)}")
+
+
+def _report(message: str, code: int = exit_codes.NO_VERDICT) -> int:
+    logging.getLogger(__name__).debug("%s", message, exc_info=True)
+    console(stderr=True).print(message, style="red", soft_wrap=True)
+    return code

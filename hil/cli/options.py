@@ -1,27 +1,25 @@
-"""Options that several commands share, and their way into the runner's terms."""
+"""Makes click options from the declarations in hil/spec.py, and reads their values back."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from hil.cli.output_files import OutputFile
-
-if TYPE_CHECKING:
-    from hil.probe.slots import Selection
-    from hil.spec import BuildOptions
-    from hil.suite.suite import Suite
+from hil.option import Option, options_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 Given = dict[str, Any]  # click's keyword arguments
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-
 REPORT = OutputFile()  # write its value with write_output
+
+_PATHS = {
+    "file": FILE,
+    "file or folder": click.Path(path_type=Path),
+    "new folder": click.Path(file_okay=False, path_type=Path),
+}
 
 
 def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -33,115 +31,48 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def board_options(function: F) -> F:
+def spec_options(
+    group: type,
+    *,
+    leave_out: Collection[str] = (),
+    repeating: Collection[str] = (),
+    helps: Mapping[str, str] | None = None,
+) -> Callable[[F], F]:
+    """Gives a command the options of RunSpec, or of one of its base classes."""
     return together(
-        click.option(
-            "--board", "boards", metavar="NAME", multiple=True, help="A board of `hil boards`. Repeats."
-        ),
-        click.option("--probe", metavar="ID", help="One probe, by its exact ID."),
-        click.option("--all", "every", is_flag=True, help="Every attached probe."),
-        click.option("--port", metavar="URL", help="A serial port, or any pyserial URL."),
-        click.option("--virtual", is_flag=True, help="Only virtual boards."),
-        click.option("--hardware", is_flag=True, help="Never virtual boards."),
-    )(function)
-
-
-def suite_options(function: F) -> F:
-    return together(
-        click.argument("what", required=False),
-        click.option("--model", metavar="NAME", help="One model of the suite."),
-        click.option("--windows", type=click.IntRange(1), metavar="N", help="Only the first N windows."),
-        click.option(
-            "--input",
-            "forms",
-            type=click.Choice(["int8", "float"]),
-            multiple=True,
-            help="Quantized on the host, or on the device. Repeats. Default: every form that the suite has.",
-        ),
-        click.option("--inputs", type=FILE, help="Your windows: .npy, .npz, .bin or CSV."),
-        click.option("--expected", type=FILE, help="The outputs that you stored for them."),
-        click.option("--labels", type=FILE, help="Their true classes."),
-        click.option(
-            "--reference",
-            type=click.Choice(["litert", "tensorflow", "tflm"]),
-            help="The interpreter that records, with its reference kernels. Default: litert.",
-        ),
-    )(function)
-
-
-def compiler_options(function: F) -> F:
-    return together(
-        click.option(
-            "--toolchain", type=click.Choice(["gcc", "clang"]), help="Default: GCC if it is on PATH."
-        ),
-        click.option(
-            "--cmsis-nn", type=click.Path(path_type=Path), help="A CMSIS-NN folder, pack or archive."
-        ),
-        click.option("--no-dsp", is_flag=True, help="Build for a Cortex-M4 without SMLAD."),
-        click.option(
-            "--clock", type=click.IntRange(1), metavar="MHZ", help="Default: the board's full speed."
-        ),
-        click.option(
-            "--optimize",
-            type=click.Choice(["0", "1", "2", "3", "s"]),
-            default="2",
-            help="The -O level. Default: 2.",
-        ),
-    )(function)
-
-
-def build_options(function: F) -> F:
-    return together(
-        click.option(
-            "--rounding",
-            type=click.Choice(["match", "single", "double"]),
-            default="match",
-            help="How kernels round. Default: as the suite's reference does, operator by operator.",
-        ),
-        compiler_options,
-        click.option(
-            "--dense",
-            type=click.Choice(["cmsis-nn", "smlad"]),
-            default="cmsis-nn",
-            help="The kernel of dense layers: CMSIS-NN's, which is the default, or hil's fc-smlad.",
-        ),
-        click.option(
-            "--with",
-            "replacements",
-            type=FILE,
-            multiple=True,
-            help="A source whose functions replace CMSIS-NN's of the same name. Repeats.",
-        ),
-    )(function)
-
-
-def was_typed(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
-
-
-def chosen_slots(given: Given) -> Selection:
-    from hil.probe.slots import choose_slots
-
-    return choose_slots(
-        **{name: given[name] for name in ("boards", "probe", "every", "port", "virtual", "hardware")}
+        *(
+            _click_option(option, (helps or {}).get(name, option.help), name in repeating)
+            for name, option in options_of(group).items()
+            if name not in leave_out
+        )
     )
 
 
-def chosen_suite(given: Given) -> Suite:
-    from hil.suite.opening import open_suite
+def typed(group: type, given: Given) -> dict[str, Any]:
+    """The values of those of the group's options that are on the command line."""
+    source = click.get_current_context().get_parameter_source
+    return {
+        name: not option.default if option.kind is bool else given[name]
+        for name, option in options_of(group).items()
+        if source(name) == click.core.ParameterSource.COMMANDLINE
+    }
 
-    names = ("inputs", "expected", "labels", "reference", "forms", "model", "windows")
-    return open_suite(given["what"], **{name: given[name] for name in names})
 
-
-def chosen_build(given: Given) -> BuildOptions:
-    from hil.spec import BuildOptions
-
-    return BuildOptions(
-        toolchain=given["toolchain"],
-        cmsis_nn=given["cmsis_nn"] and given["cmsis_nn"].resolve(),
-        dsp=not given["no_dsp"],
-        clock_mhz=given["clock"],
-        optimize=given["optimize"],
-        replacements=tuple(path.resolve() for path in given["replacements"]),
+def _click_option(option: Option, help_text: str, repeats: bool) -> Callable[[F], F]:
+    if option.kind is bool:
+        return click.option(option.flag, option.name, is_flag=True, help=help_text)
+    kind: Any = _PATHS[option.path_to] if option.kind is Path else click.STRING
+    if option.choices:
+        kind = click.Choice(option.choices)
+    elif option.kind is int:
+        kind = click.IntRange(option.least, option.most)
+    repeats = repeats or option.repeats
+    return click.option(
+        option.flag,
+        option.name,
+        type=kind,
+        multiple=repeats,
+        default=() if repeats else option.default,
+        metavar=option.metavar,
+        help=f"{help_text} Repeats." if repeats else help_text,
     )

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -72,6 +72,15 @@ def write_output(path: Path, content: str | bytes, *, final: bool = True) -> Non
             stream.write(data)
     elif final:
         write_to_stream(path, data)
+
+
+def open_output(path: Path) -> TextIO:
+    """Opens the value of an OutputFile for text that is written bit by bit. A FIFO needs its reader first."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_NONBLOCK", 0)
+    descriptor = os.dup(_state.stdout) if path == STDOUT else os.open(path, flags, 0o666)
+    if is_stream(path):
+        os.set_blocking(descriptor, True)
+    return os.fdopen(descriptor, "w", encoding="utf-8", errors="replace")
 
 
 def reason_of(error: BaseException) -> str:

@@ -1,10 +1,11 @@
-"""A line a board while it works, which leaves no trace. A pipe gets nothing."""
+"""One line of progress for each board, which is erased at the end. A pipe gets nothing."""
 
 import contextlib
 from collections.abc import Iterator
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
+from hil.cli.logging_options import is_verbose
 from hil.cli.output import console
 from hil.probe.slots import Slot
 from hil.report.wording import printable
@@ -14,7 +15,7 @@ from hil.runner.events import Activity, Event, Listener
 @contextlib.contextmanager
 def board_progress() -> Iterator[Listener]:
     terminal = console(stderr=True)
-    if not terminal.is_interactive:
+    if not terminal.is_interactive or is_verbose():
         yield lambda event: None
         return
     columns = (

@@ -53,14 +53,15 @@ _PATH = click.Path(path_type=Path)
     help="How an input halfway between two levels rounds. Default: away from zero, as in TFLite.",
 )
 def command(
-    model: Path, out: Path, mean: str | None, deviation: str | None, ties: Ties, **wishes: Any
+    model: Path, out: Path, mean: str | None, deviation: str | None, ties: Ties, **options: Any
 ) -> None:
     """Store windows and an interpreter's outputs as a suite.
 
     MODEL is an int8 .tflite file. `hil run DIR` then needs no interpreter.
     """
     from hil.model.quantize import InputQuantizer
-    from hil.suite.assembly import Wishes, suite_of_tflite
+    from hil.spec import SuiteOptions
+    from hil.suite.assembly import suite_of_tflite
     from hil.suite.readers.normalization import read_normalization
     from hil.suite.readers.numbers import window_shape
     from hil.suite.saving import check_destination, save_suite
@@ -75,7 +76,7 @@ def command(
         )
 
     check_destination(out)
-    suite = suite_of_tflite(model, Wishes(**wishes), make_quantizer)
+    suite = suite_of_tflite(model, SuiteOptions(**options), make_quantizer)
     save_suite(suite, out, source=model)
     _describe(suite)
     note(f"Run it with: hil run {shlex.quote('./infer119' if out == Path('infer119') else str(out))}")

@@ -60,8 +60,8 @@ def _render(kind: str, result: Result) -> str | bytes:
 def reporting_trouble(given: Given) -> Iterator[None]:
     """Writes the reports of a run that ends early, with its suite's name and any results that it has."""
     from hil.errors import HilError
+    from hil.pipeline import Interrupted
     from hil.runner.results import Result
-    from hil.runner.running import Interrupted
 
     try:
         yield

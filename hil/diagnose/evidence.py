@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.diagnose.experiments import Answer, Lab, Trace
+from hil.diagnose.experiments import Answer, Experiments, Trace
 from hil.diagnose.header_model import header_quantizer
 from hil.diagnose.network import Tensors, operands
 from hil.diagnose.references import Reference, references
-from hil.diagnose.tensor_offsets import Home, homes_of
+from hil.diagnose.tensor_offsets import TensorOffset, tensor_offsets_of
 from hil.errors import InputError
 from hil.model.codegen import Layer
 from hil.model.graph import Operator
 from hil.model.quantize import InputQuantizer
-from hil.runner.firmware import Firmware
-from hil.runner.options import RunOptions
 from hil.runner.plan import Case
 from hil.runner.results import Run
+from hil.runtime.harness import HarnessRuntime
+from hil.spec import RunSpec
 from hil.suite.header import HEADER, Header, read_header
 from hil.suite.suite import Int8Array
 
@@ -30,7 +30,7 @@ _BOARD_WINDOWS, _BOARD_MACS = 8, 6_000_000
 
 
 @dataclass(frozen=True)
-class Place:
+class FirstMismatch:
     """The first layer whose output differs, with a row for each window that was traced."""
 
     layer: Layer
@@ -48,21 +48,21 @@ def differing(one: Int8Array, other: Int8Array) -> Rows:
 class Evidence:
     """Works on a sample of the run's windows, the failing ones first. Rows count within that sample."""
 
-    def __init__(self, lab: Lab, case: Case, run: Run) -> None:
-        self.lab, self.case, self.run, self.options = lab, case, run, lab.plan.options
+    def __init__(self, experiments: Experiments, case: Case, run: Run) -> None:
+        self.experiments, self.case, self.run, self.spec = experiments, case, run, experiments.plan.spec
         macs = max(1, case.model.graph.macs if case.model.graph else 0)
         self.board_windows = max(1, min(_BOARD_WINDOWS, _BOARD_MACS // macs))
         self.numbers = _sample(run, max(4, min(_HOST_WINDOWS, _HOST_MACS // macs)))
         self.model = case.model.select(self.numbers)
         self.sent = replace(case, model=self.model).windows
         self.stored, self.actual = self.model.outputs, run.outputs[self.numbers]
-        # None for --elf.
-        self.firmware = lab.plan.firmware if isinstance(lab.plan.firmware, Firmware) else None
-        self.layers = self.firmware.models[self.model.name].layers if self.firmware else ()
+        self.runtime = experiments.plan.runtime
+        self.image = self.runtime.built_image  # None if hil did not build it
+        self.layers = self.runtime.layers(self.model.name)
 
     @cached_property
     def header(self) -> Header | None:
-        source = self.lab.plan.suite.user_source
+        source = self.experiments.plan.suite.user_source
         return (
             read_header(source.with_name(HEADER)) if source and source.with_name(HEADER).is_file() else None
         )
@@ -83,10 +83,10 @@ class Evidence:
         return self.quantizer.quantize(self.sent)
 
     @cached_property
-    def _judge(self) -> tuple[Reference, Int8Array]:
+    def _matching_reference(self) -> tuple[Reference, Int8Array]:
         """The reference that gives the stored outputs; failing that the board's; failing that the first."""
         tried = []
-        for reference in references(self.lab.plan.suite, self.model, self.header):
+        for reference in references(self.experiments.plan.suite, self.model, self.header):
             tried.append((reference, reference.outputs(self.inputs)))
             if np.array_equal(tried[-1][1], self.stored):
                 return tried[-1]
@@ -96,12 +96,12 @@ class Evidence:
 
     @property
     def reference(self) -> Reference:
-        return self._judge[0]
+        return self._matching_reference[0]
 
     @property
     def expected(self) -> Int8Array:
         """The reference's outputs, which are the stored ones unless those are wrong."""
-        return self._judge[1]
+        return self._matching_reference[1]
 
     @property
     def stored_is_right(self) -> bool:
@@ -127,13 +127,13 @@ class Evidence:
         return (wrong if len(wrong) and not self.misquantized else failed)[: self.board_windows]
 
     def repeat(self, rows: Rows, **how: int) -> Answer:
-        return self.lab.repeat(self.model.name, self.sent[rows], **how)
+        return self.experiments.repeat(self.model.name, self.sent[rows], **how)
 
-    def cured_by(self, options: RunOptions) -> bool:
+    def cured_by(self, spec: RunSpec) -> bool:
         """Whether another build gets right what this one gets wrong."""
-        if self.firmware is None or self.board_is_right:
+        if self.image is None or self.board_is_right:
             return False
-        answer = self.lab.rebuilt(self.model.name, self.sent[self.suspects], options)
+        answer = self.experiments.rebuilt(self.model.name, self.sent[self.suspects], spec)
         inputs_right = answer.quantized is None or np.array_equal(
             answer.quantized, self.inputs[self.suspects]
         )
@@ -147,31 +147,31 @@ class Evidence:
 
     @cached_property
     def trace(self) -> Trace:
-        return self.lab.trace(self.model.name, self.inputs[self.traced])
+        return self.experiments.trace(self.model.name, self.inputs[self.traced])
 
     @cached_property
-    def homes(self) -> dict[int, Home]:
-        assert self.firmware
+    def tensor_offsets(self) -> dict[int, TensorOffset]:
+        assert isinstance(self.runtime, HarnessRuntime)
         assert self.model.graph
-        return homes_of(self.model.graph, self.firmware.models[self.model.name])
+        return tensor_offsets_of(self.model.graph, self.runtime.models[self.model.name])
 
     @cached_property
     def expected_trace(self) -> Tensors:
         return self.reference.trace(self.inputs[self.traced])
 
     @cached_property
-    def place(self) -> Place | None:
+    def first_mismatch(self) -> FirstMismatch | None:
         """None where there are no layers to read, or none of them differs."""
-        return self.place_in(self.trace) if self.layers and not self.board_is_right else None
+        return self.first_mismatch_in(self.trace) if self.layers and not self.board_is_right else None
 
-    def place_in(self, trace: Trace) -> Place | None:
+    def first_mismatch_in(self, trace: Trace) -> FirstMismatch | None:
         """The trace may be of only the first few of the traced windows."""
         right = {index: values[: len(trace.layers[0])] for index, values in self.expected_trace.items()}
         makers = {op.output.index: op for op in self.reference.network.graph.operators}
         for position, (layer, actual) in enumerate(zip(self.layers, trace.layers, strict=True)):
             expected, op = right[layer.tensor], makers[layer.tensor]
             if not np.array_equal(actual, expected):
-                return Place(layer, position, op, operands(op, right), expected, actual)
+                return FirstMismatch(layer, position, op, operands(op, right), expected, actual)
         return None
 
 

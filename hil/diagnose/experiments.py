@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hil.diagnose.stepping import SteppingSession
 from hil.link.batch import Windows
 from hil.probe.connection import Device
-from hil.runner.firmware import Firmware, build_firmware
-from hil.runner.flashed import flashed
-from hil.runner.options import RunOptions
-from hil.runner.own_image import OwnFirmware
 from hil.runner.plan import Case, Plan
-from hil.runner.session import DEFAULT_FILL, Session
+from hil.runtime import Runtime, build_runtime
+from hil.runtime.harness_session import HarnessSession
+from hil.runtime.session import DEFAULT_FILL, Session
+from hil.spec import RunSpec
 from hil.suite.suite import Int8Array
 
 
@@ -29,14 +27,14 @@ class Trace:
     overwriting_layer: int | None  # the first to overwrite a guard, as a position in `layers`
 
 
-class Lab:
+class Experiments:
     """Layers are read from the very image that failed. Closing puts that image back on the board."""
 
     def __init__(self, device: Device, plan: Plan) -> None:
         self.plan = plan
         self._device = device
         self._open = contextlib.ExitStack()
-        self._holding: tuple[Firmware | OwnFirmware, Session] | None = None
+        self._holding: tuple[Runtime, Session] | None = None
 
     def close(self) -> None:
         self.fresh_session()
@@ -45,18 +43,18 @@ class Lab:
     def fresh_session(self) -> Session:
         """The image under test, from a reset."""
         self._holding = None
-        return self._session(self.plan.firmware)
+        return self._session(self.plan.runtime)
 
     def repeat(self, model: str, windows: Windows, fill: int = DEFAULT_FILL) -> Answer:
-        return _answer(self._session(self.plan.firmware), model, windows, fill)
+        return _answer(self._session(self.plan.runtime), model, windows, fill)
 
-    def rebuilt(self, model: str, windows: Windows, options: RunOptions) -> Answer:
-        firmware = build_firmware(self.plan.suite, self.plan.slot.board, options)
-        return _answer(self._session(firmware), model, windows, DEFAULT_FILL)
+    def rebuilt(self, model: str, windows: Windows, spec: RunSpec) -> Answer:
+        runtime = build_runtime(self.plan.suite, self.plan.slot.board, spec)
+        return _answer(self._session(runtime), model, windows, DEFAULT_FILL)
 
-    def stepping(self) -> SteppingSession:
-        session = self._session(self.plan.firmware)
-        assert isinstance(session, SteppingSession)
+    def stepping(self) -> HarnessSession:
+        session = self._session(self.plan.runtime)
+        assert isinstance(session, HarnessSession)
         return session
 
     def rewind(self, case: Case, window: int) -> None:
@@ -73,12 +71,11 @@ class Lab:
         layers = [np.stack(layer) for layer in zip(*(outputs for outputs, _ in traces), strict=True)]
         return Trace(layers, min((layer for _, layer in traces if layer is not None), default=None))
 
-    def _session(self, firmware: Firmware | OwnFirmware) -> Session:
-        if self._holding is None or self._holding[0] is not firmware:
+    def _session(self, runtime: Runtime) -> Session:
+        if self._holding is None or self._holding[0] is not runtime:
             self._holding = None
             self._open.close()
-            session = flashed(self._device, firmware, harness_session=SteppingSession)
-            self._holding = firmware, self._open.enter_context(session)
+            self._holding = runtime, self._open.enter_context(runtime.load(self._device))
         return self._holding[1]
 
 

@@ -4,49 +4,49 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hil.diagnose.experiments import Lab
+from hil.diagnose.experiments import Experiments
 from hil.diagnose.verdict import diagnose, locate_stop
 from hil.errors import RigError
 from hil.probe.connection import Device
-from hil.runner.case_run import run_case
-from hil.runner.plan import Case, Plan
-from hil.runner.results import Run
+from hil.runner.execute import CaseRun
+from hil.runner.plan import Case
+from hil.runner.results import Diagnosis, Run
 
 _MOST_PASSING = 64
 
 
-def explained(device: Device, plan: Plan, failed: Sequence[tuple[Case, Run]]) -> Iterator[Run]:
-    """Each run again, with its diagnosis. The other link, or the other input form, mostly fails alike."""
-    lab = Lab(device, plan)
-    known: dict[object, Run] = {}
-    for case, run in failed:
+def explain(device: Device, failed: Sequence[CaseRun]) -> Iterator[CaseRun]:
+    """Diagnoses each run and yields it. Runs with the same symptoms, as over two links, share one search."""
+    experiments = Experiments(device, failed[0].plan)
+    known: dict[object, tuple[Diagnosis, tuple[int, ...]]] = {}
+    for each in failed:
+        run = each.result()
         symptoms = (run.model, run.outputs.tobytes(), run.mismatches, run.overwriting_window, run.diagnosis)
         if symptoms not in known:
-            known[symptoms] = _with_cause(lab, case, run)
-            if plan.options.minimize:
-                known[symptoms] = replace(
-                    known[symptoms], reproducing_windows=_fewest(lab, case, known[symptoms])
-                )
-        yield replace(
-            run, diagnosis=known[symptoms].diagnosis, reproducing_windows=known[symptoms].reproducing_windows
-        )
+            diagnosis = _cause(experiments, each.case, run)
+            wanted = each.plan.spec.reproducer is not None
+            known[symptoms] = diagnosis, _fewest(experiments, each.case, run, diagnosis) if wanted else ()
+        each.diagnosis, each.reproducing_windows = known[symptoms]
+        yield each
     with contextlib.suppress(RigError):  # the verdict stands, whatever becomes of the rig
-        lab.close()
+        experiments.close()
 
 
-def _with_cause(lab: Lab, case: Case, run: Run) -> Run:
-    return replace(run, diagnosis=(locate_stop if run.diagnosis else diagnose)(lab, case, run))
+def _cause(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
+    return (locate_stop if run.diagnosis else diagnose)(experiments, case, run)
 
 
-def _fewest(lab: Lab, case: Case, run: Run) -> tuple[int, ...]:
+def _fewest(experiments: Experiments, case: Case, run: Run, diagnosis: Diagnosis) -> tuple[int, ...]:
     """Runs ever larger choices of windows from a reset, until one has the same cause in the same layer."""
-    assert run.diagnosis
     with contextlib.suppress(RigError):
         for windows in dict.fromkeys(_choices(run)):
-            smaller = replace(case, link="memory", model=case.model.select(windows))
-            again = run_case(lab.fresh_session(), lab.plan, smaller)
-            found = _with_cause(lab, smaller, again).diagnosis if again.verdict == "fail" else None
-            if found and (found.cause, found.layer) == (run.diagnosis.cause, run.diagnosis.layer):
+            smaller = CaseRun(
+                experiments.plan, replace(case, link="memory", model=case.model.select(windows))
+            )
+            smaller.stream(experiments.fresh_session())
+            again = smaller.result()
+            found = _cause(experiments, smaller.case, again) if again.verdict == "fail" else None
+            if found and (found.cause, found.layer) == (diagnosis.cause, diagnosis.layer):
                 return windows
     return tuple(range(run.windows))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hil.diagnose.arithmetic import NO_SLIP, REPLAYABLE, Scheme, Slip, compute
-from hil.diagnose.evidence import Evidence, Place
+from hil.diagnose.evidence import Evidence, FirstMismatch
 from hil.model.graph import Operator
 from hil.suite.suite import Int8Array
 
@@ -33,7 +33,7 @@ def explain(evidence: Evidence, slips: Slips) -> Explanation | None:
     if evidence.board_is_right:
         return None
     if evidence.layers:
-        return _explain_layer(evidence.place, slips) if evidence.place else None
+        return _explain_layer(evidence.first_mismatch, slips) if evidence.first_mismatch else None
     return _explain_outputs(evidence, slips)
 
 
@@ -54,13 +54,17 @@ def first_changed(
     return next(changed, None)
 
 
-def _explain_layer(place: Place, slips: Slips) -> Explanation | None:
-    if place.op.name not in REPLAYABLE or not is_telling(place.actual):
+def _explain_layer(first_mismatch: FirstMismatch, slips: Slips) -> Explanation | None:
+    if first_mismatch.op.name not in REPLAYABLE or not is_telling(first_mismatch.actual):
         return None
-    for words, slip in slips(place.op).items():
+    for words, slip in slips(first_mismatch.op).items():
         for rounding in ("single", "double"):
-            if np.array_equal(compute(place.op, place.inputs, rounding, slip), place.actual):
-                return Explanation(words, place.op.index, replay_proof(place.actual, "the board's layer"))
+            if np.array_equal(
+                compute(first_mismatch.op, first_mismatch.inputs, rounding, slip), first_mismatch.actual
+            ):
+                return Explanation(
+                    words, first_mismatch.op.index, replay_proof(first_mismatch.actual, "the board's layer")
+                )
     return None
 
 

@@ -3,21 +3,23 @@
 from dataclasses import dataclass
 
 from hil.model.graph import Graph
-from hil.runner.firmware import BuiltModel
+from hil.runtime.harness import BuiltModel
 
 
 @dataclass(frozen=True)
-class Home:
+class TensorOffset:
     offset: int
     written_at: int  # a position among the layers; -1 for an input
 
 
-def homes_of(graph: Graph, built: BuiltModel) -> dict[int, Home]:
+def tensor_offsets_of(graph: Graph, built: BuiltModel) -> dict[int, TensorOffset]:
     """By tensor index."""
-    homes = {layer.tensor: Home(layer.offset, position) for position, layer in enumerate(built.layers)}
+    tensor_offsets = {
+        layer.tensor: TensorOffset(layer.offset, position) for position, layer in enumerate(built.layers)
+    }
     for tensor, offset in zip(graph.inputs, built.input_offsets, strict=True):
-        homes[tensor.index] = Home(offset, -1)
+        tensor_offsets[tensor.index] = TensorOffset(offset, -1)
     for op in graph.operators:
-        if op.output.index not in homes:  # a reshape, which has no layer
-            homes[op.output.index] = homes[op.source.index]
-    return homes
+        if op.output.index not in tensor_offsets:  # a reshape, which has no layer
+            tensor_offsets[op.output.index] = tensor_offsets[op.source.index]
+    return tensor_offsets

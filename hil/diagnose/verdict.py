@@ -5,11 +5,10 @@ import contextlib
 import numpy as np
 
 from hil.diagnose.causes import all_causes
-from hil.diagnose.evidence import Evidence, Place
-from hil.diagnose.experiments import Lab
+from hil.diagnose.evidence import Evidence, FirstMismatch
+from hil.diagnose.experiments import Experiments
 from hil.errors import FirmwareError, HilError, InputError, RigError
 from hil.model.codegen import Layer
-from hil.runner.firmware import Firmware
 from hil.runner.plan import Case
 from hil.runner.results import Diagnosis, Run
 from hil.suite.suite import Int8Array
@@ -17,8 +16,8 @@ from hil.suite.suite import Int8Array
 _CHANNELS_SHOWN = 8
 
 
-def diagnose(lab: Lab, case: Case, run: Run) -> Diagnosis:
-    evidence = Evidence(lab, case, run)
+def diagnose(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
+    evidence = Evidence(experiments, case, run)
     obstacles: dict[str, None] = {}
     for cause in all_causes():
         try:
@@ -36,14 +35,13 @@ def diagnose(lab: Lab, case: Case, run: Run) -> Diagnosis:
     return _unknown(evidence, list(obstacles))
 
 
-def locate_stop(lab: Lab, case: Case, run: Run) -> Diagnosis:
+def locate_stop(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
     """A fault or a hang speaks for itself. This adds the layer, by stepping through the window again."""
     assert run.diagnosis
-    firmware, windows = lab.plan.firmware, case.model.int8_windows
-    layers = firmware.models[run.model].layers if isinstance(firmware, Firmware) else ()
+    layers, windows = experiments.plan.runtime.layers(run.model), case.model.int8_windows
     if layers and windows is not None and run.stopped_window is not None:
         with contextlib.suppress(HilError):
-            position = lab.stepping().stopping_position(run.model, windows[run.stopped_window])
+            position = experiments.stepping().stopping_position(run.model, windows[run.stopped_window])
             if position is not None:
                 text = f"{run.diagnosis.text}\n{_first_wrong(layers[position])}."
                 return Diagnosis(run.diagnosis.cause, layers[position].operator, text)
@@ -51,10 +49,10 @@ def locate_stop(lab: Lab, case: Case, run: Run) -> Diagnosis:
 
 
 def _unknown(evidence: Evidence, obstacles: list[str]) -> Diagnosis:
-    place = _place(evidence)
-    layer = place.op.index if place else None
+    first_mismatch = _first_mismatch(evidence)
+    layer = first_mismatch.op.index if first_mismatch else None
     lines = ["No experiment reproduced the board's bytes or made the mismatch go away."]
-    if place is None:
+    if first_mismatch is None:
         lines.append(
             f"Outputs: {_errors(evidence.stored, evidence.actual, evidence.actual.shape[1], 'output')}."
         )
@@ -66,12 +64,12 @@ def _unknown(evidence: Evidence, obstacles: list[str]) -> Diagnosis:
     lines.append(
         "Next: try --optimize 0, the other --toolchain, --clock 24, and the same run with --virtual."
     )
-    return Diagnosis("unknown", layer, "\n".join(lines[: None if evidence.firmware else -1]))
+    return Diagnosis("unknown", layer, "\n".join(lines[: None if evidence.image else -1]))
 
 
-def _place(evidence: Evidence) -> Place | None:
+def _first_mismatch(evidence: Evidence) -> FirstMismatch | None:
     with contextlib.suppress(HilError):
-        return evidence.place
+        return evidence.first_mismatch
     return None
 
 
@@ -79,11 +77,13 @@ def _where(evidence: Evidence, layer: int | None) -> list[str]:
     if not evidence.layers:
         found = "" if layer is None else f"; the replay puts the first error in layer {layer}"
         return [f"This code has no layers to read, so only its outputs were used{found}."]
-    place = _place(evidence)
-    if place is None or place.op.index != layer:
+    first_mismatch = _first_mismatch(evidence)
+    if first_mismatch is None or first_mismatch.op.index != layer:
         return [f"{_first_wrong(each)}." for each in evidence.layers if each.operator == layer][:1]
-    errors = _errors(place.expected, place.actual, place.op.output.shape[-1], "channel")
-    return [f"{_first_wrong(place.layer)}, {errors}."]
+    errors = _errors(
+        first_mismatch.expected, first_mismatch.actual, first_mismatch.op.output.shape[-1], "channel"
+    )
+    return [f"{_first_wrong(first_mismatch.layer)}, {errors}."]
 
 
 def _first_wrong(layer: Layer) -> str:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from hil.pipeline import run_on_board
 from hil.probe.locks import probe_lock
 from hil.probe.slots import Slot
 from hil.rack import recovery
 from hil.rack.rack import RackSlot
-from hil.runner.board_run import run_on_board
 from hil.runner.events import Activity, Event
 from hil.runner.plan import Plan
 
@@ -57,7 +57,7 @@ def run_attempt(order: tuple[Attempt, RackSettings], emit: Callable[[Event | Slo
             recovery.await_probe(slot.probe_id, settings.power_timeout_s)
         slot = replace(slot, silicon_only=settings.hardware)
         emit(SlotAcquired(slot))
-        run_on_board(replace(attempt.plan, slot=slot), emit)
+        run_on_board([replace(attempt.plan, slot=slot)], emit)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 from hil.probe.probe_ids import REMOTE, VIRTUAL
 from hil.probe.slots import Slot
 from hil.report.records import Measure
-from hil.runner.options import RunOptions
+from hil.spec import RunSpec
 from hil.target.board import Board
 
 
@@ -65,20 +65,6 @@ class RackSlot:
 
 
 @dataclass(frozen=True)
-class SuiteChoice:
-    """The arguments of open_suite."""
-
-    what: str
-    model: str | None = None
-    windows: int | None = None
-    inputs: Path | None = None
-    expected: Path | None = None
-    labels: Path | None = None
-    reference: str | None = None
-    forms: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Gate:
     """A limit on one measure of a job: a budget, a rise over the baseline, or both."""
 
@@ -90,14 +76,13 @@ class Gate:
 @dataclass(frozen=True)
 class Job:
     name: str
-    suite: SuiteChoice
+    spec: RunSpec
     boards: tuple[Board, ...]  # none: every kind that the rack has
-    options: RunOptions
     deadline_s: float
     gates: tuple[Gate, ...] = ()
 
     def suits(self, slot: RackSlot) -> bool:
-        return slot.may_have_port or "uart" not in self.options.links
+        return slot.may_have_port or "uart" not in self.spec.links
 
 
 @dataclass(frozen=True)

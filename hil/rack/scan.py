@@ -11,12 +11,12 @@ from hil.probe.probe_ids import VIRTUAL
 from hil.probe.slots import DEFAULT_VIRTUAL_BOARDS, NO_PROBE
 from hil.rack.rackfile.schema import FORMAT
 from hil.report.wording import printable
-from hil.suite.opening import BUILT_IN
+from hil.spec import BUILT_IN_SUITE
 from hil.target.board import find_board
 
 _JOB = f"""\
 [[job]]
-suite = "{BUILT_IN}"  # or a suite folder, a .tflite or an infer119.c, relative to this file
+suite = "{BUILT_IN_SUITE}"  # or a suite folder, a .tflite or an infer119.c, relative to this file
 # gates = {{ cycles = {{ percent = 5 }} }}
 """
 

@@ -7,13 +7,12 @@ from functools import cache
 from hil.errors import InputError, RigError
 from hil.probe.slots import Slot
 from hil.rack.outcome import Building, JobOutcome, Listener
-from hil.rack.rack import Job, Rack, RackSlot, SuiteChoice
+from hil.rack.rack import Job, Rack, RackSlot
 from hil.rack.rackfile.validation import problems_error
-from hil.runner.options import RunOptions
 from hil.runner.plan import Plan, make_plan
 from hil.runner.results import Result
-from hil.spec import BuildOptions
-from hil.suite.opening import BUILT_IN, open_suite
+from hil.spec import RunSpec, SuiteOptions
+from hil.suite.opening import open_suite
 from hil.suite.suite import Suite
 from hil.target.board import Board
 from hil.toolchain.image import TooLarge
@@ -41,24 +40,24 @@ def build_tasks(rack: Rack, emit: Listener) -> tuple[list[Task], list[JobOutcome
     """What can run, and the errors of what the toolchain could not build. A user's mistake raises."""
 
     @cache
-    def suite_of(choice: SuiteChoice) -> Suite:
-        return open_suite(**asdict(choice))
+    def open_once(what: str, options: SuiteOptions) -> Suite:
+        return open_suite(what, **asdict(options))
 
     @cache
-    def plan_of(choice: SuiteChoice, slot: Slot, options: RunOptions) -> Plan:
-        return make_plan(suite_of(choice), slot, options)
+    def plan_once(suite: Suite, slot: Slot, spec: RunSpec) -> Plan:
+        return make_plan(suite, slot, spec)
 
     tasks, unbuilt, problems = [], [], []
     for job in rack.jobs:
         try:
-            suite = suite_of(job.suite)
+            suite = open_once(job.spec.what, job.spec.only(SuiteOptions))
         except InputError as error:
             problems.append(f"job {job.name}, suite: {error}")
             continue
         for board in job.boards or dict.fromkeys(slot.board for slot in rack.slots):
             emit(Building(job.name, board.name))
             try:
-                tasks.append(Task(job, plan_of(job.suite, _any_slot(rack.slots, board), job.options)))
+                tasks.append(Task(job, plan_once(suite, _any_slot(rack.slots, board), job.spec)))
             except InputError as error:
                 narrow = "\nA job's `boards` chooses where it runs." if isinstance(error, TooLarge) else ""
                 problems.append(f"job {job.name}, on {board.name}: {error}{narrow}")
@@ -73,15 +72,17 @@ def build_tasks(rack: Rack, emit: Listener) -> tuple[list[Task], list[JobOutcome
 def check_plan(rack: Rack, slot: RackSlot) -> Plan:
     """A short run of the built-in suite. Its firmware is known to be good, so it tests the slot."""
     jobs = [job for job in rack.jobs if not job.boards or slot.board in job.boards] or rack.jobs
-    needs_uart = any(job.options.links != ("memory",) for job in jobs)
-    tools = jobs[0].options.build  # these are known to be on this machine
-    options = RunOptions(
+    needs_uart = any(job.spec.links != ("memory",) for job in jobs)
+    first = jobs[0].spec  # its tools are known to be on this machine
+    spec = RunSpec(
+        windows=CHECK_WINDOWS,
         links=() if needs_uart else ("memory",),
         forms=("int8",),
-        build=BuildOptions(toolchain=tools.toolchain, cmsis_nn=tools.cmsis_nn),
-        baud=jobs[0].options.baud,
+        toolchain=first.toolchain,
+        cmsis_nn=first.cmsis_nn,
+        baud=first.baud,
     )
-    return make_plan(open_suite(BUILT_IN, windows=CHECK_WINDOWS), slot.device_slot, options)
+    return make_plan(open_suite(spec.what, windows=spec.windows), slot.device_slot, spec)
 
 
 def _any_slot(slots: Sequence[RackSlot], board: Board) -> Slot:

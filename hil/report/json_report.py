@@ -10,7 +10,8 @@ from typing import Any
 
 from hil.report.fields import Fields, as_fields
 from hil.report.wording import failure_summary, mismatch_line
-from hil.runner.results import OwnBuild, Result, Run
+from hil.runner.results import Result, Run
+from hil.runtime.runtime import OwnBuild
 from hil.toolchain.image import Image
 
 FORMAT = 1

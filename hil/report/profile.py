@@ -11,7 +11,8 @@ from rich.text import Text
 from hil.report.fields import REMAINDER
 from hil.report.terminal import closing_lines, describe_clock, grouped, line, plain_table, whereabouts
 from hil.report.wording import counted
-from hil.runner.results import LayerCycles, Result, Run
+from hil.runner.results import Result, Run
+from hil.runtime.session import LayerCycles
 from hil.toolchain.image import Image
 
 _BAR_WIDTH = 12

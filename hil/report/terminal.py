@@ -10,7 +10,9 @@ from rich.text import Text
 
 from hil.probe.slots import Slot
 from hil.report.wording import counted, failure_lines, failure_summary, printable, verdict_line
-from hil.runner.results import Conditions, OwnBuild, Result, Run
+from hil.runner.results import Result, Run
+from hil.runtime.runtime import OwnBuild
+from hil.runtime.session import Conditions
 
 STYLES = {"pass": "green", "fail": "red", "error": "yellow"}
 

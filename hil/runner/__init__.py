@@ -1,1 +1,1 @@
-"""One board from start to finish; returns plain, frozen results."""
+"""Plans runs, executes them with one process for each board, and collects the results."""

@@ -1,25 +1,24 @@
-"""Deciding and building everything that a board will run, before it is touched."""
+"""Decides and builds everything that a board will run, before it is touched."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import sha256
 
-from hil.errors import DoesNotFit, InputError
+from hil.errors import DoesNotFit
 from hil.link.batch import Windows
 from hil.probe.slots import Slot
 from hil.runner.events import Activity, Listener, Note
-from hil.runner.firmware import Firmware, build_firmware
-from hil.runner.options import RunOptions
-from hil.runner.own_image import OwnFirmware, open_own_image
-from hil.runner.results import Run
-from hil.spec import Form, LinkName
+from hil.runner.variants import Variant
+from hil.runtime import Runtime, build_runtime
+from hil.spec import Form, LinkName, RunSpec
 from hil.suite.suite import Suite, SuiteModel
-
-_FORMS: tuple[Form, ...] = ("int8", "float")
 
 
 @dataclass(frozen=True)
 class Case:
+    """One model, in one input form, over one link."""
+
     link: LinkName
     model: SuiteModel
     form: Form
@@ -30,80 +29,67 @@ class Case:
         assert windows is not None
         return windows
 
+    @cached_property
+    def model_sha256(self) -> str:
+        return sha256(self.model.tflite).hexdigest() if self.model.tflite else ""
+
+    @cached_property
+    def windows_sha256(self) -> str:
+        return sha256(self.windows.tobytes()).hexdigest()
+
 
 @dataclass(frozen=True)
 class Plan:
+    """One image on one board, and the cases that it runs."""
+
     suite: Suite
     slot: Slot
-    options: RunOptions
-    firmware: Firmware | OwnFirmware
+    spec: RunSpec
+    runtime: Runtime
     cases: tuple[Case, ...]
-    notes: tuple[str, ...] = ()
-
-    def blank_run(self, case: Case) -> Run:
-        """The case's result before any window is done, which is not a pass."""
-        return Run(
-            self.slot,
-            case.link,
-            case.form,
-            case.model.name,
-            self.firmware.image,
-            case.model.count,
-            model_sha256=sha256(case.model.tflite).hexdigest() if case.model.tflite else "",
-            windows_sha256=sha256(case.windows.tobytes()).hexdigest(),
-        )
+    notes: tuple[Note, ...] = ()
+    variant: str = ""  # what sets its build apart from the others of a profile
 
 
-def make_plans(suite: Suite, slots: Sequence[Slot], options: RunOptions, emit: Listener) -> list[Plan]:
-    """A board that nobody asked for is left out if it is too small, as long as another will do."""
-    plans, refusals = [], []
-    for slot in slots:
-        emit(Activity(slot, "building"))
-        try:
-            plans.append(make_plan(suite, slot, options))
-        except DoesNotFit as error:
-            if not slot.by_default:
-                raise
-            refusals.append(error)
-            emit(Activity(slot, "too small", 1, 1))
-            emit(Note(f"{error.cause} It was left out."))
-    if refusals and not plans:
-        raise refusals[0]
-    return plans
+def make_plans(
+    suite: Suite, slots: Sequence[Slot], variants: Sequence[Variant], emit: Listener
+) -> list[Plan]:
+    """Plans each variant on each board. A default board that is too small is left out, if another will do."""
+    plans: dict[tuple[Slot, str], Plan] = {}
+    for variant in variants:
+        too_small = []
+        for slot in slots:
+            emit(Activity(slot, "building"))
+            try:
+                plan = replace(make_plan(suite, slot, variant.spec), variant=variant.name_on(slot.board))
+            except DoesNotFit as error:
+                too_small.append(error)
+                if not slot.by_default or len(too_small) == len(slots):
+                    raise too_small[0] from None
+                emit(Activity(slot, "too small", 1, 1))
+                emit(Note(f"{error.cause} It was left out."))
+                continue
+            if plans.setdefault((slot, plan.runtime.image.sha256), plan) is not plan:
+                for note in plan.notes:
+                    emit(note)
+                emit(Note(f"Builds that are the same image on {slot.board.name} share one column."))
+    return list(plans.values())
 
 
-def make_plan(suite: Suite, slot: Slot, options: RunOptions) -> Plan:
-    if options.own_image:
-        own = open_own_image(suite, slot.board, options.own_image, options.forms)
-        return Plan(suite, slot, options, own, (Case("memory", own.model, own.form),), own.notes)
-    firmware = build_firmware(suite, slot.board, options)
-    work, notes = [], []
-    if options.dense == "smlad" and not firmware.image.dsp:
-        lacking = "A build without DSP" if slot.board.chip.has_dsp else slot.board.name
-        notes.append(f"{lacking} has no SMLAD, so its dense layers use CMSIS-NN.")
+def make_plan(suite: Suite, slot: Slot, spec: RunSpec) -> Plan:
+    runtime = build_runtime(suite, slot.board, spec)
+    notes = [Note(text) for text in (*suite.notes, *runtime.notes)]
+    if runtime.built_image:
+        notes += [Note(text, warning=True) for text in runtime.built_image.warnings]
+    work = []
     for model in suite.models:
-        forms = _forms(model, options)
-        fitting = [form for form in forms if firmware.capacity(model.name, form)]
-        if len(fitting) < len(forms):
-            needed = firmware.models[model.name].entry.request_bytes("float")
-            shortage = (
-                f"A float window of model {model.name} takes {needed:,} bytes and more for its quantized "
-                f"copy, which {slot.board.name} has no RAM left for"
-            )
-            if options.forms or not fitting:
-                raise DoesNotFit(f"{shortage}.", "Pass --input int8, or use a board with more RAM.")
-            notes.append(f"{shortage}, so only int8 windows are sent.")
-        work += [(model, form) for form in fitting]
-    links: tuple[LinkName, ...] = options.links or ("memory", "uart")
-    cases = tuple(Case(link, model, form) for link in dict.fromkeys(links) for model, form in work)
-    return Plan(suite, slot, options, firmware, cases, tuple(notes))
-
-
-def _forms(model: SuiteModel, options: RunOptions) -> list[Form]:
-    for form in options.forms:
-        if form not in model.forms:
-            raise InputError(
-                f"Model {model.name} has no {form} windows to send, only {model.forms[0]} ones.",
-                "Leave --input out.",
-            )
-    return [form for form in _FORMS if form in (options.forms or model.forms)]
+        obstacles = {form: runtime.why_not(model.name, form) for form in runtime.forms(model, spec.forms)}
+        usable = [form for form, obstacle in obstacles.items() if not obstacle]
+        for obstacle in filter(None, obstacles.values()):
+            cause = f"On {slot.board.name}, {obstacle}."
+            if spec.forms or not usable:
+                raise DoesNotFit(cause, "Pass --input int8, or use a board with more RAM.")
+            notes.append(Note(f"{cause} So only {usable[0]} windows are sent."))
+        work += [(model, form) for form in usable]
+    cases = tuple(Case(link, model, form) for link in spec.links or runtime.links for model, form in work)
+    return Plan(suite, slot, spec, runtime, cases, tuple(notes))

@@ -1,14 +1,16 @@
 """What a run found. Every report is drawn from these."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.errors import FirmwareError, HilError
 from hil.probe.slots import Slot
+from hil.runtime.runtime import OwnBuild
+from hil.runtime.session import Conditions, LayerCycles, Traffic
 from hil.toolchain.image import Image
 
 Verdict = Literal["pass", "fail", "error"]
@@ -37,53 +39,6 @@ class Cycles:
         return cls(
             cycle_source(slot), int(ordered[0]), int(ordered[(len(ordered) - 1) // 2]), int(ordered[-1])
         )
-
-
-@dataclass(frozen=True)
-class LayerCycles:
-    op: str
-    operator: int | None  # its index in the model; None for input quantization
-    kernel: str
-    macs: int
-    cycles: int  # the median
-    weight_bytes: int = 0  # with its biases
-    output_bytes: int = 0
-
-
-@dataclass(frozen=True)
-class Traffic:
-    probe_round_trips: int = 0
-    wire_bytes: int = 0
-    payload_bytes: int = 0
-    retries: int = 0
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """The chip, and how it was set up, as read from the chip itself."""
-
-    dev_id: int
-    rev_id: int
-    uid: str
-    clock_hz: int
-    external_clock: bool
-    wait_states: int
-    prefetch: bool
-    caches: bool
-    baud: int | None = None
-    stack_bytes: int | None = None
-    known_sequence_cycles: int | None = None  # of 100 one-cycle instructions
-
-
-@dataclass(frozen=True)
-class OwnBuild:
-    """What can be said of an image that the user built."""
-
-    elf: Path
-    function: str
-    sha256: str
-    flash_bytes: int
-    ram_bytes: int
 
 
 @dataclass(frozen=True)
@@ -124,7 +79,7 @@ class Run:
     quantize_cycles: Cycles | None = None  # the part of `cycles` that went into input quantization
     layers: tuple[LayerCycles, ...] = ()
     stack_used: int | None = None
-    traffic: Traffic = Traffic()
+    traffic: Traffic = field(default_factory=Traffic)
     seconds: float = 0.0
     diagnosis: Diagnosis | None = None
     rig_error: str | None = None
@@ -133,13 +88,25 @@ class Run:
     variant: str = ""  # what sets its build apart from the others of a profile
 
     @property
-    def key(self) -> tuple[str, str, str, str]:
-        return self.slot.probe_id, self.link, self.input, self.model
+    def board(self) -> str:
+        return self.slot.board.name
+
+    @property
+    def probe(self) -> str:
+        return self.slot.probe_id
+
+    @property
+    def virtual(self) -> bool:
+        return self.slot.virtual
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.probe, self.variant, self.link, self.input, self.model
 
     @property
     def title(self) -> str:
-        build = f" ({self.variant})" * bool(self.variant)
-        return f"{self.slot.board.name}{build}, model {self.model}, {self.input} over {self.link}"
+        build = f" ({self.variant})" if self.variant else ""
+        return f"{self.board}{build}, model {self.model}, {self.input} over {self.link}"
 
     @property
     def done(self) -> int:
@@ -154,6 +121,12 @@ class Run:
         if self.wrong_windows or self.overwriting_window is not None or self.diagnosis:
             return "fail"
         return "pass" if self.rig_error is None and self.done == self.windows else "error"
+
+    def ended_by(self, error: HilError) -> Self:
+        """The run, after the process of its board ended with this error."""
+        if isinstance(error, FirmwareError):
+            return replace(self, diagnosis=Diagnosis("fault", None, str(error)))
+        return replace(self, rig_error=self.rig_error or str(error))
 
 
 @dataclass(frozen=True)

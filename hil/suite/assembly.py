@@ -1,7 +1,7 @@
 """Putting a suite together from a model, the user's files and an interpreter."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from hil.model.classes import class_count
 from hil.model.graph import Graph
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
-from hil.suite.input_generator import DEFAULT_SEED, seeded_windows
+from hil.spec import SuiteOptions
+from hil.suite.input_generator import seeded_windows
 from hil.suite.interpreters import require, run_interpreter
 from hil.suite.limits import check_amount, read_model_file
 from hil.suite.readers.expected import read_expected
@@ -24,21 +25,10 @@ from hil.suite.recording import both_forms, choose_recorder, reference_of
 from hil.suite.suite import FloatArray, Reference, Suite, SuiteModel
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """The options that say what a suite should hold, under their names on the command line."""
-
-    inputs: Path | None = None
-    expected: Path | None = None
-    labels: Path | None = None
-    reference: str | None = None
-    forms: tuple[str, ...] = ()
-    windows: int | None = None
-    seed: int = DEFAULT_SEED
-
-
 def suite_of_tflite(
-    path: Path, wishes: Wishes, make_quantizer: Callable[[Graph], InputQuantizer] = InputQuantizer.for_graph
+    path: Path,
+    options: SuiteOptions,
+    make_quantizer: Callable[[Graph], InputQuantizer] = InputQuantizer.for_graph,
 ) -> Suite:
     tflite = read_model_file(path)
     graph = read_graph(tflite, str(path))
@@ -46,46 +36,46 @@ def suite_of_tflite(
     name = "".join(letter if letter.isprintable() else "?" for letter in path.stem)
     outputs = np.empty((0, graph.output_size), np.int8)
     model, notes = SuiteModel(name, tflite, graph, quantizer, None, None, outputs, None), graph.notes
-    if not wishes.inputs:
-        if wishes.expected or wishes.labels:
+    if not options.inputs:
+        if options.expected or options.labels:
             raise InputError(
-                f"{wishes.expected or wishes.labels} belongs to windows that were not given.",
+                f"{options.expected or options.labels} belongs to windows that were not given.",
                 "Pass them with --inputs.",
             )
-        windows = _seeded(tflite, graph, quantizer, wishes)
+        windows = _seeded(tflite, graph, quantizer, options)
         model = _with_windows(model, windows)
-        notes += (f"No --inputs were given, so hil made its own windows, from seed {wishes.seed}.",)
-    wishes = wishes if wishes.expected else replace(wishes, reference=choose_recorder(wishes.reference))
-    return amend_suite(Suite(name, Reference("stored", ""), (model,), notes=notes), wishes)
+        notes += (f"No --inputs were given, so hil made its own windows, from seed {options.seed}.",)
+    options = options if options.expected else replace(options, reference=choose_recorder(options.reference))
+    return amend_suite(Suite(name, Reference("stored", ""), (model,), notes=notes), options)
 
 
-def _seeded(tflite: bytes, graph: Graph, quantizer: InputQuantizer, wishes: Wishes) -> FloatArray:
+def _seeded(tflite: bytes, graph: Graph, quantizer: InputQuantizer, options: SuiteOptions) -> FloatArray:
     """LiteRT picks the windows wherever it can run the model, so that every reference gets the same ones."""
-    recorder = choose_recorder(wishes.reference)
+    recorder = choose_recorder(options.reference)
     require(recorder)
     try:
-        return seeded_windows(tflite, graph, quantizer, wishes.windows, wishes.seed)
+        return seeded_windows(tflite, graph, quantizer, options.windows, options.seed)
     except InputError:
         if recorder == "litert":
             raise
-        return seeded_windows(tflite, graph, quantizer, wishes.windows, wishes.seed, recorder)
+        return seeded_windows(tflite, graph, quantizer, options.windows, options.seed, recorder)
 
 
-def amend_suite(suite: Suite, wishes: Wishes) -> Suite:
+def amend_suite(suite: Suite, options: SuiteOptions) -> Suite:
     """Puts the user's files in place of the suite's own, and records again if that is needed or asked for."""
-    _check_wishes(suite, wishes)
-    amended = [_with_files(model, wishes) for model in suite.models]
-    models = [model.select(slice(wishes.windows)) for model, _ in amended]
+    _check_options(suite, options)
+    amended = [_with_files(model, options) for model in suite.models]
+    models = [model.select(slice(options.windows)) for model, _ in amended]
     notes = [*suite.notes, *(note for _, said in amended for note in said)]
-    if wishes.windows and wishes.windows > (most := max(model.count for model in models)):
+    if options.windows and options.windows > (most := max(model.count for model in models)):
         notes.append(f"There are only {most:,} windows, fewer than --windows asks for.")
 
     reference = suite.reference
-    if wishes.expected or (wishes.reference and suite.firmware == "user"):
-        reference = Reference(choose_recorder(wishes.reference) if wishes.reference else "stored", "")
-    elif wishes.inputs or wishes.reference not in (None, reference.interpreter):
+    if options.expected or (options.reference and suite.firmware == "user"):
+        reference = Reference(choose_recorder(options.reference) if options.reference else "stored", "")
+    elif options.inputs or options.reference not in (None, reference.interpreter):
         # New windows keep TFLM's rounding if the suite had it. LiteRT stands in for TensorFlow, an extra.
-        recorder = choose_recorder(wishes.reference or ("tflm" if reference.interpreter == "tflm" else None))
+        recorder = choose_recorder(options.reference or ("tflm" if reference.interpreter == "tflm" else None))
         reference = reference_of(recorder)
         for position, model in enumerate(models):
             assert model.tflite is not None
@@ -96,39 +86,39 @@ def amend_suite(suite: Suite, wishes: Wishes) -> Suite:
     return replace(suite, reference=reference, models=tuple(models), notes=tuple(dict.fromkeys(notes)))
 
 
-def _check_wishes(suite: Suite, wishes: Wishes) -> None:
-    if wishes.windows is not None and wishes.windows < 1:
+def _check_options(suite: Suite, options: SuiteOptions) -> None:
+    if options.windows is not None and options.windows < 1:
         raise InputError("--windows must be at least 1.")
-    given = wishes.inputs or wishes.expected or wishes.labels
+    given = options.inputs or options.expected or options.labels
     if given and len(suite.models) > 1:
         raise InputError(
             f"The suite {suite.name} has several models, and {given} can belong to only one.",
             f"Choose it with --model: {', '.join(model.name for model in suite.models)}.",
         )
-    if suite.firmware == "user" and wishes.inputs and not wishes.expected:
+    if suite.firmware == "user" and options.inputs and not options.expected:
         raise InputError(
             f"{suite.name} comes with no .tflite, so no interpreter can give the outputs for new windows.",
             "Pass them with --expected.",
         )
 
 
-def _with_files(model: SuiteModel, wishes: Wishes) -> tuple[SuiteModel, tuple[str, ...]]:
+def _with_files(model: SuiteModel, options: SuiteOptions) -> tuple[SuiteModel, tuple[str, ...]]:
     graph, notes = model.graph, tuple[str, ...]()
-    if wishes.inputs:
+    if options.inputs:
         shape = window_shape(graph.inputs) if graph else (model.input_size,)
-        windows, notes = read_windows(wishes.inputs, shape, wishes.forms, graph)
-        if windows.dtype == np.int8 and ("float" in wishes.forms or not graph):
+        windows, notes = read_windows(options.inputs, shape, options.forms, graph)
+        if windows.dtype == np.int8 and ("float" in options.forms or not graph):
             raise InputError(
-                f"{wishes.inputs} holds int8 windows, which are quantized and cannot be sent as float.",
+                f"{options.inputs} holds int8 windows, which are quantized and cannot be sent as float.",
                 "Give real values as floats" + (", or leave out --input float." if graph else "."),
             )
         model = _with_windows(model, windows)
-    if wishes.expected:
+    if options.expected:
         shape = window_shape(graph.outputs) if graph else (model.output_size,)
-        outputs, said = read_expected(wishes.expected, shape, model.count, graph)
+        outputs, said = read_expected(options.expected, shape, model.count, graph)
         model, notes = replace(model, outputs=outputs), notes + said
-    if wishes.labels:
-        labels, said = read_labels(wishes.labels, model.count, class_count(model.output_size))
+    if options.labels:
+        labels, said = read_labels(options.labels, model.count, class_count(model.output_size))
         model, notes = replace(model, labels=labels), notes + said
         if graph and len(graph.outputs) > 1:
             notes += ("Accuracy takes the largest value of all outputs together for the class.",)

@@ -31,7 +31,7 @@ def test_c_kernels_are_found_by_their_types(tmp_path, toolchain):
     functions = [("int32_t first", "int32_t"), ("int second", "unsigned"), ("static int hidden", "int")]
     others = [("int64_t dot_too_wide", "int"), ("int dot_float", "float")]
     source = "".join(DOT % each for each in functions + others) + "int main(void) { return 0; }"
-    (found,) = plan(tmp_path, {"k.c": source}, build=BuildOptions(toolchain))
+    (found,) = plan(tmp_path, {"k.c": source}, build=BuildOptions(toolchain=toolchain))
     assert kernels(found) == ["dot-c", "first", "second"]
 
 
@@ -77,18 +77,18 @@ def test_smlad_code_is_left_out_of_a_cortex_m3_only_beside_a_cortex_m4(tmp_path,
     files = {
         "k.S": f".syntax unified\n{directive}\n.thumb\n.global my_dot\nmy_dot: smlad r0, r0, r0, r0\nbx lr\n"
     }
-    m4, m3 = plan(tmp_path, files, (F407, F103), build=BuildOptions(toolchain))
+    m4, m3 = plan(tmp_path, files, (F407, F103), build=BuildOptions(toolchain=toolchain))
     assert "my_dot" in kernels(m4)
     assert [(each.kernel, "Cortex-M3" in each.reason) for each in m3.left_out] == [("my_dot", True)]
     with pytest.raises(InputError, match=r"k\.S"):
-        plan(tmp_path, files, (F103,), build=BuildOptions(toolchain))
+        plan(tmp_path, files, (F103,), build=BuildOptions(toolchain=toolchain))
 
 
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_a_constant_that_reads_as_smlad_does_not_rule_out_a_cortex_m3(tmp_path, toolchain):
     code = "my_dot: smlal r0, r1, r2, r3\nssat r0, #8, r0\nsxtb r0, r0\nbx lr\n.word 0x0000FB20\n"
     files = {"k.S": f".syntax unified\n.cpu cortex-m4\n.thumb\n.global my_dot\n{code}"}
-    (m3,) = plan(tmp_path, files, (F103,), build=BuildOptions(toolchain))
+    (m3,) = plan(tmp_path, files, (F103,), build=BuildOptions(toolchain=toolchain))
     assert "my_dot" in kernels(m3)
 
 

@@ -5,7 +5,6 @@ import pytest
 
 from hil.model.operators.dense_smlad import smlad_call
 from hil.model.reader import read_graph
-from hil.spec import BuildOptions
 from hil.suite.opening import open_suite
 from tests.support.models import Net, dense_model
 from tests.support.running import F103, F407, run_here
@@ -59,9 +58,7 @@ def test_any_shape_matches_the_interpreter(tmp_path, toolchain):
     extreme = np.repeat([[-128], [127], [-127], [1]], 300, axis=1)
     outputs.append(scaled_layer(net, extreme, np.full(4, 2.3e-5)))
 
-    run = run_here(
-        suite_of(net, outputs, tmp_path), F407, dense="smlad", profile=True, build=BuildOptions(toolchain)
-    )
+    run = run_here(suite_of(net, outputs, tmp_path), F407, dense="smlad", profile=True, toolchain=toolchain)
 
     assert (run.verdict, run.exact) == ("pass", run.windows)
     assert {layer.kernel for layer in run.layers if layer.macs} == {"hil_dense_smlad"}
@@ -101,4 +98,4 @@ def test_weights_stay_one_byte_each_with_rows_padded_to_a_word(shape, size):
 def test_a_core_without_smlad_keeps_to_cmsis_nn():
     run = run_here(open_suite(None, model="a", windows=5), F103, dense="smlad", profile=True)
     assert run.verdict == "pass"
-    assert run.layers[-1].kernel == "arm_fully_connected_per_channel_s8"
+    assert run.layers[-2].kernel == "arm_fully_connected_per_channel_s8"

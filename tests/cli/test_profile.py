@@ -10,12 +10,13 @@ ON_F407 = ("--virtual", "--board", F407)
 def assert_rows_add_up(result):
     assert result["runs"]
     for run in result["runs"]:
-        rows = sum(layer["cycles"] for layer in run["layers"])
-        assert rows == pytest.approx(run["cycles"]["median"], rel=0.02), (
-            run["board"],
-            run["variant"],
-            run["model"],
+        *measured, remainder = run["layers"]
+        whole = run["cycles"]["median"]
+        assert (remainder["op"], remainder["cycles"]) == (
+            "REMAINDER",
+            whole - sum(row["cycles"] for row in measured),
         )
+        assert abs(remainder["cycles"]) <= 0.03 * whole, (run["board"], run["variant"], run["model"])
 
 
 def test_builds_stand_side_by_side_and_their_rows_add_up():
@@ -42,6 +43,7 @@ def test_builds_stand_side_by_side_and_their_rows_add_up():
         ("QUANTIZE_INPUT", 0),
         ("FULLY_CONNECTED", 1024),
         ("FULLY_CONNECTED", 48),
+        ("REMAINDER", 0),
     ]
     assert 2 * ours[1]["cycles"] < theirs[1]["cycles"]
     assert done.stdout.count("Model b") == 1
@@ -62,7 +64,7 @@ def test_a_repeated_option_makes_builds_of_any_model(tmp_path):
     assert_rows_add_up(result)
     assert [run["variant"] for run in result["runs"]] == ["-O2", "-Os"]
     assert all(run["variant"] in run["build"]["flags"] for run in result["runs"])
-    assert [layer["macs"] for layer in result["runs"][0]["layers"]] == [180, 54, 18]
+    assert [layer["macs"] for layer in result["runs"][0]["layers"]] == [180, 54, 18, 0]
 
 
 def test_a_wrong_build_fails_the_profile_and_an_ascii_terminal_still_gets_it():
@@ -79,7 +81,7 @@ def test_a_users_infer119_is_taken_apart_at_its_dense_calls(test_data):
     done, result = hil_json("profile", source, *ON_F407, "--windows=5", "--model=b")
 
     assert done.returncode == 0
-    rest, hidden, output = result["runs"][0]["layers"]
+    hidden, output, rest = result["runs"][0]["layers"]
     assert (rest["kernel"], hidden["macs"], output["macs"]) == ("the rest of classify_b", 1024, 48)
     assert hidden["cycles"] > 3 * output["cycles"] > 0
     refused = hil("run", source, *ON_F407, "--dense=smlad")

@@ -7,9 +7,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from hil.runner.firmware import build_firmware
-from hil.runner.options import OwnImage, RunOptions
-from hil.spec import BuildOptions
+from hil.runtime import build_runtime
+from hil.spec import RunSpec
 from hil.suite.header import user_suite
 from hil.suite.interpreters import run_interpreter
 from hil.suite.opening import builtin_suite
@@ -113,21 +112,19 @@ def board_for(table, name):
 @pytest.mark.parametrize("name", IN_KERNELS)
 def test_a_fault_in_a_kernel(name, tmp_path):
     suite, file, old, new, *expected = IN_KERNELS[name]
-    build = BuildOptions(replacements=(planted(tmp_path, file, (old, new)),))
-    check(run_here(suite(), board_for(IN_KERNELS, name), forms=("int8",), build=build), *expected)
+    files = (planted(tmp_path, file, (old, new)),)
+    check(run_here(suite(), board_for(IN_KERNELS, name), forms=("int8",), replacements=files), *expected)
 
 
 def test_the_kernels_are_right_before_anything_is_planted(tmp_path):
-    build = BuildOptions(
-        replacements=tuple(planted(tmp_path, name) for name in ("dense.c", "convolve.c", "add.c"))
-    )
-    run = run_here(conv(), F407, build=build)
+    files = tuple(planted(tmp_path, name) for name in ("dense.c", "convolve.c", "add.c"))
+    run = run_here(conv(), F407, replacements=files)
     assert (run.verdict, run.diagnosis, len(run.build.replaced)) == ("pass", None, 3)
 
 
 def test_of_two_replacements_the_wrong_one_is_named(tmp_path):
     files = planted(tmp_path, "dense.c"), planted(tmp_path, "add.c", ("+ out_offset", "+ out_offset + 2"))
-    run = run_here(conv(), F103, forms=("int8",), build=BuildOptions(replacements=files))
+    run = run_here(conv(), F103, forms=("int8",), replacements=files)
     check(run, "kernel", 2, "without add.c")
 
 
@@ -147,8 +144,8 @@ def test_a_users_infer119_that_rounds_twice(tmp_path):
 
 def test_a_users_image_that_rounds_twice():
     suite = dense(2)
-    elf = build_firmware(suite, virtual_slot(F407).board, RunOptions(rounding="double")).image.elf
-    check(run_here(suite, F407, own_image=OwnImage(elf, "classify_b")), "rounding", 0, "SINGLE_ROUNDING")
+    elf = build_runtime(suite, virtual_slot(F407).board, RunSpec(rounding="double")).image.elf
+    check(run_here(suite, F407, elf=elf, function="classify_b"), "rounding", 0, "SINGLE_ROUNDING")
 
 
 def test_double_rounding_of_a_dense_model():
@@ -216,5 +213,5 @@ def test_a_fault_in_the_dsp_path_of_a_tree(tmp_path):
     shutil.copytree(find_cmsis_nn().root, tmp_path / "tree")
     (source,) = (tmp_path / "tree").rglob("arm_elementwise_add_s8.c")
     source.write_text(edited(source.read_text(), [("a_1 = SADD16(a_1, offset_1_packed);", "a_1 += 3;")]))
-    run = run_here(conv(), F407, forms=("int8",), build=BuildOptions(cmsis_nn=tmp_path / "tree"))
+    run = run_here(conv(), F407, forms=("int8",), cmsis_nn=tmp_path / "tree")
     check(run, "kernel", 2, "DSP path of arm_elementwise_add_s8")

@@ -13,8 +13,8 @@ from hil.link.batch import decode_batch, run_request
 from hil.link.messages import decode_reply
 from hil.link.port import Port
 from hil.link.uart import UartLink
-from hil.runner.firmware import build_firmware
-from hil.runner.options import RunOptions
+from hil.runtime import build_runtime
+from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
 from hil.target.board import find_board
 from tests.support.bad_line import free_port
@@ -55,10 +55,10 @@ def qemu(machine, elf):
 def test_it_boots_and_returns_the_same_outputs(machine, name, ram_kib):
     suite, board = builtin_suite(), find_board(name)
     board = replace(board, chip=replace(board.chip, ram_kib=ram_kib))
-    firmware = build_firmware(suite, board, RunOptions())
-    with qemu(machine, firmware.image.elf) as link:
+    runtime = build_runtime(suite, board, RunSpec())
+    with qemu(machine, runtime.image.elf) as link:
         for model in (each.select(slice(None, None, 45)) for each in suite.models):
-            entry = firmware.models[model.name].entry
+            entry = runtime.models[model.name].entry
             for windows in (model.int8_windows, model.float_windows):
                 request = run_request(entry, windows, fill=0)
                 answer = link.exchange(request.encode(1), request.reply_size, NoProbe())

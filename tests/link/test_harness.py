@@ -10,9 +10,8 @@ from hil.elf.file import Elf
 from hil.errors import RigError
 from hil.probe.connection import DHCSR, connect
 from hil.probe.flash import flash_image
-from hil.runner.firmware import build_firmware
-from hil.runner.options import RunOptions
-from hil.runner.session import HarnessSession
+from hil.runtime import build_runtime
+from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
 from tests.support.running import F103, F407, session_for, virtual_slot
 
@@ -24,13 +23,11 @@ def suite():
 
 def test_a_stale_image_is_caught(suite):
     slot = virtual_slot(F103)
-    stale, wanted = (
-        build_firmware(suite, slot.board, RunOptions(rounding=each)) for each in ("double", "match")
-    )
+    stale, wanted = (build_runtime(suite, slot.board, RunSpec(rounding=each)) for each in ("double", "match"))
     with connect(slot) as device:
         flash_image(device, stale.image.elf)
         with pytest.raises(RigError, match="stale image"):
-            HarnessSession(device, wanted).conditions()
+            wanted.session(device).conditions()
 
 
 def test_another_board_on_the_serial_port_is_caught(suite):
@@ -46,7 +43,7 @@ def test_one_window_can_be_sent_by_hand_as_the_manual_says(suite):
     model = suite.models[0]
     with session_for(suite, virtual_slot(F407)) as session:
         session.conditions()
-        device, elf = session.device, Elf(session.firmware.image.elf)
+        device, elf = session.device, Elf(session.runtime.image.elf)
         request, g_in, g_class = (elf.symbol(name).address for name in ("g_request", "g_in", "g_class"))
         device.write(g_in, model.float_windows[300].tobytes())
         device.write(request, struct.pack("<IIIBBHII", 1, 0, 0, 2, 0, 0, 1, 0))
@@ -76,13 +73,13 @@ def test_only_the_debug_status_is_read_while_a_batch_runs(suite, monkeypatch):
 
 def test_one_changed_weight_in_the_image_shows(suite, tmp_path):
     model, slot = suite.models[1], virtual_slot(F407)
-    firmware = build_firmware(suite, slot.board, RunOptions())
+    runtime = build_runtime(suite, slot.board, RunSpec())
     weights = model.graph.operators[1].inputs[1].values.tobytes()
-    content = bytearray(firmware.image.elf.read_bytes())
+    content = bytearray(runtime.image.elf.read_bytes())
     content[content.index(weights) + 5] ^= 0x40
     (tmp_path / "changed.elf").write_bytes(content)
     with connect(slot) as device:
         flash_image(device, tmp_path / "changed.elf")
-        outputs = HarnessSession(device, firmware).outputs("b", model.int8_windows)
+        outputs = runtime.session(device).outputs("b", model.int8_windows)
     assert (outputs[:, 0] != model.outputs[:, 0]).any()
     assert np.array_equal(outputs[:, 1:], model.outputs[:, 1:])

@@ -8,8 +8,8 @@ import pytest
 
 from hil.errors import RigError
 from hil.link.frames import Frame, FrameReader, Kind
-from hil.runner.options import RunOptions
-from hil.runner.running import run_suite
+from hil.pipeline import run_suite
+from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
 from tests.support.bad_line import Faults, free_port, relay
 from tests.support.running import F407, session_for, virtual_slot
@@ -30,7 +30,7 @@ def slot_behind(**line):
 def run_over(suite, **line):
     few = replace(suite, models=(suite.models[1].select(slice(40)),))
     with slot_behind(**line) as slot:
-        (run,) = run_suite(few, [slot], RunOptions(links=("uart",), forms=("int8",), baud=115_200)).runs
+        (run,) = run_suite(few, [slot], RunSpec(links=("uart",), forms=("int8",), baud=115_200)).runs
     return run
 
 

@@ -2,9 +2,8 @@
 
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
-from hil.runner.options import RunOptions
-from hil.runner.running import run_suite
-from hil.spec import BuildOptions
+from hil.pipeline import run_suite
+from hil.spec import RunSpec
 from hil.suite.recording import record_model, reference_of
 from hil.suite.suite import Suite
 from tests.model.cases import windows_for
@@ -24,7 +23,7 @@ def recorded(models, interpreter="litert", count=6):
 
 
 def run(suite, *boards, profile=False, **build):
-    options = RunOptions(links=("memory",), build=BuildOptions(**build), profile=profile)
+    options = RunSpec(links=("memory",), **build, profile=profile)
     return run_suite(suite, [virtual_slot(board) for board in boards], options)
 
 

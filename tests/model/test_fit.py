@@ -3,9 +3,8 @@ import pytest
 from hil.errors import InputError
 from hil.model.fit import fits, fitting_advice, footprint, refuse_hopeless
 from hil.model.reader import read_graph
-from hil.runner.firmware import build_firmware
-from hil.runner.options import RunOptions
-from hil.spec import BuildOptions
+from hil.runtime import build_runtime
+from hil.spec import RunSpec
 from hil.target.board import find_board, known_boards
 from tests.model.boards import recorded
 from tests.model.cases import build
@@ -23,9 +22,7 @@ def wide(size):
 def test_the_estimate_is_near_a_real_build(name):
     suite = recorded({name: build(name, 0)})
     (model,) = suite.models
-    sizes = build_firmware(
-        suite, find_board(F407), RunOptions(build=BuildOptions(toolchain="clang"))
-    ).image.sizes
+    sizes = build_runtime(suite, find_board(F407), RunSpec(toolchain="clang")).image.sizes
     needs = footprint(model.graph, dsp=True)
     assert needs.arena == sizes.arena
     assert needs.weights + needs.quantization == pytest.approx(sizes.weights + sizes.quantization, abs=32)

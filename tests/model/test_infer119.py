@@ -7,8 +7,8 @@ from hil.errors import InputError
 from hil.model.infer119 import infer119_code
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
-from hil.runner.options import OwnImage, RunOptions
-from hil.runner.running import run_suite
+from hil.pipeline import run_suite
+from hil.spec import RunSpec
 from hil.suite.recording import record_model, reference_of
 from hil.suite.suite import Suite
 from tests.model.boards import assert_exact
@@ -33,7 +33,7 @@ def test_stages_and_classify_functions_are_exact_for_other_layer_sizes():
     suite = Suite("odd", reference_of("litert"), models, "infer119")
     elf = assert_exact(suite, F103).runs[0].build.elf
     for model in models:
-        options = RunOptions(own_image=OwnImage(elf, f"classify_{model.name}"))
+        options = RunSpec(elf=elf, function=f"classify_{model.name}")
         (run,) = run_suite(replace(suite, models=(model,)), [virtual_slot(F103)], options).runs
         assert (run.verdict, run.same_class) == ("pass", 8)
 

@@ -38,7 +38,7 @@ def test_the_plain_form_needs_no_version_and_no_job_name(read):
     (slot,), (job,) = rack.slots, rack.jobs
     assert (slot.name, slot.board.name, slot.probe) == ("f103-1", "nucleo-f103rb", "066DFF")
     assert (slot.port, slot.power) == ("socket://127.0.0.1:4000", ("no-such-uhubctl", "-a", "cycle"))
-    assert (job.name, job.boards, job.options.profile) == ("infer119", (slot.board,), True)
+    assert (job.name, job.boards, job.spec.profile) == ("infer119", (slot.board,), True)
     assert "no-such-uhubctl" in rack.warnings[0]
 
 
@@ -68,14 +68,14 @@ def test_a_jobs_keys_reach_the_runner_and_its_paths_start_at_the_file(read, tmp_
         deadline = 60
         gates = {{ cycles = {{ percent = 2.5, budget = 7 }}, ram.budget = 4096 }}
     """).jobs
-    suite, options, build = job.suite, job.options, job.options.build
+    spec = job.spec
     assert (job.name, job.deadline_s) == ("kws", 60)
     assert job.gates == (Gate("cycles", 7, 2.5), Gate("ram", 4096))
-    assert (suite.model, suite.windows, suite.reference, suite.forms) == ("m", 9, "tflm", ("float",))
-    assert (options.links, options.forms, options.rounding) == (("uart",), ("float",), "double")
-    assert (build.toolchain, build.clock_mhz, build.optimize, build.dsp) == ("clang", 24, "3", False)
-    assert (options.baud, options.dense) == (9600, "smlad")
-    paths = Path(suite.what), suite.inputs, suite.expected, suite.labels, build.cmsis_nn, *build.replacements
+    assert (spec.model, spec.windows, spec.reference, spec.forms) == ("m", 9, "tflm", ("float",))
+    assert (spec.links, spec.forms, spec.rounding) == (("uart",), ("float",), "double")
+    assert (spec.toolchain, spec.clock_mhz, spec.optimize, spec.dsp) == ("clang", 24, "3", False)
+    assert (spec.baud, spec.dense) == (9600, "smlad")
+    paths = Path(spec.what), spec.inputs, spec.expected, spec.labels, spec.cmsis_nn, *spec.replacements
     names = "kws.tflite", "x.npy", "y.npy", "classes.csv", "nn.zip", "dense.c"
     assert paths == tuple(tmp_path.resolve() / name for name in names)
 

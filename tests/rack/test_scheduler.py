@@ -8,14 +8,15 @@ import pytest
 
 from hil.probe.slots import Slot
 from hil.rack import health
-from hil.rack.rack import Job, RackSlot, SuiteChoice
+from hil.rack.rack import Job, RackSlot
 from hil.rack.scheduler import RackScheduler
 from hil.rack.slot_state import SlotState
 from hil.rack.tasks import Task
 from hil.rack.worker_pool import AttemptResult
-from hil.runner.options import RunOptions
+from hil.runner.execute import blank_runs
 from hil.runner.plan import make_plan
 from hil.runner.results import Result
+from hil.spec import RunSpec
 from hil.suite.opening import open_suite
 from hil.target.board import find_board
 from tests.support.running import F103
@@ -26,12 +27,12 @@ CHECK = "health check"
 @cache
 def plan():
     suite = open_suite(None, model="a", windows=4)
-    return make_plan(suite, Slot(find_board(F103), ""), RunOptions(links=("memory",), forms=("int8",)))
+    return make_plan(suite, Slot(find_board(F103), ""), RunSpec(links=("memory",), forms=("int8",)))
 
 
 def scripted(attempt, what):
     case = plan().cases[0]
-    run = replace(plan().blank_run(case), slot=attempt.slot.device_slot)
+    run = replace(blank_runs(plan())[0], slot=attempt.slot.device_slot)
     if what == "pass":
         run = replace(run, outputs=case.model.outputs)
     if "wrong" in what:
@@ -55,7 +56,7 @@ class Night:
         ]
         records = health.register(path, rack_slots, forget_others=True)
         states = [SlotState(each, records[each.probe], lambda event: None) for each in rack_slots]
-        job = Job("", SuiteChoice("infer119"), (), plan().options, 10)
+        job = Job("", plan().spec, (), 10)
         tasks = [Task(replace(job, name=f"job{number}"), plan()) for number in range(jobs)]
         scheduler = RackScheduler(
             tasks, states, lambda slot: plan(), why_unchecked, busy_timeout_s, lambda event: None

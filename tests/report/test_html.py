@@ -11,7 +11,8 @@ from hil.rack.rack import Gate
 from hil.report.html import result_page
 from hil.report.html.plots import plot
 from hil.report.records import Point, Subject, Trend
-from hil.runner.results import OwnBuild, Result
+from hil.runner.results import Result
+from hil.runtime.runtime import OwnBuild
 from tests.support.nights import F407, RACK_FILE, image, job, layer, night, run, slot, wrong
 from tests.support.pages import measured, text_of
 

@@ -16,7 +16,8 @@ from hil.report.json_report import json_text
 from hil.report.junit import junit_bytes
 from hil.report.terminal import render
 from hil.report.wording import mismatch_line
-from hil.runner.results import Cycles, Diagnosis, LayerCycles, Mismatch, Result
+from hil.runner.results import Cycles, Diagnosis, Mismatch, Result
+from hil.runtime.session import LayerCycles
 from hil.suite.opening import open_suite
 from tests.support import nights
 from tests.support.pages import text_of

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from hil.runner.options import RunOptions
-from hil.runner.running import run_suite
+from hil.pipeline import run_suite
+from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
 from tests.support.running import F103, F407, virtual_slot
 
@@ -31,7 +31,7 @@ def run_source(tmp_path, body, board, link):
     suite = builtin_suite()
     model = replace(suite.models[0].select(slice(5)), tflite=None, graph=None, quantizer=None)
     suite = replace(suite, models=(model,), firmware="user", user_source=tmp_path / "mine.c")
-    (run,) = run_suite(suite, [virtual_slot(board)], RunOptions(links=(link,))).runs
+    (run,) = run_suite(suite, [virtual_slot(board)], RunSpec(links=(link,))).runs
     return run
 
 

@@ -18,4 +18,5 @@ def hil(*args, cwd=None, env=None):
         timeout=280,
     )
     assert "Traceback" not in done.stderr, done.stderr
+    assert "a bug of its own" not in done.stdout + done.stderr, done.stdout + done.stderr
     return done

@@ -9,7 +9,8 @@ from hil.probe.slots import Slot
 from hil.rack.history import History
 from hil.rack.outcome import JobOutcome, RackOutcome
 from hil.report.records import SlotHealth
-from hil.runner.results import Conditions, Cycles, Diagnosis, LayerCycles, Mismatch, Result, Run
+from hil.runner.results import Cycles, Diagnosis, Mismatch, Result, Run
+from hil.runtime.session import Conditions, LayerCycles
 from hil.target.board import find_board
 from hil.toolchain.image import Image, Sizes
 

@@ -5,14 +5,14 @@ import json
 import tempfile
 from pathlib import Path
 
+from hil.pipeline import run_on_board
 from hil.probe.connection import connect
 from hil.probe.slots import Slot
-from hil.runner.board_run import run_on_board
-from hil.runner.firmware import build_firmware
-from hil.runner.flashed import flashed
-from hil.runner.options import RunOptions
+from hil.runner.execute import execute_plans
 from hil.runner.plan import make_plan
 from hil.runner.results import Run
+from hil.runtime import build_runtime
+from hil.spec import RunSpec
 from hil.target.board import find_board
 from tests.support.cli import hil
 
@@ -33,16 +33,15 @@ def hil_json(*args, **how):
 
 
 @contextlib.contextmanager
-def session_for(suite, slot, options=RunOptions()):  # noqa: B008 - frozen
-    firmware = build_firmware(suite, slot.board, options)
-    with connect(slot) as device, flashed(device, firmware, options.baud) as session:
+def session_for(suite, slot, spec=RunSpec()):  # noqa: B008 - frozen
+    runtime = build_runtime(suite, slot.board, spec)
+    with connect(slot) as device, runtime.load(device, spec.baud) as session:
         yield session
 
 
-def run_here(suite, board, **options):
+def run_here(suite, board, diagnose=True, **options):
     """The runner without its child process, which spares a test a second or so. Gives the last run."""
     events = []
-    run_on_board(
-        make_plan(suite, virtual_slot(board), RunOptions(links=("memory",), **options)), events.append
-    )
+    plan = make_plan(suite, virtual_slot(board), RunSpec(**{"links": ("memory",), **options}))
+    (run_on_board if diagnose else execute_plans)([plan], events.append)
     return [event for event in events if isinstance(event, Run)][-1]

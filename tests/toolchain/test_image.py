@@ -9,9 +9,8 @@ import pytest
 from hil.diagnose.call_graph import reachable
 from hil.elf.file import Elf
 from hil.errors import InputError, RigError
-from hil.runner.firmware import build_firmware
-from hil.runner.options import RunOptions
-from hil.spec import BuildOptions
+from hil.runtime import build_runtime
+from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, find_board
 from hil.toolchain.image import TooLarge
@@ -63,8 +62,8 @@ def test_instructions_suit_the_core(toolchain, board, dsp, smlad):
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 @pytest.mark.parametrize("board", [F407, F103])
 def test_infer119_uses_the_fpu_and_smlad_on_the_f407_alone(toolchain, board):
-    options = RunOptions(build=BuildOptions(toolchain=toolchain))
-    image = build_firmware(builtin_suite(), find_board(board), options).image
+    options = RunSpec(toolchain=toolchain)
+    image = build_runtime(builtin_suite(), find_board(board), options).image
     used = set().union(*(mnemonics(image, name) for name in reachable(image.elf, "classify_b")))
     assert ("smlad" in used, "vdiv.f32" in used) == (board == F407,) * 2
     assert board == F407 or not any(name.startswith("v") for name in used)

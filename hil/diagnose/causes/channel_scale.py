@@ -49,17 +49,25 @@ def _slips(op: Operator) -> dict[str, Slip]:
 
 
 def _fitted(evidence: Evidence) -> Explanation | None:
-    place = evidence.place
-    if place is None or not _has_channel_scales(place.op) or not can_be_fitted(place):
+    first_mismatch = evidence.first_mismatch
+    if (
+        first_mismatch is None
+        or not _has_channel_scales(first_mismatch.op)
+        or not can_be_fitted(first_mismatch)
+    ):
         return None
-    proof = replay_proof(place.actual, "the board's layer")
+    proof = replay_proof(first_mismatch.actual, "the board's layer")
     for rounding in ("single", "double"):
-        if real := common_scale(place, rounding):
-            return Explanation(f"One multiplier, about {real:.4g}, is used for all.", place.op.index, proof)
-        if borrowed := borrowed_scales(place, rounding):
+        if real := common_scale(first_mismatch, rounding):
+            return Explanation(
+                f"One multiplier, about {real:.4g}, is used for all.", first_mismatch.op.index, proof
+            )
+        if borrowed := borrowed_scales(first_mismatch, rounding):
             pairs = [f"{channel} that of {lender}" for channel, lender in borrowed.items()]
             listed = ", ".join(pairs[:_PAIRS_SHOWN]) + ".." * (len(pairs) > _PAIRS_SHOWN)
-            return Explanation(f"Channels get the scales of others: {listed}.", place.op.index, proof)
+            return Explanation(
+                f"Channels get the scales of others: {listed}.", first_mismatch.op.index, proof
+            )
     return None
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from hil.diagnose.cause import Cause, Finding
-from hil.diagnose.evidence import Evidence, Place, differing
-from hil.runner.session import DEFAULT_FILL
+from hil.diagnose.evidence import Evidence, FirstMismatch, differing
+from hil.runtime.session import DEFAULT_FILL
 from hil.suite.suite import Int8Array
 
 _OTHER_FILLS = (0x00, 0x7F)
@@ -15,9 +15,9 @@ _OTHER_FILLS = (0x00, 0x7F)
 def prove(evidence: Evidence) -> Finding | None:
     if evidence.board_is_right:
         return None
-    if place := evidence.place:
+    if first_mismatch := evidence.first_mismatch:
         subject, where = "The layer's output", "the arena, apart from the layer's inputs,"
-        fill = _fill_that_matters(lambda fill: _alone(evidence, place, fill))
+        fill = _fill_that_matters(lambda fill: _alone(evidence, first_mismatch, fill))
     else:
         subject, where = "The output", "the arena" if evidence.layers else "the output buffer"
         fill = _fill_that_matters(lambda fill: evidence.repeat(evidence.suspects, fill=fill).outputs)
@@ -28,16 +28,22 @@ def prove(evidence: Evidence) -> Finding | None:
         f"filling {where} with 0x{fill:02X} instead of 0x{DEFAULT_FILL:02X} changes it, "
         "and it repeats with either",
         "look for outputs never written, scratch not cleared, or reads past a tensor",
-        place.op.index if place else None,
+        first_mismatch.op.index if first_mismatch else None,
     )
 
 
-def _alone(evidence: Evidence, place: Place, fill: int) -> Int8Array:
+def _alone(evidence: Evidence, first_mismatch: FirstMismatch, fill: int) -> Int8Array:
     """Within a whole inference, the layers before it cover the fill with their own leftovers."""
-    row = differing(place.actual, place.expected)[0]
-    offsets = (evidence.homes[tensor.index].offset for tensor in place.op.inputs if tensor.data is None)
-    operands = {offset: values[row] for offset, values in zip(offsets, place.inputs, strict=True)}
-    return evidence.lab.stepping().layer_alone(evidence.model.name, place.position, operands, fill)
+    row = differing(first_mismatch.actual, first_mismatch.expected)[0]
+    offsets = (
+        evidence.tensor_offsets[tensor.index].offset
+        for tensor in first_mismatch.op.inputs
+        if tensor.data is None
+    )
+    operands = {offset: values[row] for offset, values in zip(offsets, first_mismatch.inputs, strict=True)}
+    return evidence.experiments.stepping().layer_alone(
+        evidence.model.name, first_mismatch.position, operands, fill
+    )
 
 
 def _fill_that_matters(output: Callable[[int], Int8Array]) -> int | None:

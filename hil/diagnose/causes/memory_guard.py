@@ -15,7 +15,7 @@ def prove(evidence: Evidence) -> Finding | None:
         )
     windows = evidence.case.model.int8_windows
     assert windows is not None
-    position = evidence.lab.trace(evidence.model.name, windows[window : window + 1]).overwriting_layer
+    position = evidence.experiments.trace(evidence.model.name, windows[window : window + 1]).overwriting_layer
     layer = None if position is None else evidence.layers[position]
     return Finding(
         f"{f'Layer {layer.operator}' if layer else 'A kernel'} writes outside the arena.",

@@ -9,18 +9,20 @@ from hil.diagnose.evidence import Evidence, differing
 def prove(evidence: Evidence) -> Finding | None:
     if not evidence.layers or evidence.board_is_right:
         return None
-    if place := evidence.place:
-        row, last = differing(place.actual, place.expected)[0], place.position
-        needed = [tensor for tensor in place.op.inputs if tensor.data is None]
-        role = f"an input of layer {place.op.index}, whose output is the first to differ"
+    if first_mismatch := evidence.first_mismatch:
+        row, last = differing(first_mismatch.actual, first_mismatch.expected)[0], first_mismatch.position
+        needed = [tensor for tensor in first_mismatch.op.inputs if tensor.data is None]
+        role = f"an input of layer {first_mismatch.op.index}, whose output is the first to differ"
     else:  # every layer's output was right when it was written
         row, last = 0, len(evidence.layers) - 1
         needed, role = list(evidence.reference.network.graph.outputs), "an output of the model"
     window = evidence.inputs[evidence.traced[row]]
     for tensor in needed:
-        home, right = evidence.homes[tensor.index], evidence.expected_trace[tensor.index][row]
-        during = range(home.written_at + 1, last + 1)
-        seen = evidence.lab.stepping().watch(evidence.model.name, window, home.offset, tensor.size, during)
+        location, right = evidence.tensor_offsets[tensor.index], evidence.expected_trace[tensor.index][row]
+        during = range(location.written_at + 1, last + 1)
+        seen = evidence.experiments.stepping().watch(
+            evidence.model.name, window, location.offset, tensor.size, during
+        )
         for position, values in zip(during, seen, strict=True):
             if len(changed := np.flatnonzero(values != right)):
                 layer = evidence.layers[position]

@@ -9,7 +9,7 @@ from hil.diagnose.cause import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import first_changed, replay_proof
 from hil.model.graph import Operator
-from hil.runner.firmware import rounding_for
+from hil.runtime.harness import rounding_for
 from hil.spec import RoundingChoice
 
 _SCHEMES: tuple[Scheme, ...] = ("double", "single-in-dense", "single")
@@ -38,24 +38,26 @@ def prove(evidence: Evidence) -> Finding | None:
 
 def _switch(evidence: Evidence) -> RoundingChoice | None:
     """The --rounding that follows the reference, if this build did not."""
-    suite, scheme = evidence.lab.plan.suite, evidence.reference.scheme
+    suite, scheme = evidence.experiments.plan.suite, evidence.reference.scheme
     wanted = "single-in-dense" if scheme == "desktop" or (scheme == "single" and evidence.header) else scheme
-    if evidence.firmware is None or evidence.firmware.image.rounding == wanted:
+    if evidence.image is None or evidence.image.rounding == wanted:
         return None
     return "match" if rounding_for(suite, "match") == wanted else "double" if wanted == "double" else "single"
 
 
 def _by_layer(evidence: Evidence) -> tuple[Operator, str] | None:
-    place = evidence.place
-    if place is None:
+    first_mismatch = evidence.first_mismatch
+    if first_mismatch is None:
         return None
-    if place.op.name in REPLAYABLE:
-        twice = rounding_of(place.op, evidence.reference.scheme) == "double"
+    if first_mismatch.op.name in REPLAYABLE:
+        twice = rounding_of(first_mismatch.op, evidence.reference.scheme) == "double"
         for rounding in ("single", "float64") if twice else ("double",):
-            if np.array_equal(compute(place.op, place.inputs, rounding), place.actual):
-                return place.op, replay_proof(place.actual, "the board's layer")
-    elif (switch := _switch(evidence)) and evidence.cured_by(replace(evidence.options, rounding=switch)):
-        return place.op, f"built again with --rounding {switch}, the board is exact"
+            if np.array_equal(
+                compute(first_mismatch.op, first_mismatch.inputs, rounding), first_mismatch.actual
+            ):
+                return first_mismatch.op, replay_proof(first_mismatch.actual, "the board's layer")
+    elif (switch := _switch(evidence)) and evidence.cured_by(replace(evidence.spec, rounding=switch)):
+        return first_mismatch.op, f"built again with --rounding {switch}, the board is exact"
     return None
 
 

@@ -12,10 +12,14 @@ def prove(evidence: Evidence) -> Finding | None:
     if evidence.board_is_right or evidence.reference.scheme != "desktop":
         return None
     if evidence.layers:
-        place = evidence.place
-        if place is None or place.op.name != "FULLY_CONNECTED":
+        first_mismatch = evidence.first_mismatch
+        if first_mismatch is None or first_mismatch.op.name != "FULLY_CONNECTED":
             return None
-        op, replayed, actual = place.op, compute(place.op, place.inputs, "single"), place.actual
+        op, replayed, actual = (
+            first_mismatch.op,
+            compute(first_mismatch.op, first_mismatch.inputs, "single"),
+            first_mismatch.actual,
+        )
     else:
         changed = first_changed(evidence, "single-in-dense")
         if changed is None:

@@ -34,13 +34,13 @@ def _first_layer_caught(evidence: Evidence) -> int | None:
         return None
     windows = evidence.inputs[evidence.traced]
     more = (
-        evidence.lab.trace(evidence.model.name, windows)
+        evidence.experiments.trace(evidence.model.name, windows)
         for _ in range(_TRACES_A_BOARD_WINDOW * evidence.board_windows)
     )
     caught: list[int] = []
     for trace in more:
-        if place := evidence.place_in(trace):
-            caught.append(place.op.index)
+        if first_mismatch := evidence.first_mismatch_in(trace):
+            caught.append(first_mismatch.op.index)
         if len(caught) == _REPEATS or evidence.layers[0].operator in caught:
             break
     return min(caught) if caught else _layer_after_rewinding(evidence)
@@ -49,9 +49,11 @@ def _first_layer_caught(evidence: Evidence) -> int | None:
 def _layer_after_rewinding(evidence: Evidence) -> int | None:
     """A fault that is rare but not random comes again at the same point after a reset."""
     first = evidence.traced[:1]
-    evidence.lab.rewind(evidence.case, int(evidence.numbers[first[0]]))
-    place = evidence.place_in(evidence.lab.trace(evidence.model.name, evidence.inputs[first]))
-    return place.op.index if place else None
+    evidence.experiments.rewind(evidence.case, int(evidence.numbers[first[0]]))
+    first_mismatch = evidence.first_mismatch_in(
+        evidence.experiments.trace(evidence.model.name, evidence.inputs[first])
+    )
+    return first_mismatch.op.index if first_mismatch else None
 
 
 CAUSE = Cause("unstable", 20, prove)

@@ -9,8 +9,10 @@ from hil.diagnose.evidence import Evidence, differing
 def prove(evidence: Evidence) -> Finding | None:
     if not evidence.layers or evidence.board_is_right or evidence.misquantized:
         return None
-    homes = [evidence.homes[tensor.index] for tensor in evidence.reference.network.graph.outputs]
-    stepped = np.hstack([evidence.trace.layers[home.written_at] for home in homes])
+    tensor_offsets = [
+        evidence.tensor_offsets[tensor.index] for tensor in evidence.reference.network.graph.outputs
+    ]
+    stepped = np.hstack([evidence.trace.layers[location.written_at] for location in tensor_offsets])
     changed = differing(stepped, evidence.actual[evidence.traced])
     if not len(changed):
         return None
@@ -19,7 +21,7 @@ def prove(evidence: Evidence) -> Finding | None:
         "The same window gives different outputs.",
         f"window {window} gives other outputs layer by layer than in one go",
         "look for an uninitialized or static variable in the kernels, or for a read of a timer",
-        evidence.place.op.index if evidence.place else None,
+        evidence.first_mismatch.op.index if evidence.first_mismatch else None,
     )
 
 

@@ -36,20 +36,20 @@ def _slips(op: Operator) -> dict[str, Slip]:
 
 def _shifted_output(evidence: Evidence) -> Explanation | None:
     """For operators that are not replayed, such as softmax. A clamped value does not say what it was."""
-    place = evidence.place
-    if place is None or place.op.name in REPLAYABLE:
+    first_mismatch = evidence.first_mismatch
+    if first_mismatch is None or first_mismatch.op.name in REPLAYABLE:
         return None
-    free = (place.expected > -128) & (place.expected < 127)
-    actual = place.actual[free]
-    if not free.any() or not is_telling(actual) or not place.op.output.zero_point:
+    free = (first_mismatch.expected > -128) & (first_mismatch.expected < 127)
+    actual = first_mismatch.actual[free]
+    if not free.any() or not is_telling(actual) or not first_mismatch.op.output.zero_point:
         return None
     for way, sign in _WAYS.items():
-        shifted = place.expected[free].astype(int) + (sign - 1) * place.op.output.zero_point
+        shifted = first_mismatch.expected[free].astype(int) + (sign - 1) * first_mismatch.op.output.zero_point
         if any(np.array_equal(each, actual) for each in (shifted.clip(-128, 127), shifted.astype(np.int8))):
             proof = (
                 f"shifting the reference's output so gives all {actual.size:,} bytes that it does not clamp"
             )
-            return Explanation(f"The output offset {way}.", place.op.index, proof)
+            return Explanation(f"The output offset {way}.", first_mismatch.op.index, proof)
     return None
 
 

@@ -1,14 +1,13 @@
 """Asking a coordinator for its places from a child process, since labgrid's client can wait for ever."""
 
 import importlib.util
-import queue
 from collections.abc import Callable
 from typing import Any
 
 from hil.errors import InputError, RigError
 from hil.rack.outcome import Listener, Notice
 from hil.rack.rack import LabgridConfig, RackSlot
-from hil.runner.process import Ended, Worker
+from hil.runner.supervisor import Ended, Supervisor
 
 _QUERY_S = 60.0
 
@@ -20,14 +19,11 @@ def lab_slots(lab: LabgridConfig, emit: Listener) -> tuple[RackSlot, ...]:
             "The rack file has a [labgrid] table, but labgrid is not installed.",
             "pip install 'labgrid>=26,<27'  (hil's `labgrid` extra)",
         )
-    inbox: queue.Queue[tuple[Worker, Any]] = queue.Queue()
-    worker = Worker(_discover, lab, inbox)
-    try:
-        _, answer = inbox.get(timeout=_QUERY_S)
-    except queue.Empty:
-        raise RigError(f"The coordinator at {lab.coordinator} did not answer in {_QUERY_S:g} s.") from None
-    finally:
-        worker.stop()
+    with Supervisor[str]() as supervisor:
+        supervisor.start("query", _discover, lab)
+        no_answer = RigError(f"The coordinator at {lab.coordinator} did not answer in {_QUERY_S:g} s.")
+        supervisor.set_deadline("query", _QUERY_S, no_answer)
+        _, answer = next(iter(supervisor))
     if isinstance(answer, Ended):
         assert answer.error
         raise answer.error

@@ -2,15 +2,15 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from hil.rack.rack import Gate, Job, RackSlot, SuiteChoice
+from hil.errors import InputError
+from hil.rack.rack import Gate, Job, RackSlot
 from hil.rack.rackfile.names import Resolver
-from hil.rack.rackfile.schema import JobTable
+from hil.rack.rackfile.schema import JOB_OPTIONS, JobTable
 from hil.rack.rackfile.validation import Location, Problems
-from hil.runner.options import RunOptions
-from hil.spec import BuildOptions
-from hil.suite.opening import BUILT_IN
+from hil.spec import BUILT_IN_SUITE, RunSpec
 
 
 def read_jobs(
@@ -20,12 +20,14 @@ def read_jobs(
     jobs = []
     for index, name in _job_names(tables, problems).items():
         table, at = tables[index], ("job", index)
-        boards = [names.board(board, [*at, "boards"]) for board in dict.fromkeys(table.boards)]
+        spec = _spec(table, names, problems, at)
+        # A reproducer names the boards that failed, which the rack may not have.
+        kinds = table.boards or [slot.board.name for slot in slots if slot.board.name in spec.boards]
+        boards = [names.board(board, [*at, "boards"]) for board in dict.fromkeys(kinds)]
         job = Job(
             name=name,
-            suite=_suite(table, names, at),
+            spec=spec,
             boards=tuple(board for board in boards if board),
-            options=_options(table, names, at),
             deadline_s=table.deadline,
             gates=tuple(_gates(table, problems, at)),
         )
@@ -50,39 +52,21 @@ def _job_names(tables: Mapping[int, JobTable], problems: Problems) -> dict[int, 
     return found
 
 
-def _suite(table: JobTable, names: Resolver, at: Location) -> SuiteChoice:
-    what = BUILT_IN if table.suite == BUILT_IN else names.path(table.suite, [*at, "suite"], BUILT_IN)
-    return SuiteChoice(
-        what=str(what),
-        model=table.model,
-        windows=table.windows,
-        inputs=names.file(table.inputs, [*at, "inputs"]),
-        expected=names.file(table.expected, [*at, "expected"]),
-        labels=names.file(table.labels, [*at, "labels"]),
-        reference=table.reference,
-        forms=tuple(dict.fromkeys(table.forms)),
-    )
-
-
-def _options(table: JobTable, names: Resolver, at: Location) -> RunOptions:
-    sources = [names.file(source, [*at, "with"]) for source in table.replacements]
-    build = BuildOptions(
-        toolchain=table.toolchain,
-        cmsis_nn=names.path(table.cmsis_nn, [*at, "cmsis_nn"]),
-        dsp=table.dsp,
-        clock_mhz=table.clock,
-        optimize=table.optimize,
-        replacements=tuple(dict.fromkeys(source for source in sources if source)),
-    )
-    return RunOptions(
-        links=tuple(dict.fromkeys(table.links)),
-        forms=tuple(dict.fromkeys(table.forms)),
-        rounding=table.rounding,
-        build=build,
-        dense=table.dense,
-        baud=table.baud,
-        profile=True,  # gates and the report name layers
-    )
+def _spec(table: JobTable, names: Resolver, problems: Problems, at: Location) -> RunSpec:
+    given = {name: getattr(table, name) for name in JOB_OPTIONS if name in table.model_fields_set}
+    for name, option in JOB_OPTIONS.items():
+        if name in given and option.kind is Path:
+            find = names.file if option.path_to == "file" else names.path
+            texts = given[name] if option.repeats else [given[name]]
+            paths = [find(text, [*at, option.key]) or text for text in texts]
+            given[name] = paths if option.repeats else paths[0]
+    is_built_in = table.suite == BUILT_IN_SUITE
+    what = None if is_built_in else names.path(table.suite, [*at, "suite"], BUILT_IN_SUITE)
+    try:
+        return replace(RunSpec.parse(what, given), profile=True)  # gates and the report name layers
+    except InputError as error:
+        problems.add(at, f"{error.cause} {error.cure}".strip())
+        return RunSpec()
 
 
 def _gates(table: JobTable, problems: Problems, at: Location) -> Iterator[Gate]:

@@ -1,11 +1,12 @@
 """The keys of a rack file and the types of their values. Each description says what to write."""
 
 import unicodedata
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from hil.spec import DenseChoice, Form, LinkName, RoundingChoice, ToolchainName
+from hil.option import Option, options_of
+from hil.spec import BoardOptions, RunSpec
 
 FORMAT = 1
 MAX_ENTRIES = 1000
@@ -31,7 +32,6 @@ Name = Annotated[str, Field(max_length=64), AfterValidator(_plain)]
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed)]
 Seconds = Annotated[float, Field(gt=0, le=_WEEK_S)]
 
-_FILE = "a path in quotes"
 _SECONDS = f"a number of seconds, above 0 and up to {_WEEK_S}"
 _LIMIT = "{ percent = 5 }, { budget = 20000 } or both"
 
@@ -59,29 +59,41 @@ class GatesTable(Table):
     ram: LimitTable | None = Field(default=None, description=_LIMIT)
 
 
-class JobTable(Table):
+class _JobKeys(Table):
     name: Name | None = Field(None, description="a name of up to 64 characters, in quotes")
-    suite: Text = Field(description='"infer119", or the path of a suite folder, a .tflite or an infer119.c')
+    suite: Text = Field(
+        description='"infer119", or the path of a suite, a reproducer, a .tflite or an infer119.c'
+    )
     boards: Several[Text] = Field([], description='a list of boards, such as ["nucleo-f103rb"]')
-    model: Text | None = Field(None, description="the name of one model of the suite, in quotes")
-    windows: int | None = Field(None, gt=0, description="a whole number above 0")
-    links: Several[LinkName] = Field([], description='a list out of "memory" and "uart"')
-    forms: Several[Form] = Field([], description='a list out of "int8" and "float"')
-    inputs: Text | None = Field(None, description=_FILE)
-    expected: Text | None = Field(None, description=_FILE)
-    labels: Text | None = Field(None, description=_FILE)
-    reference: Literal["litert", "tensorflow", "tflm"] | None = None
-    rounding: RoundingChoice = "match"
-    toolchain: ToolchainName | None = None
-    cmsis_nn: Text | None = Field(None, description=_FILE)
-    clock: int | None = Field(None, gt=0, description="a whole number of MHz, such as 72")
-    optimize: Annotated[Literal["0", "1", "2", "3", "s"], BeforeValidator(str)] = "2"
-    dsp: bool = Field(True, description="true or false, without quotes")
-    dense: DenseChoice = "cmsis-nn"
-    replacements: Several[Text] = Field([], alias="with", description='a list of sources: ["dense.c"]')
-    baud: int | None = Field(None, ge=2400, le=2_000_000, description="a rate from 2400 to 2000000")
     deadline: Seconds = Field(1800, description=_SECONDS)
     gates: GatesTable = Field(GatesTable(), description="a table such as { cycles = { percent = 5 } }")
+
+
+# The scheduler chooses a job's slots, and its results go to the history.
+JOB_OPTIONS = {
+    name: option
+    for name, option in options_of(RunSpec).items()
+    if name not in (*options_of(BoardOptions), "reproducer")
+}
+
+
+def _field(option: Option) -> Any:
+    kind: Any = bool if option.kind is bool else Text
+    if option.choices:
+        kind = Annotated[Literal[option.choices], BeforeValidator(str)]
+    elif option.kind is int:
+        kind = Annotated[int, Field(ge=option.least, le=option.most)]
+    return Several[kind] if option.repeats else kind, Field(
+        None, alias=option.key, description=option.expected
+    )
+
+
+if TYPE_CHECKING:
+    JobTable = _JobKeys
+else:
+    JobTable = create_model(
+        "JobTable", __base__=_JobKeys, **{name: _field(option) for name, option in JOB_OPTIONS.items()}
+    )
 
 
 class LabgridTable(Table):

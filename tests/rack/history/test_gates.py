@@ -8,7 +8,7 @@ from hil.errors import InputError
 from hil.rack.history import History, Only
 from hil.rack.rack import Gate
 from hil.report import comparison
-from hil.runner.results import LayerCycles
+from hil.runtime.session import LayerCycles
 from tests.support.nights import F407, KERNEL, image, job, layer, night, run, wrong
 
 FIVE_PERCENT = [Gate("cycles", percent=5)]

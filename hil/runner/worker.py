@@ -1,4 +1,4 @@
-"""The child's side of hil.runner.process."""
+"""The main program of a process that the Supervisor starts."""
 
 import _thread
 import contextlib
@@ -9,14 +9,14 @@ import signal
 import sys
 import threading
 import time
-import traceback
 
-from hil.errors import HilError
-from hil.runner.process import GRACE_S, Ended
+from hil import log
+from hil.errors import HilError, InternalError, RigError
+from hil.runner.supervisor import GRACE_S, Ended
 
 
 def _end_with_parent(orders: int) -> None:
-    """The pipe closes when the parent wants us gone, or has itself been killed."""
+    """The pipe closes when the parent stops this process, or has itself been killed."""
     os.read(orders, 1)
     _thread.interrupt_main()
     time.sleep(GRACE_S)
@@ -24,7 +24,6 @@ def _end_with_parent(orders: int) -> None:
 
 
 def main() -> None:
-    logging.getLogger().addHandler(logging.NullHandler())
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     pipe = os.fdopen(os.dup(1), "wb")
@@ -32,22 +31,29 @@ def main() -> None:
     # On Windows, loading a library or starting a program can hang while a thread reads standard input.
     orders = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    writing = threading.RLock()  # any thread may log
 
     def emit(message: object) -> None:
-        pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-        pipe.flush()
+        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        with writing:
+            pipe.write(data)
+            pipe.flush()
 
     with contextlib.suppress(KeyboardInterrupt, BrokenPipeError, EOFError, pickle.UnpicklingError):
         # From our own parent. Its command line is the one that a probe's lock shows to others.
-        function, argument, sys.argv = pickle.load(orders)
+        function, argument, sys.argv, levels = pickle.load(orders)
+        log.forward(emit, levels)
         threading.Thread(target=_end_with_parent, args=(orders.fileno(),), daemon=True).start()
         try:
             function(argument, emit)
             emit(Ended())
-        except (HilError, OSError) as error:
+        except HilError as error:
             emit(Ended(error))
-        except Exception:
-            emit(Ended(RuntimeError(f"A fault in hil itself:\n{traceback.format_exc()}")))
+        except OSError as error:
+            emit(Ended(RigError(str(error))))
+        except Exception as error:
+            logging.getLogger("hil.runner.worker").debug("A bug in hil:", exc_info=True)
+            emit(Ended(InternalError.of(error)))
 
 
 if __name__ == "__main__":

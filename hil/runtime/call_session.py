@@ -1,8 +1,11 @@
 """Calling f(input, output) of the user's own image through the debugger, once for each window."""
 
+from __future__ import annotations
+
 import struct
 import time
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,12 +16,13 @@ from hil.link.link import LinkError
 from hil.link.watch import DWT_CYCCNT, CoreStopped, CoreWatch, Expectation, Progress
 from hil.probe.clock_tree import read_clock_tree
 from hil.probe.connection import Device
-from hil.runner.firmware import OPAQUE_MACS, cycle_budget
-from hil.runner.own_image import OwnFirmware
-from hil.runner.results import Conditions
-from hil.runner.session import Session
+from hil.runtime.runtime import UNKNOWN_MACS, cycle_budget
+from hil.runtime.session import Conditions, Session
 from hil.spec import Form, LinkName
 from hil.target.board import RAM_BASE
+
+if TYPE_CHECKING:
+    from hil.runtime.user_elf import UserElf
 
 _DHCSR, _DEMCR, _DWT_CTRL = 0xE000_EDF0, 0xE000_EDFC, 0xE000_1000
 _HALT, _TRCENA, _CYCCNTENA = 0xA05F_0003, 1 << 24, 1
@@ -52,17 +56,15 @@ _BATCH_WINDOWS = 32
 
 
 class CallSession(Session):
-    def __init__(self, device: Device, firmware: OwnFirmware) -> None:
+    def __init__(self, device: Device, runtime: UserElf) -> None:
         super().__init__(device)
-        self._firmware = firmware
-        self._elf = Elf(firmware.image.elf)
-        model = firmware.model
-        self._input_bytes = _padded(model.input_size * (4 if firmware.form == "float" else 1))
+        self._runtime = runtime
+        self._elf = Elf(runtime.image.elf)
+        model = runtime.model
+        self._input_bytes = _padded(model.input_size * (4 if runtime.form == "float" else 1))
         self._output_bytes = _padded(model.output_size + _GUARD_BYTES)
-        macs = model.graph.macs if model.graph else OPAQUE_MACS
-        self._budget = cycle_budget(
-            macs, model.input_size, 0, optimization="0" if macs < OPAQUE_MACS else "2"
-        )
+        macs = model.graph.macs if model.graph else UNKNOWN_MACS
+        self._budget = cycle_budget(macs, model.input_size, 0, optimize="0" if macs < UNKNOWN_MACS else "2")
         self._input: int | None = None  # its address; None until the image is stopped at main
         self._overhead: int | None = None  # None when the counter is dead
         self._call_s = 0.0
@@ -79,13 +81,13 @@ class CallSession(Session):
         address, self._input = self._ready(), None  # after any trouble, start again
         calls = [self._call(address, as_bytes(window), fill, index) for index, window in enumerate(windows)]
         self._input = address
-        size = self._firmware.model.output_size
+        size = self._runtime.model.output_size
         written = np.array([np.frombuffer(output, np.int8) for _, output in calls])
         overwriting = np.flatnonzero((written[:, size:].view(np.uint8) != fill).any(axis=1))
         cycles = np.array([cycles for cycles, _ in calls]) - (self._overhead or 0)
         return Batch(
             outputs=written[:, :size],
-            classes=written[:, :size].argmax(axis=1).astype(np.int32),
+            classes=self._runtime.model.class_rule.classes(written[:, :size]),
             cycles=None if self._overhead is None else cycles.clip(0).astype(np.uint32),
             payload_bytes=windows.nbytes + len(windows) * (size + 4),
             overwriting_window=int(overwriting[0]) if len(overwriting) else None,
@@ -98,7 +100,7 @@ class CallSession(Session):
         return self._input
 
     def _reach_main(self) -> None:
-        device, main = self.device, self._firmware.main
+        device, main = self.device, self._runtime.main
         device.reset_and_halt()
         self._enable_counter()
         with device.rig_errors():
@@ -121,7 +123,7 @@ class CallSession(Session):
         on_stack = RAM_BASE < stack <= ram_end  # a stack in CCM will not do, since no code runs there
         top = stack if on_stack else ram_end
         floor = max(
-            [RAM_BASE, *(end for start, end in self._firmware.variables if start < top and end <= top)]
+            [RAM_BASE, *(end for start, end in self._runtime.variables if start < top and end <= top)]
         )
         stub = top - size
         if stub - _LEAST_STACK_BYTES < floor:
@@ -150,7 +152,7 @@ class CallSession(Session):
             device.write_register(name, value)
         self._enable_counter()
         self._overhead = self._call(address, b"", 0, window=0)[0] or None
-        device.write_register("r5", self._firmware.function | 1)
+        device.write_register("r5", self._runtime.function | 1)
         return address
 
     def _enable_counter(self) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,48 +10,58 @@ from elftools.elf.elffile import ELFFile
 
 from hil.elf.file import Elf
 from hil.errors import InputError
-from hil.runner.options import OwnImage
-from hil.runner.results import OwnBuild
-from hil.spec import Form
+from hil.probe.connection import Device
+from hil.runtime.call_session import CallSession
+from hil.runtime.runtime import OwnBuild, Runtime
+from hil.spec import Form, RunSpec
 from hil.suite.suite import Suite, SuiteModel
 from hil.target.board import Board
 
 _FORM_OF_TYPE: dict[bytes, Form] = {b"float": "float", b"signed char": "int8", b"char": "int8"}
 
 
-@dataclass(frozen=True)
-class OwnFirmware:
+class UserElf(Runtime):
     image: OwnBuild
-    model: SuiteModel
-    form: Form
-    main: int
-    function: int
-    variables: tuple[tuple[int, int], ...]  # where each starts and ends in memory
-    notes: tuple[str, ...]
+    links = ("memory",)
 
-
-def open_own_image(suite: Suite, board: Board, own: OwnImage, forms: Sequence[Form]) -> OwnFirmware:
-    elf = Elf(own.elf)
-    elf.check_fits(board)
-    main, function = (_address(elf, own.elf, name) for name in ("main", own.function))
-    model = _model(suite, own.function)
-    with own.elf.open("rb") as file:
-        parsed = ELFFile(file)
-        form, notes = _form(model, own.function, _declared_form(parsed, function), forms)
-        sections = [section for section in parsed.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]
-        variables = tuple(
-            (symbol["st_value"], symbol["st_value"] + symbol["st_size"])
-            for symbol in parsed.get_section_by_name(".symtab").iter_symbols()
-            if symbol["st_info"]["type"] == "STT_OBJECT"
+    def __init__(self, suite: Suite, board: Board, spec: RunSpec) -> None:
+        path, function = spec.elf, spec.function
+        assert path
+        assert function
+        elf = Elf(path)
+        elf.check_fits(board)
+        self.main, self.function = (_address(elf, path, name) for name in ("main", function))
+        self.model = _model(suite, function)
+        with path.open("rb") as file:
+            parsed = ELFFile(file)
+            self.form, self.notes = _form(
+                self.model, function, _declared_form(parsed, self.function), spec.forms
+            )
+            sections = [each for each in parsed.iter_sections() if each["sh_flags"] & SH_FLAGS.SHF_ALLOC]
+            # Where each variable starts and ends in memory.
+            self.variables: tuple[tuple[int, int], ...] = tuple(
+                (symbol["st_value"], symbol["st_value"] + symbol["st_size"])
+                for symbol in parsed.get_section_by_name(".symtab").iter_symbols()
+                if symbol["st_info"]["type"] == "STT_OBJECT"
+            )
+        self.image = OwnBuild(
+            elf=path.resolve(),
+            function=function,
+            sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
+            flash_bytes=sum(each["sh_size"] for each in sections if each["sh_type"] != "SHT_NOBITS"),
+            ram_bytes=sum(each["sh_size"] for each in sections if each["sh_flags"] & SH_FLAGS.SHF_WRITE),
         )
-    image = OwnBuild(
-        elf=own.elf.resolve(),
-        function=own.function,
-        sha256=hashlib.sha256(own.elf.read_bytes()).hexdigest(),
-        flash_bytes=sum(section["sh_size"] for section in sections if section["sh_type"] != "SHT_NOBITS"),
-        ram_bytes=sum(section["sh_size"] for section in sections if section["sh_flags"] & SH_FLAGS.SHF_WRITE),
-    )
-    return OwnFirmware(image, model, form, main, function, variables, notes)
+
+    def forms(self, model: SuiteModel, asked: Sequence[Form]) -> tuple[Form, ...]:
+        return (self.form,) if model.name == self.model.name else ()
+
+    def why_not(self, model: str, form: Form) -> str | None:
+        if (model, form) == (self.model.name, self.form):
+            return None
+        return f"{self.image.function} takes {self.form} windows of model {self.model.name}"
+
+    def session(self, device: Device, baud: int | None = None) -> CallSession:
+        return CallSession(device, self)
 
 
 def _address(elf: Elf, path: Path, name: str) -> int:

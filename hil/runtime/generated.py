@@ -1,0 +1,96 @@
+"""C that hil generates from each model's graph."""
+
+from collections.abc import Mapping
+from operator import attrgetter
+from pathlib import Path
+from typing import Self
+
+from hil.errors import DoesNotFit
+from hil.link.batch import Entry
+from hil.model.arithmetic import Reference
+from hil.model.codegen import KernelTarget, ModelCode, generate_model
+from hil.model.fit import fitting_advice, refuse_hopeless
+from hil.model.graph import Graph
+from hil.model.quantize import InputQuantizer
+from hil.runtime.harness import (
+    BuiltModel,
+    HarnessRuntime,
+    least_exchange,
+    model_table,
+    rounding_for,
+    window_costs,
+)
+from hil.runtime.runtime import cycle_budget
+from hil.spec import BuildOptions, RunSpec
+from hil.suite.suite import Suite, SuiteModel
+from hil.target.board import Board, known_boards
+from hil.toolchain.cmsis_nn import find_cmsis_nn
+from hil.toolchain.image import TooLarge, build_image
+from hil.toolchain.program import Program, Source
+
+Networks = Mapping[str, tuple[Graph, InputQuantizer]]  # by the model's name
+
+
+class Generated(HarnessRuntime):
+    @classmethod
+    def build(cls, suite: Suite, board: Board, spec: RunSpec) -> Self:
+        networks = {model.name: _network(model) for model in suite.models}
+        codes = cls.generate(networks, suite, board, spec)
+        models = {
+            name: _built_model(index, networks[name][0], code, spec)
+            for index, (name, code) in enumerate(codes.items())
+        }
+        generated = {name: text for code in codes.values() for name, text in code.generated.items()}
+        generated["models.c"] = model_table([code.symbol for code in codes.values()])
+        paths = [path for code in codes.values() for path in code.sources]
+        paths += [Path(name) for name in generated if name.endswith(".c")]
+        program = Program(
+            sources=tuple(map(Source, dict.fromkeys(paths))),
+            generated=generated,
+            arena_bytes=max(code.arena_bytes for code in codes.values()),
+            rounding=rounding_for(suite, spec.rounding),
+            window_costs=window_costs(models, ("float", "int8")),
+            least_exchange=least_exchange(models),
+        )
+        try:
+            image = build_image(board, program, spec.only(BuildOptions))
+        except TooLarge as error:
+            (graph, _), *others = networks.values()
+            if others:
+                raise
+            room = attrgetter("chip.flash_kib" if error.memory == "flash" else "chip.ram_kib")
+            larger = [other for other in known_boards().values() if room(other) > room(board)]
+            raise DoesNotFit(error.cause, fitting_advice(graph, larger)) from error
+        notes = []
+        if spec.dense == "smlad" and not image.dsp:
+            lacking = "A build without DSP" if board.chip.has_dsp else board.name
+            notes.append(f"{lacking} has no SMLAD, so its dense layers use CMSIS-NN.")
+        return cls(image, models, notes)
+
+    @staticmethod
+    def generate(networks: Networks, suite: Suite, board: Board, spec: RunSpec) -> Mapping[str, ModelCode]:
+        for graph, _ in networks.values():
+            refuse_hopeless(graph, board, known_boards().values())
+        origin = suite.reference.interpreter
+        reference: Reference = origin if origin in ("tflm", "tensorflow") else "desktop"
+        dsp = spec.dsp and board.chip.has_dsp
+        target = KernelTarget(find_cmsis_nn(spec.cmsis_nn).functions, dsp, reference, uses_smlad(board, spec))
+        return {
+            name: generate_model(graph, quantizer, f"hil_model_{index}", target)
+            for index, (name, (graph, quantizer)) in enumerate(networks.items())
+        }
+
+
+def uses_smlad(board: Board, spec: RunSpec) -> bool:
+    return spec.dense == "smlad" and spec.dsp and board.chip.has_dsp
+
+
+def _network(model: SuiteModel) -> tuple[Graph, InputQuantizer]:
+    assert model.graph is not None
+    return model.graph, model.quantizer or InputQuantizer.for_graph(model.graph)
+
+
+def _built_model(index: int, graph: Graph, code: ModelCode, spec: RunSpec) -> BuiltModel:
+    budget = cycle_budget(graph.macs, graph.input_size, code.arena_bytes, spec.optimize)
+    entry = Entry(index, graph.input_size, graph.output_size, budget)
+    return BuiltModel(entry, code.layers, code.input_offsets, graph.macs)

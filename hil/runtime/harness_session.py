@@ -1,0 +1,188 @@
+"""A session with hil's harness: whole windows, or one layer at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hil.elf.file import Elf
+from hil.link import batch as batches
+from hil.link.batch import Batch, Windows
+from hil.link.harness import Harness
+from hil.link.messages import Reply, Request
+from hil.link.watch import CoreStopped
+from hil.probe.connection import Device
+from hil.runtime.session import DEFAULT_FILL, Conditions, LayerCycles, Session, Traffic, with_remainder
+from hil.spec import Form, LinkName
+from hil.suite.suite import Int8Array, SuiteModel
+
+if TYPE_CHECKING:
+    from hil.runtime.harness import HarnessRuntime
+
+_GUARD_BYTES = 32  # HIL_GUARD_BYTES
+# The first batch is short: it shows how long a window takes.
+_FIRST_BATCH_WINDOWS = 32
+_FIRST_BATCH_MACS = 2_000_000
+_PROFILE_WINDOWS = 1000
+
+
+class HarnessSession(Session):
+    """A position counts the model's layers, which leave out the operators that need no code."""
+
+    def __init__(self, device: Device, runtime: HarnessRuntime, baud: int | None = None) -> None:
+        super().__init__(device)
+        self.runtime = runtime
+        self._baud = baud
+        self._harness = self._new_harness()
+
+    def restart(self) -> None:
+        """Makes the next request start from a reset."""
+        self.close()
+        self._harness = self._new_harness()
+
+    def _new_harness(self) -> Harness:
+        image = self.runtime.image
+        return Harness(self.device, Elf(image.elf), image.image_id, self._baud)
+
+    def close(self) -> None:
+        self._harness.close()
+
+    def traffic(self) -> Traffic:
+        device = super().traffic()
+        retries = device.retries + self._harness.retries
+        return Traffic(device.probe_round_trips, self._harness.wire_bytes, retries=retries)
+
+    def time_layers(
+        self, model: SuiteModel, windows: Windows, whole: int, quantize: int | None
+    ) -> tuple[LayerCycles, ...]:
+        assert model.graph is not None
+        assert model.int8_windows is not None
+        medians = np.median(self.layer_cycles(model.name, model.int8_windows[:_PROFILE_WINDOWS]), axis=0)
+        weights = {
+            op.index: sum(tensor.data.nbytes for tensor in op.inputs if tensor.data is not None)
+            for op in model.graph.operators
+        }
+        rows = [] if quantize is None else [LayerCycles("QUANTIZE_INPUT", None, "float32", 0, quantize)]
+        rows += [
+            LayerCycles(
+                each.op, each.operator, each.kernel, each.macs, int(median), weights[each.operator], each.size
+            )
+            for each, median in zip(self.runtime.layers(model.name), medians, strict=True)
+        ]
+        # A layer that is timed alone is called from other code, which costs a few cycles more or less.
+        return with_remainder(rows, whole, "calls between layers")
+
+    def layer_cycles(
+        self, model: str, windows: NDArray[np.int8], first: int | None = None
+    ) -> NDArray[np.uint32]:
+        """The cycles of each layer, or of the first few, a row a window."""
+        layers = len(self.runtime.models[model].layers[:first])
+        if not layers:
+            return np.empty((len(windows), 0), np.uint32)
+        size = min(self.runtime.capacity(model, "int8"), self.runtime.image.class_bytes // (4 * layers))
+        replies = [
+            self._run_layers(model, windows[start : start + size], layers)
+            for start in range(0, len(windows), size)
+        ]
+        return np.frombuffer(b"".join(reply.results for reply in replies), "<u4").reshape(-1, layers)
+
+    def layer_outputs(self, model: str, window: Int8Array) -> tuple[list[Int8Array], int | None]:
+        """Each layer's output for one window, and the first layer that overwrote a guard."""
+
+        def attempt() -> tuple[list[Int8Array], int | None]:
+            self._begin(model, window)
+            outputs, overwriting = [], None
+            for position, layer in enumerate(self.runtime.models[model].layers):
+                reply = self._step(model, position)
+                outputs.append(self._read(layer.offset, layer.size))
+                overwriting = reply.overwriting_layer if overwriting is None else overwriting
+            return outputs, overwriting
+
+        return self._retrying(attempt)
+
+    def layer_alone(
+        self, model: str, position: int, operands: Mapping[int, Int8Array], fill: int
+    ) -> Int8Array:
+        """A layer's output, from an arena that holds only the fill and the operands, at their offsets."""
+        built, arena = self.runtime.models[model], Elf(self.runtime.image.elf).symbol("hil_guarded_arena")
+        assert arena is not None
+
+        def attempt() -> Int8Array:
+            self._begin(model, np.full(built.entry.input_size, fill, np.uint8).view(np.int8), fill)
+            for offset, values in operands.items():
+                self.device.write(arena.address + _GUARD_BYTES + offset, values.tobytes())
+            self._step(model, position, fill)
+            return self._read(built.layers[position].offset, built.layers[position].size)
+
+        return self._retrying(attempt)
+
+    def watch(self, model: str, window: Int8Array, offset: int, size: int, during: range) -> list[Int8Array]:
+        """A part of the arena after each of the layers at those positions."""
+
+        def attempt() -> list[Int8Array]:
+            self._begin(model, window)
+            seen = []
+            for position in range(during.stop):
+                self._step(model, position)
+                seen += [self._read(offset, size)] if position in during else []
+            return seen
+
+        return self._retrying(attempt)
+
+    def stopping_position(self, model: str, window: Int8Array) -> int | None:
+        """The layer that faults or hangs."""
+        self._begin(model, window)
+        for position in range(len(self.runtime.models[model].layers)):
+            try:
+                self._step(model, position)
+            except CoreStopped:
+                return position
+        return None
+
+    def _begin(self, model: str, window: Int8Array, fill: int = DEFAULT_FILL) -> None:
+        entry = self.runtime.models[model].entry
+        self._send(model, "memory", batches.layers_request(entry, window[np.newaxis], 0, fill))
+
+    def _step(self, model: str, position: int, fill: int = DEFAULT_FILL) -> Reply:
+        entry = self.runtime.models[model].entry
+        return self._send(model, "memory", batches.step_request(entry, position, fill))
+
+    def _read(self, offset: int, size: int) -> Int8Array:
+        return np.frombuffer(self._harness.read_arena(offset, size), np.int8)
+
+    def _run_layers(self, model: str, windows: NDArray[np.int8], layers: int) -> Reply:
+        request = batches.layers_request(self.runtime.models[model].entry, windows, layers, DEFAULT_FILL)
+        return self._retrying(self._send, model, "memory", request)
+
+    def _conditions(self, link: LinkName) -> Conditions:
+        identity = self._harness.use(link)
+        return Conditions(
+            dev_id=self.device.identity.dev_id,
+            rev_id=self.device.identity.rev_id,
+            uid=identity.uid.hex(),
+            clock_hz=identity.clock_hz,
+            external_clock=identity.external_clock,
+            wait_states=identity.wait_states,
+            prefetch=identity.prefetch,
+            caches=identity.caches,
+            baud=self._harness.baud,
+            stack_bytes=identity.stack_bytes,
+            known_sequence_cycles=identity.known_sequence_cycles,
+        )
+
+    def _batch_limits(self, model: str, form: Form) -> tuple[int, int]:
+        most = self.runtime.capacity(model, form)
+        by_work = _FIRST_BATCH_MACS // max(1, self.runtime.models[model].macs)
+        return max(1, min(most, _FIRST_BATCH_WINDOWS, by_work)), most
+
+    def _run(self, model: str, windows: Windows, link: LinkName, fill: int) -> Batch:
+        entry = self.runtime.models[model].entry
+        return batches.decode_batch(
+            entry, windows, self._send(model, link, batches.run_request(entry, windows, fill))
+        )
+
+    def _send(self, model: str, link: LinkName, request: Request) -> Reply:
+        return self._harness.send(link, request, self.runtime.models[model].entry.cycle_budget)

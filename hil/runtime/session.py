@@ -1,0 +1,137 @@
+"""A session with the code under test, and what it measures."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hil.link.batch import Batch, Windows, form_of
+from hil.link.link import LinkError
+from hil.link.watch import CoreStopped
+from hil.probe.connection import Device
+from hil.spec import Form, LinkName
+from hil.suite.suite import SuiteModel
+
+DEFAULT_FILL = 0xA5
+_ATTEMPTS = 4
+_BATCH_S = 5.0  # batches are cut to this, so that progress shows and little is lost with the board
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The chip, and how it was set up, as read from the chip itself."""
+
+    dev_id: int
+    rev_id: int
+    uid: str
+    clock_hz: int
+    external_clock: bool
+    wait_states: int
+    prefetch: bool
+    caches: bool
+    baud: int | None = None
+    stack_bytes: int | None = None
+    known_sequence_cycles: int | None = None  # of 100 one-cycle instructions
+
+
+@dataclass(frozen=True)
+class Traffic:
+    probe_round_trips: int = 0
+    wire_bytes: int = 0
+    payload_bytes: int = 0
+    retries: int = 0
+
+
+@dataclass(frozen=True)
+class LayerCycles:
+    op: str
+    operator: int | None  # its index in the model; None for a row that is no operator
+    kernel: str
+    macs: int
+    cycles: int  # the median
+    weight_bytes: int = 0  # with its biases
+    output_bytes: int = 0
+
+
+def with_remainder(rows: Sequence[LayerCycles], whole: int, what: str) -> tuple[LayerCycles, ...]:
+    """Adds a row for what the measured rows leave of the whole. It is negative if they exceed it."""
+    return *rows, LayerCycles("REMAINDER", None, what, 0, whole - sum(row.cycles for row in rows))
+
+
+class Session(ABC):
+    """Sends windows in batches to a board that holds an image, and retries after link trouble."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._restarts = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def _conditions(self, link: LinkName) -> Conditions: ...
+
+    @abstractmethod
+    def _batch_limits(self, model: str, form: Form) -> tuple[int, int]:
+        """How many windows the first batch and any batch may hold."""
+
+    @abstractmethod
+    def _run(self, model: str, windows: Windows, link: LinkName, fill: int) -> Batch: ...
+
+    def close(self) -> None:  # noqa: B027 - most sessions hold nothing but the device
+        """Releases what the session itself opened."""
+
+    def traffic(self) -> Traffic:
+        """Totals since the device was connected, without the payload."""
+        return Traffic(self.device.round_trips, retries=self.device.retries + self._restarts)
+
+    def conditions(self, link: LinkName = "memory") -> Conditions:
+        """Gets the link ready, and tells how the chip is set up."""
+        return self._retrying(self._conditions, link)
+
+    def stream(
+        self, model: str, windows: Windows, link: LinkName = "memory", fill: int = DEFAULT_FILL
+    ) -> Iterator[Batch]:
+        size, most = self._batch_limits(model, form_of(windows))
+        done = 0
+        while done < len(windows):
+            started = time.monotonic()
+            try:
+                batch = self._retrying(self._run, model, windows[done : done + size], link, fill)
+            except CoreStopped as stop:
+                stop.window += done
+                raise
+            done += len(batch.outputs)
+            pace = max(time.monotonic() - started, 1e-3) / len(batch.outputs)
+            size = max(1, min(most, int(_BATCH_S / pace)))
+            yield batch
+
+    def outputs(self, model: str, windows: Windows, fill: int = DEFAULT_FILL) -> NDArray[np.int8]:
+        return np.concatenate([batch.outputs for batch in self.stream(model, windows, fill=fill)])
+
+    def time_layers(
+        self, model: SuiteModel, windows: Windows, whole: int, quantize: int | None
+    ) -> tuple[LayerCycles, ...]:
+        """Splits the median cycles of a whole window into rows. `quantize` is the part known already."""
+        return (LayerCycles("INFERENCE", None, model.name, 0, whole),)
+
+    def _retrying(self, action: Callable[..., T], *arguments: object) -> T:
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return action(*arguments)
+            except LinkError as error:
+                _log.info("Retrying after link trouble: %s", error.cause)
+                self._restarts += 1
+        return action(*arguments)
