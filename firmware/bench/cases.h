@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "check.h"
 #include "dense_smlad.h"
 #include "hil_bench.h"
 #include "hil_model.h"
@@ -40,8 +41,5 @@ hil_depthwise_kernel_t hil_plain_depthwise;
 /* stages.c */
 void hil_do_nothing(void);
 void hil_empty_flash_caches(void);
-
-/* watched_call.S: returns a bit for each of r4 to r11 and sp that the stage left changed, and mends them. */
-uint32_t hil_watched_call(hil_stage_t stage);
 
 #endif

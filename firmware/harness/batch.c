@@ -60,15 +60,6 @@ static void check_guards(const request_t *request, const hil_model_t *model, uin
     }
 }
 
-static void load_int8_window(const hil_model_t *model, uint32_t window)
-{
-    const int8_t *values = (const int8_t *)g_in + window * model->input_size;
-    const hil_tensor_t *input = model->inputs;
-    for (uint32_t at = 0; at < model->input_size; at += input->size, input++) {
-        memcpy(input->values, values + at, input->size);
-    }
-}
-
 static void gather(int8_t *gathered, const hil_tensor_t *tensor, uint32_t total_size)
 {
     for (uint32_t at = 0; at < total_size; at += tensor->size, tensor++) {

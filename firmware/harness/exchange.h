@@ -15,6 +15,10 @@ enum command {
     COMMAND_HELLO = 3,  /* say who we are and echo `count` bytes; `argument` is a new baud rate, or 0 */
     COMMAND_LAYERS = 4, /* run the first `argument` layers one by one on int8 windows, timing each */
     COMMAND_STEP = 5,   /* run layer `argument` alone, on the arena as the last request left it */
+    /* The checked pass of check.h, whose result is a finding_t. */
+    COMMAND_CHECK_INT8 = 6,
+    COMMAND_CHECK_FLOAT = 7,
+    COMMAND_CHECK_PATTERN = 8, /* each layer reads a pattern, which all around its buffers holds too */
 };
 
 enum status { STATUS_DONE = 0, STATUS_DAMAGED = 1, STATUS_REFUSED = 2 };
@@ -39,7 +43,29 @@ typedef struct {
     uint16_t overwriting_layer;  /* counted from 1, when layers run one by one */
     uint32_t overwriting_window; /* the first to overwrite a guard of the arena, counted from 1; 0 if none */
     uint32_t stack_used;
+    uint32_t overwritten_guard; /* the first changed byte of the guards around the variables; 0 if none */
 } reply_t;
+
+enum finding_kind {
+    FINDING_NONE = 0,
+    FINDING_STATUS = 1,    /* `value` is the kernel's status */
+    FINDING_REGISTERS = 2, /* `value` has a bit for each register that was not preserved */
+    FINDING_VARIABLES = 3, /* `value` is the first changed byte of the guards around the variables */
+    FINDING_PAST_OUTPUT = 4,
+    FINDING_PAST_SCRATCH = 5,
+    FINDING_BEFORE_OUTPUT = 6,
+    FINDING_ELSEWHERE = 7, /* in the arena or its guards */
+};
+
+#define NO_LAYER 0xFFFFFFFFu /* input quantization, or code that has no layers */
+
+typedef struct {
+    uint32_t kind;
+    uint32_t window;
+    uint32_t layer;
+    uint32_t value;
+    uint32_t disturbing_layers; /* a bit for each that disturbed the cycle counter; bit 31 for all the rest */
+} finding_t;
 
 typedef struct {
     uint8_t image_id[16];
@@ -57,11 +83,18 @@ typedef struct {
 /* Values that power-on garbage is unlikely to hold. */
 enum state { STATE_IDLE = 0x454C4449, STATE_BUSY = 0x59535542 };
 
-/* For the debugger, which reads it only at start-up and when a batch is overdue. */
+/* For the debugger, which reads it only at start-up and after trouble. It outlives a reset. */
 typedef struct {
     uint32_t state;
     uint32_t window;
+    uint32_t layer;    /* in the checked pass */
+    uint32_t sequence; /* of the last request that reached the code under test */
+    uint32_t starts;   /* since the host zeroed it: more than 1 means that the firmware started again */
 } progress_t;
+
+/* A variable of the harness. These lie between g_in and g_reply, far from the stack, the arena and the
+ * variables of the code under test. serve_start zeroes them. */
+#define HARNESS_STATE __attribute__((section(".noinit.state")))
 
 extern volatile request_t g_request;
 extern reply_t g_reply;
@@ -71,7 +104,7 @@ extern volatile progress_t g_progress;
 extern float g_in[];
 extern int32_t g_class[];
 extern const uint32_t hil_in_bytes, hil_class_bytes;
-extern uint8_t hil_request_area[], hil_reply_area[];
+extern uint8_t hil_request_area[], hil_reply_area[], hil_state_start[], hil_state_end[];
 extern const uint8_t hil_image_id[16];
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "batch.h"
+#include "check.h"
 #include "crc32.h"
 #include "exchange.h"
 #include "platform.h"
@@ -13,12 +14,14 @@
 
 __attribute__((section(".noinit.exchange.1"))) volatile request_t g_request;
 __attribute__((section(".noinit.exchange.3"))) reply_t g_reply;
-volatile progress_t g_progress;
+__attribute__((section(".noinit.progress"))) volatile progress_t g_progress;
 
-static clock_state_t clock;
+HARNESS_STATE static clock_state_t clock;
 
 void serve_start(void)
 {
+    g_progress.starts++;
+    memset(hil_state_start, 0, (uintptr_t)hil_state_end - (uintptr_t)hil_state_start);
     clock = clock_start();
     usart_start(clock.usart_hz, FIRST_BAUD);
     g_request = (request_t){0};
@@ -68,7 +71,9 @@ static enum status run_windows(const request_t *request)
         return STATUS_REFUSED;
     }
     const hil_model_t *model = hil_models[request->model];
-    window_bytes_t bytes = batch_window_bytes(request, model);
+    const bool checked = request->command >= COMMAND_CHECK_INT8 && request->command <= COMMAND_CHECK_PATTERN;
+    window_bytes_t bytes = checked ? (window_bytes_t){check_window_bytes(request, model), 0}
+                                   : batch_window_bytes(request, model);
     if (bytes.in == 0 || request->count > hil_in_bytes / bytes.in ||
         request->count * bytes.out > hil_class_bytes) {
         return STATUS_REFUSED;
@@ -77,11 +82,15 @@ static enum status run_windows(const request_t *request)
         return STATUS_DAMAGED;
     }
     g_progress.window = 0;
+    g_progress.layer = NO_LAYER;
+    g_progress.sequence = request->sequence;
+    variable_guards_write();
     stopwatch_restart(); /* or the host would take the time spent idle for a hang */
     g_progress.state = STATE_BUSY;
-    batch_run(request, model);
+    (checked ? check_run : batch_run)(request, model);
     g_progress.state = STATE_IDLE;
-    g_reply.size = request->count * bytes.out;
+    g_reply.overwritten_guard = variable_guards_check();
+    g_reply.size = checked ? sizeof(finding_t) : request->count * bytes.out;
     return STATUS_DONE;
 }
 
@@ -90,6 +99,7 @@ void serve_request(void)
     const request_t request = g_request;
     g_reply = (reply_t){.counter_runs = true};
     g_reply.status = request.command == COMMAND_HELLO ? say_hello(&request) : run_windows(&request);
+    g_request.go = 0; /* in case the code under test ran over the top of the stack */
     g_reply.stack_used = stack_high_water();
     g_reply.sequence = request.sequence;
 

@@ -1,12 +1,17 @@
 #include "stopwatch.h"
 
+#include "cortex_m.h"
+#include "exchange.h"
 #include "platform.h"
 
 /* Each measurement is a function of its own, so that the compiler moves no other work between the reads.
  * Unsigned subtraction is right across a wrap of the counter. */
 #define MEASUREMENT __attribute__((noinline))
 
-static uint32_t read_cost;
+/* What flash wait states and the debugger's polls can put between two loads. */
+#define MOST_DRIFT_CYCLES 24u
+
+HARNESS_STATE static uint32_t read_cost;
 
 MEASUREMENT static uint32_t time_nothing(void)
 {
@@ -65,4 +70,29 @@ uint32_t time_known_sequence(void)
     stopwatch_restart();
     time_additions(); /* brings its code into the flash cache */
     return time_additions();
+}
+
+/* SysTick counts down, so the sum stays the same in its low 24 bits for as long as both counters run. */
+MEASUREMENT static uint32_t counter_offset(void)
+{
+    const uint32_t cycles = DWT_CYCCNT;
+    return cycles + SYST_CVR;
+}
+
+uint32_t stopwatch_begin_watch(void)
+{
+    SYST_RVR = SYST_MAX;
+    SYST_CVR = 0;
+    SYST_CSR = SYST_CSR_CLKSOURCE | SYST_CSR_ENABLE;
+    synchronize();
+    return DEMCR & DEMCR_TRCENA ? counter_offset() : 0;
+}
+
+bool stopwatch_was_disturbed(uint32_t offset_at_begin)
+{
+    const bool enabled = (DEMCR & DEMCR_TRCENA) && (DWT_CTRL & DWT_CTRL_CYCCNTENA);
+    const bool agrees = enabled && ((counter_offset() - offset_at_begin + MOST_DRIFT_CYCLES) & SYST_MAX) <=
+                                       2 * MOST_DRIFT_CYCLES;
+    SYST_CSR = 0;
+    return !agrees;
 }

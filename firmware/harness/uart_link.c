@@ -17,9 +17,9 @@ enum kind {
 
 #define CHUNKS_MAX 1024u /* 240 KiB */
 
-static frame_parser_t parser;
+HARNESS_STATE static frame_parser_t parser;
 
-static struct {
+HARNESS_STATE static struct {
     uint8_t tag;
     bool served;
     uint32_t reply_size;

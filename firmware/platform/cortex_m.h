@@ -1,4 +1,4 @@
-/* Core registers, named as in the ARMv7-M Architecture Reference Manual (B3.2, C1.6, C1.8). */
+/* Core registers, named as in the ARMv7-M Architecture Reference Manual (B3.2, B3.3, C1.6, C1.8). */
 #ifndef HIL_CORTEX_M_H
 #define HIL_CORTEX_M_H
 
@@ -7,12 +7,18 @@
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 #define BIT(n)            (1u << (n))
 
+#define SYST_CSR  REGISTER(0xE000E010u)
+#define SYST_RVR  REGISTER(0xE000E014u)
+#define SYST_CVR  REGISTER(0xE000E018u)
 #define SCB_VTOR  REGISTER(0xE000ED08u)
 #define SCB_CPACR REGISTER(0xE000ED88u)
 #define DHCSR     REGISTER(0xE000EDF0u)
 #define DEMCR     REGISTER(0xE000EDFCu)
 #define DWT_CTRL  REGISTER(0xE0001000u)
 
+#define SYST_CSR_ENABLE     BIT(0)
+#define SYST_CSR_CLKSOURCE  BIT(2)
+#define SYST_MAX            0xFFFFFFu
 #define SCB_CPACR_CP10_CP11 (0xFu << 20)
 #define DHCSR_C_DEBUGEN     BIT(0)
 #define DHCSR_C_HALT        BIT(1)

@@ -17,7 +17,13 @@ SECTIONS
     .quantization : ALIGN(4) { *(.rodata.hil_quantization) *(.rodata.[AB]_*) } > FLASH
     .kernel_constants : ALIGN(4) { *.kernel.o(.rodata .rodata.*) } > FLASH
 
+    /* For the same reason, the rest of what is timed comes first here: the C library and software floating
+     * point, then the functions that read the counter. */
     .text : ALIGN(16) {
+        *(EXCLUDE_FILE(*.harness.o) .text EXCLUDE_FILE(*.harness.o) .text.*)
+        . = ALIGN(16);
+        *(.text.time_stage .text.time_quantize .text.time_classify)
+        . = ALIGN(16);
         *(.text .text.*)
         KEEP(*(.rodata.hil_image_id))
         *(.rodata .rodata.*)
@@ -32,9 +38,30 @@ SECTIONS
         hil_stack_top = .;
     } > RAM
 
+    /* A header and its data lie back to back, so that a request or a reply is one block transfer. The
+     * harness's own variables lie in the middle, where no overrun of the code under test arrives first. */
+    .exchange (NOLOAD) : ALIGN(4) SUBALIGN(4) {
+        hil_request_area = .;
+        KEEP(*(.noinit.exchange.1))
+        KEEP(*(.noinit.exchange.2))
+        KEEP(*(.noinit.progress))
+        hil_state_start = .;
+        *(.noinit.state)
+        . = ALIGN(4);
+        hil_state_end = .;
+        hil_reply_area = .;
+        KEEP(*(.noinit.exchange.3))
+        KEEP(*(.noinit.exchange.4))
+        hil_guard_0 = .;
+        . += 32;
+        hil_guard_0_end = .;
+    } > RAM
+
+    /* The variables of the code under test. A guard starts at the very byte after the last of each kind. */
     .data : ALIGN(4) {
         hil_data_start = .;
         *(.data .data.*)
+        hil_guard_1 = .;
         . = ALIGN(4);
         hil_data_end = .;
     } > RAM AT > FLASH
@@ -42,23 +69,17 @@ SECTIONS
     hil_image_end = LOADADDR(.data) + SIZEOF(.data);
 
     .bss (NOLOAD) : ALIGN(4) {
+        . += 32;
+        hil_guard_1_end = .;
+        *(.noinit)
+        . = ALIGN(4);
         hil_bss_start = .;
         *(.bss .bss.* COMMON)
-        . = ALIGN(4);
+        hil_guard_2 = .;
+        . = ALIGN(4) + 32;
+        hil_guard_2_end = .;
         hil_bss_end = .;
     } > RAM AT > RAM
-
-    .noinit (NOLOAD) : ALIGN(4) { *(.noinit) } > RAM
-
-    /* Back to back, so that a request or a reply is one block transfer. */
-    .exchange (NOLOAD) : ALIGN(4) SUBALIGN(4) {
-        hil_request_area = .;
-        KEEP(*(.noinit.exchange.1))
-        KEEP(*(.noinit.exchange.2))
-        hil_reply_area = .;
-        KEEP(*(.noinit.exchange.3))
-        KEEP(*(.noinit.exchange.4))
-    } > RAM
 
     /* Highest in RAM: a kernel that runs far past the guard faults. */
     .arena (NOLOAD) : ALIGN(16) { KEEP(*(.noinit.arena)) } > ARENA

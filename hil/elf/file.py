@@ -15,6 +15,7 @@ from hil.errors import InputError
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
 
 MAX_ELF_BYTES = 256 << 20
+_NEAR_BYTES = 36
 
 _RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where RAM lies on any STM32F1 or F4
 
@@ -58,6 +59,17 @@ class Elf:
 
     def function_at(self, pc: int) -> str | None:
         return next((name for name, code in self._functions if pc & ~1 in code), None)
+
+    def variable_beside(self, address: int, *, after: bool) -> str | None:
+        """The variable that ends last before an address, or that starts first after it, if it is near."""
+        gaps = {
+            name: each.address - address if after else address - each.address - each.size
+            for name, each in self._symbols.items()
+            if each.size
+        }
+        return min(
+            (name for name in gaps if 0 <= gaps[name] <= _NEAR_BYTES), key=gaps.__getitem__, default=None
+        )
 
     def locate(self, pc: int) -> str:
         """As "function at file.c:12", or as much of that as the image tells."""

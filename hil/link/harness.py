@@ -1,20 +1,22 @@
 """The harness on a board, as the host sees it: start it, prove who answers, and send it requests."""
 
+import logging
 import secrets
-import struct
 import time
 
-from hil.elf.file import Elf
+from hil.elf.file import Elf, Symbol
 from hil.errors import RigError
 from hil.link import messages
-from hil.link.link import Link, LinkError
-from hil.link.memory import MemoryLink
-from hil.link.messages import Command, Identity, Reply, Request
+from hil.link.breakpoints import Breakpoints
+from hil.link.link import Link, LinkError, MemoryLink
+from hil.link.messages import Command, Identity, Progress, Reply, Request
 from hil.link.port import FIRST_BAUD, Port
 from hil.link.uart import UartLink
-from hil.link.watch import BoardReset, CoreWatch, Expectation, Progress
+from hil.link.watch import BoardReset, CoreStopped, CoreWatch, Expectation
 from hil.probe.connection import Device
 from hil.spec import LinkName
+
+_log = logging.getLogger(__name__)
 
 _NONCE_BYTES = 16
 _EVERY_BYTE = bytes(range(256))  # a port that swallows XOFF or rewrites line ends shows at once
@@ -28,6 +30,8 @@ _TIMEOUT_S = 5.0
 _FAST_BAUDS = (460_800, 230_400)
 _CYCLES_PER_BYTE = 1000  # what the firmware may need at the end of a frame, with a margin
 _BAUD_ERROR = 0.01
+_SUSPICIOUS_LOSSES = 3  # of a reply after the code under test has run, in a row, each from a reset
+_CHECKS = (Command.CHECK_INT8, Command.CHECK_FLOAT, Command.CHECK_PATTERN)
 
 
 class Harness:
@@ -43,6 +47,9 @@ class Harness:
         self._identity: Identity | None = None  # None until started, and again after any trouble
         self._active: LinkName = "memory"
         self._counter_runs = False
+        self._has_answered = False
+        self._last_run = 0  # the sequence number of the last request that reached the code under test
+        self._losses_after_running = 0
         self._seconds_per_window: dict[tuple[int, ...], float] = {}  # so that one poll is mostly enough
 
     def close(self) -> None:
@@ -73,25 +80,84 @@ class Harness:
         self._active, self._identity = link, identity
         return identity
 
-    def send(self, link: LinkName, request: Request, cycle_budget: int) -> Reply:
+    def restart(self) -> None:
+        """Has the next request start from a reset, so that nothing is left of what the code did so far."""
+        self._identity = None
+
+    def send(
+        self, link: LinkName, request: Request, cycle_budget: int, breakpoints: Breakpoints | None = None
+    ) -> Reply:
+        """Has the code under test carry out a request. Breakpoints need the memory link."""
         self.use(link)
-        carrier = self._uart if self._uart and link == "uart" else self._memory
         work = (request.model, request.command, request.argument)
         seconds = self._seconds_per_window.get(work, 0.0) * request.count
-        watch = self._watch(Expectation(seconds, cycle_budget, self._counter_runs))
+        watch = self._watch(Expectation(seconds, cycle_budget, self._counter_runs), breakpoints)
         try:
-            reply = self._ask(carrier, request, watch)
+            reply = self._ask(self._carrier(link), request, watch)
+            if request.command not in _CHECKS:  # which tell the window and the layer themselves
+                self._check_guards(reply, request)
         except BaseException as error:
-            if isinstance(error, LinkError) and not isinstance(error, BoardReset) and self.baud:
-                self._bad_bauds.add(self.baud)
             self._identity = None
+            if isinstance(error, LinkError):
+                _log.info("A request over %s failed: %s", link, error.cause)
+                if not isinstance(error, BoardReset):
+                    self._examine_loss(link, request)
             raise
-        if watch.needed_s:
+        self._last_run, self._losses_after_running = self._sequence, 0
+        if watch.needed_s and breakpoints is None:
             self._seconds_per_window[work] = watch.needed_s / request.count
         return reply
 
     def read_arena(self, offset: int, size: int) -> bytes:
         return self._device.read(self._address("hil_guarded_arena") + _GUARD_BYTES + offset, size)
+
+    def progress(self) -> Progress:
+        return messages.decode_progress(
+            self._device.read(self._address("g_progress"), messages.PROGRESS_BYTES)
+        )
+
+    def describe_overrun(self, address: int) -> str:
+        """What a change at this address, in a guard around the variables, says of the code under test."""
+        below = address < self._address("hil_guard_0_end")
+        name = self._elf.variable_beside(address, after=below)
+        if name is None:
+            return f"writes to 0x{address:08X}, outside its variables and the arena"
+        return f"writes {'before the start' if below else 'past the end'} of the variable {name}"
+
+    def _carrier(self, link: LinkName) -> Link:
+        return self._uart if self._uart and link == "uart" else self._memory
+
+    def _check_guards(self, reply: Reply, request: Request) -> None:
+        if reply.overwritten_guard is not None:
+            raise CoreStopped(
+                f"In this window or before it, the code {self.describe_overrun(reply.overwritten_guard)}.",
+                "Check the sizes of its buffers, and the bounds of its loops.",
+                kind="memory",
+                window=request.count - 1,
+            )
+
+    def _examine_loss(self, link: LinkName, request: Request) -> None:
+        """Raises CoreStopped if replies are lost only when the code under test has run."""
+        if self.baud:
+            self._bad_bauds.add(self.baud)
+        progress = self.progress()
+        self._losses_after_running = (
+            self._losses_after_running + 1 if progress.sequence != self._last_run else 0
+        )
+        if self._losses_after_running < _SUSPICIOUS_LOSSES:
+            return
+        self._losses_after_running = 0
+        room = min(self._size("g_in"), self._size("g_class") - messages.IDENTITY_BYTES)
+        self.use(link)
+        self._hello(
+            self._carrier(link), "The board", size=min(room, max(len(request.data), request.result_bytes))
+        )
+        raise CoreStopped(
+            f"The harness stops answering each time that the code under test has run, "
+            f"{_SUSPICIOUS_LOSSES} times in a row. Without that code, the link works.",
+            "Look for writes to the clocks, the USART or its pins, and for an overrun on the stack.",
+            window=min(progress.window, request.count - 1),
+        )
 
     def _ask(self, link: Link, request: Request, watch: CoreWatch) -> Reply:
         self._sequence += 1
@@ -105,12 +171,28 @@ class Harness:
             raise
 
     def _start(self) -> Identity:
-        self._active = "memory"
+        try:
+            identity = self._reset_and_greet()
+        except CoreStopped as stop:
+            if self._has_answered:
+                raise
+            raise RigError(
+                f"The firmware stopped while it started, before any code under test ran. {stop.cause}",
+                "Check that the board is the one named, with the crystal that its board file gives.",
+            ) from stop
+        self._has_answered = True
+        return identity
+
+    def _reset_and_greet(self) -> Identity:
+        _log.debug("Resetting the board, and starting the harness")
+        self._active, self._last_run = "memory", 0
         self._device.reset_and_halt()
-        self._device.write32(self._address("g_progress"), 0)  # RAM outlives a reset
+        self._device.write(
+            self._address("g_progress"), bytes(messages.PROGRESS_BYTES)
+        )  # RAM outlives a reset
         self._device.resume()
         deadline = time.monotonic() + _START_S
-        while self._device.read32(self._address("g_progress")) != messages.STATE_IDLE:
+        while not self.progress().idle:
             self._watch(Expectation()).blame_firmware()
             if time.monotonic() > deadline:
                 raise LinkError(
@@ -133,7 +215,8 @@ class Harness:
                 return self._hello_at(self._uart, baud, _TRIAL_S)
             except BoardReset:
                 raise
-            except LinkError:
+            except LinkError as error:
+                _log.info("The UART does not work at %d baud: %s", baud, error.cause)
                 self._bad_bauds.add(baud)
         try:
             return self._hello_at(self._uart, last, _TIMEOUT_S)
@@ -162,9 +245,11 @@ class Harness:
         self._hello(uart, f"The board on {uart.port.url}")
         uart.timeout_s = _TIMEOUT_S
 
-    def _hello(self, link: Link, who: str, baud: int = 0) -> Identity:
-        challenge = secrets.token_bytes(_NONCE_BYTES) + _EVERY_BYTE
-        request = Request(Command.HELLO, challenge, len(challenge), HELLO_REPLY_BYTES, argument=baud)
+    def _hello(self, link: Link, who: str, baud: int = 0, size: int = 0) -> Identity:
+        """The handshake. `size` asks for a longer echo than the least."""
+        challenge = secrets.token_bytes(max(_NONCE_BYTES, size - len(_EVERY_BYTE))) + _EVERY_BYTE
+        reply_bytes = messages.IDENTITY_BYTES + len(challenge)
+        request = Request(Command.HELLO, challenge, len(challenge), reply_bytes, argument=baud)
         reply = self._ask(link, request, self._watch(Expectation()))
         identity = messages.decode_identity(reply.results)
         if not reply.results.endswith(challenge):
@@ -183,18 +268,20 @@ class Harness:
         self._counter_runs = reply.counter_runs
         return identity
 
-    def _watch(self, expected: Expectation) -> CoreWatch:
-        return CoreWatch(self._device, self._elf, self._progress, expected)
-
-    def _progress(self) -> Progress:
-        state, window = struct.unpack("<II", self._device.read(self._address("g_progress"), 8))
-        return Progress(state == messages.STATE_BUSY, window)
+    def _watch(self, expected: Expectation, breakpoints: Breakpoints | None = None) -> CoreWatch:
+        return CoreWatch(self._device, self._elf, self.progress, expected, breakpoints)
 
     def _address(self, name: str) -> int:
+        return self._symbol(name).address
+
+    def _size(self, name: str) -> int:
+        return self._symbol(name).size
+
+    def _symbol(self, name: str) -> Symbol:
         symbol = self._elf.symbol(name)
         if symbol is None:
             raise RigError(f"The image lacks the harness's {name}.", "Delete hil's cache, and run again.")
-        return symbol.address
+        return symbol
 
 
 def _keeps_up(identity: Identity, baud: int) -> bool:

@@ -9,12 +9,15 @@ from hil.link.link import LinkError
 
 _WORD = 4
 _CHECKED_REQUEST = struct.Struct("<IBBHII")  # what the CRC covers, after `go` and the CRC itself
-_REPLY = struct.Struct("<IIIBBHII")
+_REPLY = struct.Struct("<IIIBBHIII")
+_PROGRESS = struct.Struct("<5I")
 _IDENTITY = struct.Struct("<16s12sIIIIB???")
 
 IDENTITY_BYTES = _IDENTITY.size
-STATE_IDLE = 0x454C4449
-STATE_BUSY = 0x59535542
+PROGRESS_BYTES = _PROGRESS.size
+NO_LAYER = 0xFFFF_FFFF
+_STATE_IDLE = 0x454C4449
+_STATE_BUSY = 0x59535542
 
 
 class Command(enum.IntEnum):
@@ -23,6 +26,9 @@ class Command(enum.IntEnum):
     HELLO = 3
     LAYERS = 4
     STEP = 5
+    CHECK_INT8 = 6
+    CHECK_FLOAT = 7
+    CHECK_PATTERN = 8
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class Reply:
     overwriting_window: int | None  # the first to overwrite a guard of the arena
     overwriting_layer: int | None
     stack_used: int
+    overwritten_guard: int | None  # the first changed byte of the guards around the variables
 
 
 @dataclass(frozen=True)
@@ -73,8 +80,26 @@ class Identity:
     external_clock: bool
 
 
+@dataclass(frozen=True)
+class Progress:
+    """What the harness is doing, as the debugger reads it."""
+
+    busy: bool
+    window: int
+    idle: bool = False  # before it has started, it is neither busy nor idle
+    position: int | None = None  # the layer, in the checked pass
+    sequence: int = 0  # of the last request that reached the code under test
+    restarted: bool = False  # since the host started it
+
+
+def decode_progress(content: bytes) -> Progress:
+    state, window, layer, sequence, starts = _PROGRESS.unpack(content)
+    position = None if layer == NO_LAYER else layer
+    return Progress(state == _STATE_BUSY, window, state == _STATE_IDLE, position, sequence, starts > 1)
+
+
 def decode_reply(reply: bytes, request: Request, sequence: int) -> Reply:
-    crc, answered, size, status, counter_runs, layer, window, stack_used = _REPLY.unpack_from(reply)
+    crc, answered, size, status, counter_runs, layer, window, stack_used, guard = _REPLY.unpack_from(reply)
     end = _REPLY.size + size
     if answered != sequence:
         raise LinkError("The board's reply belongs to another request.")
@@ -88,6 +113,7 @@ def decode_reply(reply: bytes, request: Request, sequence: int) -> Reply:
         overwriting_window=window - 1 if window else None,
         overwriting_layer=layer - 1 if layer else None,
         stack_used=stack_used,
+        overwritten_guard=guard or None,
     )
 
 

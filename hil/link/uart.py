@@ -1,5 +1,6 @@
 """The UART link: the host's side of firmware/harness/uart_link.c."""
 
+import logging
 import secrets
 import struct
 import time
@@ -9,6 +10,8 @@ from dataclasses import dataclass, field
 from hil.link.frames import DATA_MAX, Frame, FrameReader, Kind
 from hil.link.link import LinkError, Watch
 from hil.link.port import Port
+
+_log = logging.getLogger(__name__)
 
 _INDEXES_MAX = DATA_MAX // 2
 # How long a silence lasts before the host speaks again. On a line that has lost nothing yet it is most likely
@@ -90,6 +93,7 @@ class UartLink:
                 if not watch.busy():
                     raise LinkError(f"The board does not answer on {self.port.url}.")
                 progressed = now
+            _log.debug("No answer on %s for %.1f s; asking again", self.port.url, quiet)
             self._send([transfer.fetch()] if transfer.started else transfer.offer(()))
             silences, heard = silences + 1, time.monotonic()
         return b"".join(transfer.reply[index] for index in _chunks(reply_size))
@@ -107,6 +111,7 @@ class UartLink:
                     f"The board answers on {self.port.url}, but long frames never reach it whole."
                 )
             if missing:
+                _log.debug("Sending %d lost frames again on %s", len(missing), self.port.url)
                 self._resent += len(missing)
                 self._send(transfer.offer(missing))
             return news

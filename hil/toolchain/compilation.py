@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -59,6 +59,7 @@ def user_flags(options: BuildOptions) -> list[str]:
 class Compiled:
     objects: tuple[Object, ...]
     replacements: tuple[Object, ...]  # those of the objects that came from --with
+    program: tuple[Object, ...]  # those that came from the program's own sources
     replaced: frozenset[str]  # the library's symbols that they define
     returning_status: frozenset[str]  # the library's functions that return an arm_cmsis_nn_status
 
@@ -96,7 +97,10 @@ class Compilation:
         own = [*map(self.program_unit, self._program.sources), *self._harness_units(config)]
         objects = [*replacements, *compile_all(self._toolchain, own)]
         returning_status = frozenset(self._library.returning_status)
-        return Compiled(tuple(self._with_library(objects)), tuple(replacements), replaced, returning_status)
+        program = tuple(objects[len(replacements) :][: len(self._program.sources)])
+        return Compiled(
+            tuple(self._with_library(objects)), tuple(replacements), program, replaced, returning_status
+        )
 
     def harness_unit(self, source: Path, *flags: str) -> Unit:
         all_flags = (*self._harness_flags, *self._strict, *self._harness_includes, *flags)
@@ -109,7 +113,10 @@ class Compilation:
             *(self.harness_unit(source, *includes) for source in config.sources),
             *(self.harness_unit(source) for source in harness if source.name != "sizes.c"),
             # With built-ins on, the compiler would turn strlen's loop into a call to strlen.
-            *(self.harness_unit(source, "-fno-builtin") for source in firmware_sources("platform/libc")),
+            *(
+                replace(self.harness_unit(source, "-fno-builtin"), part="libc")
+                for source in firmware_sources("platform/libc")
+            ),
         ]
 
     def program_unit(self, source: Source) -> Unit:

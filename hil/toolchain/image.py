@@ -201,7 +201,8 @@ class _Build:
     def _ram_needs(self, trial: "Linked") -> RamNeeds:
         least = LEAST_UNOPTIMIZED_STACK_BYTES if self.options.optimize == "0" else LEAST_STACK_BYTES
         return RamNeeds(
-            fixed_bytes=trial.variables_bytes - 2 * WORD,
+            # The batch moves the variables, which may then need more padding.
+            fixed_bytes=trial.variables_bytes - 2 * WORD + max(trial.variables_alignment - WORD, 0),
             arena_bytes=trial.sections[".arena"],
             stack_bytes=max(least + self.program.stack_bytes, self.options.stack or 0),
             window_costs=self.program.window_costs,
@@ -219,8 +220,8 @@ def _unlinked_warnings(functions: Sequence[UserFunction]) -> list[str]:
 
 
 def _inner_kernels(compiled: Compiled, linked: "Linked") -> tuple[str, ...]:
-    programs = [each for each in compiled.objects if each.unit.users and each not in compiled.replacements]
-    called = {name for each in programs for name in each.needs}
+    is_users = any(each.unit.users for each in compiled.program)
+    called = {name for each in compiled.program for name in each.needs if is_users}
     return tuple(sorted((called | compiled.replaced) & compiled.returning_status & linked.symbols))
 
 

@@ -21,7 +21,7 @@ from hil.toolchain.objects import Object, quote_tool
 
 # More than any chip has: the link then succeeds, and tells how much was needed.
 _BOUNDLESS_FLASH, _BOUNDLESS_RAM = CCM_BASE - FLASH_BASE, 1 << 30
-_RAM_SECTIONS = {".stack", ".data", ".bss", ".noinit", ".exchange", ".arena"}
+_RAM_SECTIONS = {".stack", ".data", ".bss", ".exchange", ".arena"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Linked:
     flash: bytes  # as the chip holds it, from its first address
     sections: Mapping[str, int]  # sizes by name
     variables_bytes: int  # the RAM between the stack and the arena, with its padding
+    variables_alignment: int
     functions: Mapping[str, int]
     symbols: frozenset[str]  # the global ones that were not discarded
 
@@ -107,6 +108,7 @@ def _read(content: bytes) -> Linked:
         if symbol["st_info"]["bind"] != "STB_LOCAL":
             symbols.add(symbol.name)
     sections = Counter({section.name: section["sh_size"] for section in elf.iter_sections()})
-    exchange = elf.get_section_by_name(".exchange")
-    variables = exchange["sh_addr"] + exchange["sh_size"] - RAM_BASE - sections[".stack"]
-    return Linked(content, bytes(flash), sections, variables, dict(functions), frozenset(symbols))
+    last = elf.get_section_by_name(".bss")
+    variables = last["sh_addr"] + last["sh_size"] - RAM_BASE - sections[".stack"]
+    alignment = max(each["sh_addralign"] for each in elf.iter_sections() if each.name in (".data", ".bss"))
+    return Linked(content, bytes(flash), sections, variables, alignment, dict(functions), frozenset(symbols))

@@ -30,7 +30,7 @@ _MAX_SCANNED_BYTES = 1 << 20
 class Unit:
     source: Path
     flags: tuple[str, ...]
-    part: Literal["kernel", "harness"]  # in the object's name, by which the linker script sorts sizes
+    part: Literal["kernel", "libc", "harness"]  # in the object's name, by which the linker script places it
     users: bool = False
 
 

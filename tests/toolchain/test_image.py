@@ -64,7 +64,8 @@ def test_instructions_suit_the_core(toolchain, board, dsp, smlad):
 def test_infer119_uses_the_fpu_and_smlad_on_the_f407_alone(toolchain, board):
     options = RunSpec(toolchain=toolchain)
     image = build_runtime(builtin_suite(), find_board(board), options).image
-    used = set().union(*(mnemonics(image, name) for name in reachable(image.elf, "classify_b")))
+    called = [name for stage in ("quantize_b", "hidden_layer_b") for name in reachable(image.elf, stage)]
+    used = set().union(*(mnemonics(image, name) for name in called))
     assert ("smlad" in used, "vdiv.f32" in used) == (board == F407,) * 2
     assert board == F407 or not any(name.startswith("v") for name in used)
 
@@ -92,7 +93,8 @@ def test_keyword_spotting_fits_the_f103_in_the_documented_layout(toolchain):
     assert elf.symbol("g_in").size == image.in_bytes >= 1960
     assert elf.symbol("g_class").size == image.class_bytes >= 512
     row = [elf.symbol(name) for name in ("g_request", "g_in", "g_reply", "g_class")]
-    assert [each.address + each.size for each in row[:-1]] == [each.address for each in row[1:]]
+    assert [each.address + each.size for each in row[::2]] == [each.address for each in row[1::2]]
+    assert row[1].address < elf.symbol("parser").address < row[2].address  # the harness's own state
     assert elf.symbol("hil_request_area").address == row[0].address
     assert elf.symbol("hil_reply_area").address == row[2].address
     assert elf.symbol("hil_stack_bottom").address == RAM_BASE
