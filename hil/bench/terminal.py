@@ -28,7 +28,7 @@ def render(result: BenchResult) -> RenderableType:
         parts += _left_out([each for each in result.left_out if each.slot == slot])
     remarks = [*map(line, result.notes), *(line(f"Warning: {text}", "yellow") for text in result.warnings)]
     verdict = line(_verdict_line(result), f"bold {STYLES[result.verdict]}")
-    return Group(*parts, *_trouble(result), *[Text()] * bool(remarks), *remarks, Text(), verdict)
+    return Group(*parts, *_trouble(result), *([Text(), *remarks] if remarks else []), Text(), verdict)
 
 
 def _conditions(result: BenchResult, done: Sequence[Measurement]) -> Iterator[Text]:
@@ -37,7 +37,7 @@ def _conditions(result: BenchResult, done: Sequence[Measurement]) -> Iterator[Te
     data = " or ".join(sorted({"CCM" if each.image.arena_in_ccm else "SRAM" for each in done}))
     weights = "RAM" if options.weights_in_ram else "flash"
     yield line(f"  {describe_clock(conditions)}; weights in {weights}, data in {data}")
-    level = f"-O{options.build.optimize}" + ", no DSP" * (not options.build.dsp)
+    level = f"-O{options.build.optimize}" + ("" if options.build.dsp else ", no DSP")
     yield line(f"  {image.toolchain} {level}, CMSIS-NN {image.cmsis_nn}, {options.rounding} rounding")
     if any(each.cycles for each in done):
         yield line(
@@ -60,7 +60,7 @@ def _table(result: BenchResult, done: Sequence[Measurement]) -> RenderableType:
     for (family, shape), alike in groups.items():
         table.add_row(line(f"{family} {'x'.join(map(str, shape))}".strip(), "bold"))
         for each in sorted(alike, key=lambda each: _PLACES.get(each.kernel, len(_PLACES))):
-            name = f" {each.kernel}" + " (unchecked)" * (each.outcome == "unchecked")
+            name = f" {each.kernel}" + (" (unchecked)" if each.outcome == "unchecked" else "")
             table.add_row(line(name), *(rows[each.key][title] or "-" for title in titles))
     return table
 
@@ -95,17 +95,17 @@ def _left_out(left_out: Sequence[LeftOut]) -> Iterator[Text]:
 
 
 def _trouble(result: BenchResult) -> Iterator[Text]:
-    """A kernel that fails in one way on many shapes is told once, by the first of them."""
+    """Describes what went wrong. A kernel that fails in one way on many shapes is shown by the first."""
     failed = [each for each in result.measurements if each.verdict == "fail"]
     for (slot, kernel, outcome), alike in grouped(
         failed, lambda each: (each.slot, each.kernel, each.outcome)
     ).items():
         shapes = ", ".join(str(list(each.shape)) for each in alike if each.shape)
+        title = f"{kernel} {_FAILURES[outcome]} on {slot.board.name}"
+        first = f"{list(alike[0].shape)}: " if len(alike) > 1 else ""
         yield Text()
-        yield line(
-            f"{kernel} {_FAILURES[outcome]} on {slot.board.name}{f': {shapes}' * bool(shapes)}", "bold red"
-        )
-        yield line(f"  {f'{list(alike[0].shape)}: ' * (len(alike) > 1)}{alike[0].detail}")
+        yield line(f"{title}: {shapes}" if shapes else title, "bold red")
+        yield line(f"  {first}{alike[0].detail}")
     for each in result.measurements:
         if (change := result.change(each)) and change.regressed and each.cycles:
             cycles = f"from {change.before:,} to {each.cycles.median:,} cycles ({change.percent:+.1f}%)"
@@ -126,9 +126,11 @@ def _verdict_line(result: BenchResult) -> str:
         "timed without a check": outcomes.count("unchecked"),
         "not run": outcomes.count("not run"),
     }
-    text = f"{result.verdict.upper()}: {outcomes.count('exact')} of {counted(len(outcomes), 'case')} exact"
-    text += "".join(f", {count} {what}" for what, count in counts.items() if count)
+    parts = [f"{count} {what}" for what, count in counts.items() if count]
+    if checked := len(outcomes) - outcomes.count("unchecked"):
+        parts.insert(0, f"{outcomes.count('exact')} of {counted(checked, 'case')} exact")
+    text = f"{result.verdict.upper()}: {', '.join(parts) or 'nothing was run'}"
     virtual = {each.slot.virtual for each in result.measurements}
     if virtual == {True}:
         return f"{text}, on virtual boards: nothing ran on silicon, and cycles are modelled."
-    return f"{text}{', some on virtual boards, with modelled cycles' * (True in virtual)}."
+    return f"{text}, some on virtual boards, with modelled cycles." if True in virtual else f"{text}."

@@ -80,7 +80,7 @@ def _single_table(run: Run) -> Table:
 
 
 def _comparisons(runs: Mapping[str, Run], width: int) -> Iterator[RenderableType]:
-    """A narrow terminal gets the cycles alone, and at need a second table, rather than cut figures."""
+    """Yields the tables. A narrow terminal gets the cycles alone, in more tables if needed."""
     roomy = _ROOMY_WIDTHS[0] + len(runs) * _ROOMY_WIDTHS[1] <= width
     names, column = _ROOMY_WIDTHS if roomy else _TIGHT_WIDTHS
     marks, most = list(runs), max((width - names) // column, 1)

@@ -79,7 +79,7 @@ class GateCheck:
         timed = {(each.subject.model, each.subject.input) for each in self.metrics}
         for run in passed:
             if (run.model, run.input) not in timed:
-                return f"in {self._job.slot}, {why_untimed(run)}"
+                return f"in slot {self._job.slot}, {why_untimed(run)}"
         measured = {(old.model, old.input) for old in self._baselines if source_of(old.basis) != "modelled"}
         for subject in new if self._has_silicon else ():
             if source_of(subject.basis) == "modelled" and (subject.model, subject.input) in measured:

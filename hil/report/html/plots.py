@@ -9,7 +9,7 @@ _WIDTH, _HEIGHT = 300, 98
 _FLOOR = 84  # the dates go below it
 _DIGIT_WIDTH = 6.4
 _MARGIN = 7  # room for a marker at the edge
-_LIMIT_IN_SIGHT = 1.3  # a limit further above the figures would flatten them
+_LIMIT_IN_SIGHT = 1.3  # a limit further above the values would flatten them
 
 _Spot = tuple[float, float]
 
