@@ -83,7 +83,8 @@ def _text_of(path: Path, max_bytes: int) -> str:
     """Reads plain files only: reading a pipe would take the input away from the command."""
     try:
         if path.is_file() and path.stat().st_size <= max_bytes:
-            return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+            # Without its null bytes, a file that was wrongly saved as UTF-16 still shows its names.
+            return path.read_text(encoding="utf-8-sig", errors="surrogateescape").replace("\0", "")
     except OSError:
         pass  # the command reports it
     return ""

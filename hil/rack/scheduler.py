@@ -42,6 +42,19 @@ class JobState:
         verdicts = [ended.result.verdict for ended in self.tried if ended.result.verdict != "error"]
         return len(verdicts) > 1 if self.failure else len(verdicts) > len(self.unchecked)
 
+    @property
+    def host_fault(self) -> str | None:
+        """Trouble in hil or in a file. No remedy helps, and it says nothing about the slot."""
+        return next((ended.trouble or "hil failed." for ended in self.tried if ended.host_fault), None)
+
+    @property
+    def has_overrun(self) -> bool:
+        return sum(ended.overran for ended in self.tried) >= MAX_OVERRUNS
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_settled or self.has_overrun or bool(self.host_fault)
+
     def fits(self, slot: SlotState) -> bool:
         return self.task.fits(slot.config)
 
@@ -135,7 +148,7 @@ class RackScheduler:
     def next_attempt(self, now: float) -> Attempt | None:
         free = [slot for slot in self._slots if slot.is_free(now)]
         # A job with a remedy to try goes first, so that no other takes its slot.
-        waiting = [job for job in self._jobs if not job.running and not _is_over(job)]
+        waiting = [job for job in self._jobs if not job.running and not job.is_over]
         for job in sorted(waiting, key=lambda job: not any(job.remedies.values())):
             if choices := [slot for slot in free if not slot.checks and job.may_use(slot)]:
                 return self._start_job(job, min(choices, key=lambda slot: _rank(job, slot)), now)
@@ -162,13 +175,13 @@ class RackScheduler:
     def outcomes(self) -> Iterator[JobOutcome]:
         """Takes out each job that has its verdict, or nowhere left to go."""
         for job in [job for job in self._jobs if not job.running]:
-            if _is_over(job) or not any(map(job.may_use, self._slots)):
+            if job.is_over or not any(map(job.may_use, self._slots)):
                 self._jobs.remove(job)
                 yield job.outcome(self._why_stuck(job))
 
-    def abandon(self, tried: Sequence[AttemptResult], reason: str) -> list[JobOutcome]:
+    def abandon(self, cut_short: Sequence[AttemptResult], reason: str) -> list[JobOutcome]:
         """Ends every job with the results it has. No slot is blamed for an attempt that we cut short."""
-        for ended in tried:
+        for ended in cut_short:
             if (job := self._running.pop(ended.attempt)[1]) and not ended.busy:
                 job.tried.append(ended)
         jobs, self._jobs = self._jobs, []
@@ -205,6 +218,8 @@ class RackScheduler:
 
     def _conclude_job(self, job: JobState, slot: SlotState, ended: AttemptResult) -> None:
         job.tried.append(ended)
+        if ended.host_fault:
+            return
         if ended.trouble:
             slot.gave_trouble(job.describe_trouble(slot))
         if ended.result.verdict == "error":
@@ -222,9 +237,9 @@ class RackScheduler:
 
     def _escalate(self, job: JobState, slot: SlotState, ended: AttemptResult) -> None:
         left = job.remedies[slot][1:] if slot in job.remedies else slot.remedies
-        can_move = not _has_overrun(job) and any(map(job.may_use, self._others(job, slot)))
+        can_move = not job.has_overrun and any(map(job.may_use, self._others(job, slot)))
         if ended.overran:  # each remedy may cost another deadline
-            left = [] if can_move or _has_overrun(job) else left[-1:]
+            left = [] if can_move or job.has_overrun else left[-1:]
         job.remedies[slot] = left
         if not left:
             # The job may be what breaks the rig, so known firmware tries the slot before it is blamed.
@@ -245,20 +260,19 @@ class RackScheduler:
             elif failure and failure.attempt.slot is other.config and _refutes(ended, failure):
                 other.quarantine(f"Job {job.task.job.name} failed here and passed on {slot.config.name}.")
         # A slot that needs remedies is better than none.
-        if slot.record.consecutive_failures >= MAX_CONSECUTIVE_FAILURES and any(
-            other.is_usable for other in others
-        ):
-            slot.quarantine(
-                f"It gave trouble in {slot.record.consecutive_failures} jobs in a row: {slot.record.reason}"
-            )
+        in_a_row = slot.record.consecutive_failures
+        if in_a_row >= MAX_CONSECUTIVE_FAILURES and any(other.is_usable for other in others):
+            slot.quarantine(f"It gave trouble in {in_a_row} jobs in a row: {slot.record.reason}")
 
     def _others(self, job: JobState, slot: SlotState) -> list[SlotState]:
         return [other for other in self._slots if other is not slot and job.fits(other)]
 
     def _why_stuck(self, job: JobState) -> str:
         kind, slots = job.task.kind, list(filter(job.fits, self._slots))
-        if _has_overrun(job):
+        if job.has_overrun:
             return f"It missed its deadline of {job.task.job.deadline_s:g} s {MAX_OVERRUNS} times."
+        if job.host_fault:
+            return job.host_fault
         if job.failure:
             return f"No other {kind} slot could run it." if slots[1:] else f"There is no other {kind} slot."
         if not slots:
@@ -279,17 +293,11 @@ def _rank(job: JobState, slot: SlotState) -> tuple[float, bool, bool, str]:
     return polled, slot not in job.remedies, slot.config.virtual, slot.record.last_used
 
 
-def _is_over(job: JobState) -> bool:
-    return job.is_settled or _has_overrun(job)
-
-
-def _has_overrun(job: JobState) -> bool:
-    return sum(ended.overran for ended in job.tried) >= MAX_OVERRUNS
-
-
 def _conclude_check(slot: SlotState, ended: AttemptResult) -> None:
     if ended.result.verdict == "pass":
         slot.passed_check()
+    elif ended.host_fault:
+        slot.skipped_check(ended.trouble or "")
     else:
         slot.failed_check(ended.trouble or "It fails the built-in suite, which a working board passes.")
 

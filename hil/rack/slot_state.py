@@ -92,6 +92,11 @@ class SlotState:
             self.record = health.update(self.record, state="healthy")
             self._emit(Notice(f"{self.config.name} passed its check, and stays in use."))
 
+    def skipped_check(self, why: str) -> None:
+        """Leaves the slot's state as it is, since the trouble was not the slot's."""
+        self.checks = []
+        self._emit(Notice(f"{self.config.name} could not be checked: {cause_of(why)}", warning=True))
+
     def failed_check(self, why: str) -> None:
         self._failures += 1
         del self.checks[:1]

@@ -92,9 +92,8 @@ class WorkerPool:
     def _take(self, attempt: Attempt, message: Any) -> None:
         slot = attempt.slot
         if isinstance(message, SlotAcquired):
-            self._progress[attempt] = _Progress(
-                attempt.plan, message.slot
-            )  # a place's addresses are now known
+            # A place's addresses are known only now.
+            self._progress[attempt] = _Progress(attempt.plan, message.slot)
             missed = _DeadlineMissed(
                 f"It was not done by its deadline of {attempt.deadline_s:g} s.",
                 "If the job is just long, raise its `deadline`.",

@@ -49,14 +49,16 @@ def _build_lines(mark: str, runs: Sequence[Run]) -> Iterator[Text]:
     run = runs[0]
     image, slot = run.build, run.slot
     assert run.conditions
-    assert isinstance(image, Image)
     title = f"{mark}{slot.board.name} ({whereabouts(slot)})"
     if run.variant:
         title += f": {run.variant}"
-    level = next(flag for flag in image.flags if flag.startswith("-O"))
     indent = " " * max(len(mark), 2)
     failed = any(each.verdict == "fail" for each in runs)
     yield line(f"{title}: FAILED", "bold red") if failed else line(title, "bold")
+    if not isinstance(image, Image):
+        yield line(f"{indent}{describe_clock(run.conditions)}; {image.function} of {image.elf.name}")
+        return
+    level = next(flag for flag in image.flags if flag.startswith("-O"))
     yield line(f"{indent}{describe_clock(run.conditions)}, {'with' if image.dsp else 'no'} DSP")
     replaced = f", your {', '.join(image.replaced)}" if image.replaced else ""
     yield line(f"{indent}{image.toolchain} {level}, CMSIS-NN {image.cmsis_nn}{replaced}")

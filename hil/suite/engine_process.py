@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 
-from hil.suite.engines import Job
+from hil.suite.engines import InterpreterJob
 from hil.suite.suite import Int8Array
 
 _PROGRAM = "from hil.suite.engines import serve; serve()"
@@ -36,7 +36,7 @@ class _EngineProcess:
             stderr=self._log,
         )
 
-    def ask(self, job: Job, seconds: float) -> list[Int8Array]:
+    def ask(self, job: InterpreterJob, seconds: float) -> list[Int8Array]:
         assert self._process.stdin
         assert self._process.stdout
         self._log.seek(0)
@@ -71,7 +71,7 @@ _lock = threading.Lock()
 _idle: dict[int, _EngineProcess] = {}
 
 
-def run_job(job: Job, seconds: float) -> list[Int8Array]:
+def run_job(job: InterpreterJob, seconds: float) -> list[Int8Array]:
     with _lock:
         process = _idle.pop(os.getpid(), None) or _EngineProcess()
         try:

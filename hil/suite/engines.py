@@ -22,7 +22,7 @@ _TFLM_BYTES_PER_VALUE = 8  # the value itself, and the int32 scratch that some k
 
 
 @dataclass(frozen=True)
-class Job:
+class InterpreterJob:
     engine: str
     tflite: bytes
     windows: NDArray[np.int8]
@@ -33,7 +33,7 @@ class Job:
 
 
 class _Desktop:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: InterpreterJob) -> None:
         if job.engine == "tensorflow":
             lite = importlib.import_module("tensorflow").lite
             resolvers = lite.experimental.OpResolverType
@@ -56,7 +56,7 @@ class _Desktop:
 
 
 class _Micro:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: InterpreterJob) -> None:
         runtime = importlib.import_module("tflite_micro.python.tflite_micro.runtime")
         configs = runtime.InterpreterConfig
         self._job = job
@@ -80,7 +80,7 @@ class _Micro:
         return [self._interpreter.get_output(position) for position in range(len(self._job.wanted))]
 
 
-def _run(job: Job) -> list[NDArray[np.int8]]:
+def _run(job: InterpreterJob) -> list[NDArray[np.int8]]:
     """One array for each wanted tensor, with one row per window."""
     count = len(job.windows)
     results = [np.empty((count, tensor.size), np.int8) for tensor in job.wanted]
@@ -108,9 +108,9 @@ def serve() -> None:
             replies.flush()
 
 
-def _next_job() -> Job | None:
+def _next_job() -> InterpreterJob | None:
     try:
-        job: Job = pickle.load(sys.stdin.buffer)
+        job: InterpreterJob = pickle.load(sys.stdin.buffer)
     except EOFError:
         return None
     return job

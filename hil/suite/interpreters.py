@@ -13,7 +13,7 @@ from hil.model.graph import Graph, Tensor
 from hil.model.reader import core_tflite, read_graph
 from hil.spec import Recorder
 from hil.suite.engine_process import EngineError, run_job
-from hil.suite.engines import Job
+from hil.suite.engines import InterpreterJob
 from hil.suite.suite import Int8Array
 
 # The first three run reference kernels. The others show what a user's own script may have run.
@@ -96,7 +96,9 @@ def _run(
     """One array for each tensor in `trace`, or else for each output."""
     require(engine)
     values = sum(tensor.size for tensor in graph.tensors)
-    job = Job(engine, core, windows, graph.inputs, tuple(trace or graph.outputs), trace is not None, values)
+    job = InterpreterJob(
+        engine, core, windows, graph.inputs, tuple(trace or graph.outputs), trace is not None, values
+    )
     seconds = _START_SECONDS + len(windows) * (_SECONDS_PER_WINDOW + (graph.macs + values) * _SECONDS_PER_MAC)
     try:
         return run_job(job, seconds)

@@ -101,6 +101,7 @@ INPUTS = {
     "lab/rack": '[[job]]\nlabels = "../labels.csv"',
     "lab/rack.toml": '[[job]]\nsuite = "../repro"\nwith = ["../k.c"]\n[[slot]]\npower = ["./relay"]',
     "lab/broken.toml": '[[job\nlabels = "../labels.csv"',
+    "lab/utf16.toml": "\0".join('labels = "../labels.csv"'),
     "lab/relay": "r",
 }
 
@@ -125,6 +126,8 @@ INPUTS = {
         "rack run lab/rack.toml --json lab/relay",
         "rack run lab/rack.toml --html repro/suite/out.dat",
         "rack run lab/broken.toml --json labels.csv",
+        "rack run lab/utf16.toml --json labels.csv",
+        "run --labels labels.csv --log labels.csv",
         "rack status lab/rack.toml --json lab/rack.toml",
         "history --rack lab/rack.toml --json lab/rack.toml",
         "report --rack lab/rack.toml --html lab/rack.toml",

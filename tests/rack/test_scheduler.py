@@ -37,9 +37,11 @@ def scripted(attempt, what):
         run = replace(run, outputs=case.model.outputs)
     if "wrong" in what:
         run = replace(run, outputs=case.model.outputs ^ (2 if "otherwise" in what else 1), wrong_windows=(0,))
-    trouble = f"It is {what}.\nMend it." if what.split()[-1] in ("broken", "busy", "late") else None
+    trouble = f"It is {what}.\nMend it." if what.split()[-1] in ("broken", "busy", "late", "bug") else None
     result = Result("infer119", "", (replace(run, rig_error=trouble),))
-    return AttemptResult(attempt, result, trouble, busy=what == "busy", overran=what == "late")
+    return AttemptResult(
+        attempt, result, trouble, busy=what == "busy", overran=what == "late", host_fault=what == "bug"
+    )
 
 
 def why_unchecked(task, ended):
@@ -119,6 +121,19 @@ def test_the_history_gets_the_unchecked_result_unless_another_slot_fails_the_job
     (job,) = night({"untimed": "pass", "b": second}).jobs
     assert job.slot == slot
     assert ("It passed on untimed" in (job.second_opinion or "")) == (second == "wrong")
+
+
+def test_trouble_in_hil_ends_the_job_at_once_and_blames_no_slot(night):
+    done = night({"a": in_turn("bug", "pass"), "b": "pass"}, power=("relay",))
+    assert (done.attempts, done.verdicts) == ([("a", "job0", None)], ["error"])
+    assert done.jobs[0].error == "It is bug.\nMend it."
+    assert (done.health["a"].failures, done.health["a"].reason, done.quarantined) == (0, "", [])
+
+
+def test_trouble_in_hil_during_a_check_neither_starts_nor_ends_a_quarantine(night):
+    night({"a": "broken", "b": "pass"})
+    assert night({"a": "bug", "b": "pass"}).quarantined == ["a"]
+    assert night({"c": in_turn("broken", "broken", "broken", "bug")}).quarantined == []
 
 
 def test_a_remedy_that_works_ends_the_escalation(night):

@@ -9,7 +9,7 @@ from hil.rack.history import History, page_for
 from hil.rack.outcome import AttemptRecord
 from hil.rack.rack import Gate
 from hil.report.html import result_page
-from hil.report.html.plots import plot
+from hil.report.html.views import plot
 from hil.report.records import Point, Subject, Trend
 from hil.runner.results import Result
 from hil.runtime.runtime import OwnBuild

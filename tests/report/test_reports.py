@@ -4,6 +4,7 @@ import io
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from hil.report.junit import junit_bytes
 from hil.report.terminal import render
 from hil.report.wording import mismatch_line
 from hil.runner.results import Cycles, Diagnosis, Mismatch, Result
+from hil.runtime.runtime import OwnBuild
 from hil.runtime.session import LayerCycles
 from hil.suite.opening import open_suite
 from tests.support import nights
@@ -82,6 +84,14 @@ def test_a_profile_and_its_page_show_a_negative_remainder_as_a_row(builds):
     assert re.search(r"sum of the rows 200 2,000 .* remainder -12 .*timed as a whole 200 1,988", shown)
     assert "REMAINDER" not in shown
     assert "Remainder the whole, less the rows above -12" in text_of(result_page(result), "layers")
+
+
+def test_a_profile_shows_an_image_that_the_user_built():
+    build = OwnBuild(Path("mine.elf"), "infer", "ef" * 32, 4321, 99)
+    whole = nights.run(layers=(LayerCycles("INFERENCE", None, "infer", 0, 500),), build=build)
+    console = Console(file=io.StringIO(), width=100)
+    console.print(profile.render(Result("s", "litert", (whole,)), 100))
+    assert re.search(r"infer of mine.elf.*INFERENCE +- +500", console.file.getvalue(), re.DOTALL)
 
 
 def test_a_long_output_is_shown_where_it_differs():

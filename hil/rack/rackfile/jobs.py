@@ -7,9 +7,8 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.rack.rack import Gate, Job, RackSlot
-from hil.rack.rackfile.names import Resolver
 from hil.rack.rackfile.schema import JOB_OPTIONS, JobTable
-from hil.rack.rackfile.validation import Location, Problems
+from hil.rack.rackfile.validation import Location, Problems, Resolver
 from hil.spec import BUILT_IN_SUITE, RunSpec
 
 

@@ -11,10 +11,9 @@ from pydantic import ValidationError
 from hil.errors import InputError
 from hil.rack.rack import LabgridConfig, Rack
 from hil.rack.rackfile.jobs import read_jobs
-from hil.rack.rackfile.names import Resolver
 from hil.rack.rackfile.schema import FORMAT, JobTable, LabgridTable, RackTable, SlotTable, Table
 from hil.rack.rackfile.slots import missing_programs, read_slots
-from hil.rack.rackfile.validation import Problems
+from hil.rack.rackfile.validation import Problems, Resolver
 from hil.report.wording import printable
 
 MAX_BYTES = 1 << 20

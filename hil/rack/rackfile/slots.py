@@ -10,9 +10,8 @@ from urllib.parse import parse_qsl
 from hil.errors import InputError
 from hil.probe.probe_ids import REMOTE, VIRTUAL, remote_address, virtual_board_name
 from hil.rack.rack import RackSlot
-from hil.rack.rackfile.names import Resolver
 from hil.rack.rackfile.schema import SlotTable
-from hil.rack.rackfile.validation import Problems, meant, quoted, suggestion
+from hil.rack.rackfile.validation import Problems, Resolver, meant, quoted, suggestion
 from hil.target.board import Board
 from hil.virtual.probe_id import FAULTS, parse_probe_id
 

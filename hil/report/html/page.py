@@ -15,7 +15,6 @@ from markupsafe import Markup
 
 from hil.report.fields import REMAINDER, Fields, layer_title, timed_runs
 from hil.report.html import views
-from hil.report.html.plots import plot
 from hil.report.records import NightRecord, SlotHealth, Trend, Verdict, trends_by_job
 from hil.report.wording import capitalized, change, counted, counter_word, megahertz, printable
 
@@ -131,6 +130,6 @@ def _template() -> jinja2.Template:
         "capitalized": capitalized,
     }
     environment.globals |= {
-        each.__name__: each for each in (plot, change, counter_word, trends_by_job, layer_title)
+        each.__name__: each for each in (change, counter_word, trends_by_job, layer_title)
     }
     return environment.get_template("page.html")
