@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hil.bench.code_size import CodeSizes
 from hil.bench.options import BenchOptions
 from hil.bench.problems import Problem
 from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import macs_of
 from hil.bench.source import STAGES, Case, cases_source
 from hil.bench.users import INCLUDE_BENCH, SINGLE_ROUNDING, users_source
+from hil.elf.call_graph import CallGraph
 from hil.elf.file import Elf
 from hil.link.batch import Entry
 from hil.model.codegen import Layer
@@ -99,8 +99,8 @@ def _build(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> BenchIma
     )
     dsp = options.build.dsp and kernel.dsp != "off"
     image = build_image(slot.board, program, replace(options.build, dsp=dsp))
-    sizes = CodeSizes(image.elf)
-    trials = (_trial(slot, name, case, image, sizes) for name, case in zip(models, cases, strict=True))
+    calls = CallGraph(image.elf)
+    trials = (_trial(slot, name, case, image, calls) for name, case in zip(models, cases, strict=True))
     return BenchImage(image, models, tuple(trials))
 
 
@@ -113,7 +113,7 @@ def _model(number: int, case: Case, options: BenchOptions) -> BuiltModel:
     return BuiltModel(entry, stages, macs=macs)
 
 
-def _trial(slot: Slot, model: str, case: Case, image: Image, sizes: CodeSizes) -> Trial:
+def _trial(slot: Slot, model: str, case: Case, image: Image, calls: CallGraph) -> Trial:
     kernel, shape = case.kernel, case.problem.shape
     blank = Measurement(
         slot=slot,
@@ -122,7 +122,7 @@ def _trial(slot: Slot, model: str, case: Case, image: Image, sizes: CodeSizes) -
         shape=shape,
         macs=macs_of(shape) if shape else _declared_macs(case, image),
         image=image,
-        code_bytes=sizes.of(kernel.function),
+        code_bytes=calls.code_bytes(kernel.function),
         constant_bytes=_constant_bytes([case]),
     )
     return Trial(model, case.problem, bool(shape) or "check" in kernel.helpers, blank)

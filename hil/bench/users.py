@@ -7,13 +7,13 @@ from pathlib import Path
 from hil.bench.kernels import Kernel
 from hil.bench.options import BenchOptions
 from hil.bench.signatures import kernels_in
+from hil.elf.instructions import needing_cortex_m4
 from hil.errors import InputError
 from hil.paths import shipped
 from hil.target.board import Board
 from hil.toolchain.cmsis_nn import find_cmsis_nn
 from hil.toolchain.compilation import Compilation
 from hil.toolchain.compilers import find_toolchain
-from hil.toolchain.instructions import needing_cortex_m4
 from hil.toolchain.objects import Object, compile_unit
 from hil.toolchain.program import Program, Source
 from hil.toolchain.replacements import check_source

@@ -21,7 +21,7 @@ _ADD_LEFT_SHIFT = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Slip:
+class FaultModel:
     """A departure from the right arithmetic. The default is none."""
 
     # How often each operand's offset is added: 1 is right, 0 missing, -1 reversed.
@@ -35,7 +35,7 @@ class Slip:
     shift_of: NDArray[Any] | None = None
 
 
-NO_SLIP = Slip()
+NO_FAULT = FaultModel()
 
 
 def rounding_of(op: Operator, scheme: Scheme) -> replay.Rounding:
@@ -47,13 +47,13 @@ def rounding_of(op: Operator, scheme: Scheme) -> replay.Rounding:
 
 
 def compute(
-    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, slip: Slip = NO_SLIP
+    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, fault: FaultModel = NO_FAULT
 ) -> Int8Array:
-    """`inputs` are the operands that are not constants, a row a window."""
-    steps = (_weighted if op.name in WEIGHTED else _elementwise)(op, inputs, rounding, slip)
+    """`inputs` are the operands that are not constants, one row per window."""
+    steps = (_weighted if op.name in WEIGHTED else _elementwise)(op, inputs, rounding, fault)
     low, high = exact.fused_range(op)
-    offset = slip.output_sign * op.output.zero_point
-    if slip.relu_follows and op.options.get("fused_activation_function") == "RELU":
+    offset = fault.output_sign * op.output.zero_point
+    if fault.relu_follows and op.options.get("fused_activation_function") == "RELU":
         low = offset
     return np.clip(steps + offset, min(low, high), high).astype(np.int8).reshape(len(inputs[0]), -1)
 
@@ -65,29 +65,29 @@ def _rescale(
 
 
 def _weighted(
-    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, slip: Slip
+    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, fault: FaultModel
 ) -> exact.Integers:
-    zero_point = op.source.zero_point if slip.input_zero_point is None else slip.input_zero_point
-    offset = -zero_point * slip.input_signs[0]
-    if slip.padding is not None:
+    zero_point = op.source.zero_point if fault.input_zero_point is None else fault.input_zero_point
+    offset = -zero_point * fault.input_signs[0]
+    if fault.padding is not None:
         weights = np.moveaxis(op.inputs[1].values.astype(np.int64), CHANNEL_AXIS[op.name], 0)
         totals = weights.reshape(len(weights), -1).sum(axis=1)
-        sums = replay.accumulate(op, inputs[0], -slip.padding) + (slip.padding + offset) * totals
+        sums = replay.accumulate(op, inputs[0], -fault.padding) + (fault.padding + offset) * totals
     else:
         sums = replay.accumulate(op, inputs[0], offset)
     reals, own = exact.real_multipliers(op), np.arange(sums.shape[-1])
     if rounding == "float64":
         return exact.round_away(sums * reals).astype(np.int64)
     multipliers, shifts = exact.quantize_multipliers(reals)
-    multipliers = multipliers[own if slip.multiplier_of is None else slip.multiplier_of]
-    return _rescale(sums, multipliers, shifts[own if slip.shift_of is None else slip.shift_of], rounding)
+    multipliers = multipliers[own if fault.multiplier_of is None else fault.multiplier_of]
+    return _rescale(sums, multipliers, shifts[own if fault.shift_of is None else fault.shift_of], rounding)
 
 
 def _elementwise(
-    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, slip: Slip
+    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, fault: FaultModel
 ) -> exact.Integers:
     given, rank, operands = iter(inputs), len(op.output.shape), []
-    for tensor, sign in zip(op.inputs, slip.input_signs, strict=True):
+    for tensor, sign in zip(op.inputs, fault.input_signs, strict=True):
         values = next(given) if tensor.data is None else tensor.values
         shape = (-1, *(1,) * (rank - len(tensor.shape)), *tensor.shape)
         operands.append(values.astype(np.int64).reshape(shape) - sign * tensor.zero_point)

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.diagnose.experiments import Answer, Experiments, Trace
-from hil.diagnose.header_model import header_quantizer
+from hil.diagnose.experiments import Experiments, Response, Trace
 from hil.diagnose.network import Tensors, operands
-from hil.diagnose.references import Reference, references
+from hil.diagnose.references import HostReference, header_quantizer, references
 from hil.diagnose.tensor_offsets import TensorOffset, tensor_offsets_of
 from hil.errors import InputError
 from hil.model.codegen import Layer
@@ -83,7 +82,7 @@ class Evidence:
         return self.quantizer.quantize(self.sent)
 
     @cached_property
-    def _matching_reference(self) -> tuple[Reference, Int8Array]:
+    def _matching_reference(self) -> tuple[HostReference, Int8Array]:
         """The reference that gives the stored outputs; failing that the board's; failing that the first."""
         tried = []
         for reference in references(self.experiments.plan.suite, self.model, self.header):
@@ -91,11 +90,11 @@ class Evidence:
             if np.array_equal(tried[-1][1], self.stored):
                 return tried[-1]
         if not tried:
-            raise InputError("There is no model to hold the board against.")
+            raise InputError("There is no model to compare the board with.")
         return next((each for each in tried if np.array_equal(each[1], self.actual)), tried[0])
 
     @property
-    def reference(self) -> Reference:
+    def reference(self) -> HostReference:
         return self._matching_reference[0]
 
     @property
@@ -104,11 +103,11 @@ class Evidence:
         return self._matching_reference[1]
 
     @property
-    def stored_is_right(self) -> bool:
+    def stored_matches_reference(self) -> bool:
         return np.array_equal(self.expected, self.stored)
 
     @property
-    def board_is_right(self) -> bool:
+    def board_matches_reference(self) -> bool:
         return np.array_equal(self.expected, self.actual) and not self.misquantized
 
     @property
@@ -126,18 +125,18 @@ class Evidence:
             wrong = failed
         return (wrong if len(wrong) and not self.misquantized else failed)[: self.board_windows]
 
-    def repeat(self, rows: Rows, **how: int) -> Answer:
+    def repeat(self, rows: Rows, **how: int) -> Response:
         return self.experiments.repeat(self.model.name, self.sent[rows], **how)
 
     def cured_by(self, spec: RunSpec) -> bool:
         """Whether another build gets right what this one gets wrong."""
-        if self.image is None or self.board_is_right:
+        if self.image is None or self.board_matches_reference:
             return False
-        answer = self.experiments.rebuilt(self.model.name, self.sent[self.suspects], spec)
-        inputs_right = answer.quantized is None or np.array_equal(
-            answer.quantized, self.inputs[self.suspects]
+        response = self.experiments.rebuilt(self.model.name, self.sent[self.suspects], spec)
+        inputs_right = response.quantized is None or np.array_equal(
+            response.quantized, self.inputs[self.suspects]
         )
-        return inputs_right and np.array_equal(answer.outputs, self.expected[self.suspects])
+        return inputs_right and np.array_equal(response.outputs, self.expected[self.suspects])
 
     @cached_property
     def traced(self) -> Rows:
@@ -162,7 +161,9 @@ class Evidence:
     @cached_property
     def first_mismatch(self) -> FirstMismatch | None:
         """None where there are no layers to read, or none of them differs."""
-        return self.first_mismatch_in(self.trace) if self.layers and not self.board_is_right else None
+        return (
+            self.first_mismatch_in(self.trace) if self.layers and not self.board_matches_reference else None
+        )
 
     def first_mismatch_in(self, trace: Trace) -> FirstMismatch | None:
         """The trace may be of only the first few of the traced windows."""

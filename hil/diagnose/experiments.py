@@ -16,14 +16,14 @@ from hil.suite.suite import Int8Array
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     outputs: Int8Array
     quantized: Int8Array | None  # the inputs, where the device quantized and echoed them
 
 
 @dataclass(frozen=True)
 class Trace:
-    layers: list[Int8Array]  # each layer's output, a row a window
+    layers: list[Int8Array]  # each layer's output, one row per window
     overwriting_layer: int | None  # the first to overwrite a guard, as a position in `layers`
 
 
@@ -45,12 +45,12 @@ class Experiments:
         self._holding = None
         return self._session(self.plan.runtime)
 
-    def repeat(self, model: str, windows: Windows, fill: int = DEFAULT_FILL) -> Answer:
-        return _answer(self._session(self.plan.runtime), model, windows, fill)
+    def repeat(self, model: str, windows: Windows, fill: int = DEFAULT_FILL) -> Response:
+        return _response(self._session(self.plan.runtime), model, windows, fill)
 
-    def rebuilt(self, model: str, windows: Windows, spec: RunSpec) -> Answer:
+    def rebuilt(self, model: str, windows: Windows, spec: RunSpec) -> Response:
         runtime = build_runtime(self.plan.suite, self.plan.slot.board, spec)
-        return _answer(self._session(runtime), model, windows, DEFAULT_FILL)
+        return _response(self._session(runtime), model, windows, DEFAULT_FILL)
 
     def stepping(self) -> HarnessSession:
         session = self._session(self.plan.runtime)
@@ -79,9 +79,9 @@ class Experiments:
         return self._holding[1]
 
 
-def _answer(session: Session, model: str, windows: Windows, fill: int) -> Answer:
+def _response(session: Session, model: str, windows: Windows, fill: int) -> Response:
     batches = list(session.stream(model, windows, fill=fill))
     echoes = [batch.quantized for batch in batches if batch.quantized is not None]
-    return Answer(
+    return Response(
         np.concatenate([batch.outputs for batch in batches]), np.concatenate(echoes) if echoes else None
     )

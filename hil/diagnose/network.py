@@ -1,4 +1,4 @@
-"""A whole network on the host: our arithmetic where a kernel can slip, and the interpreter for the rest."""
+"""A whole network on the host: our arithmetic where faults are modelled, and an interpreter elsewhere."""
 
 from collections.abc import Mapping
 
@@ -6,13 +6,13 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from hil.diagnose.arithmetic import NO_SLIP, REPLAYABLE, Scheme, Slip, compute, rounding_of
+from hil.diagnose.arithmetic import NO_FAULT, REPLAYABLE, FaultModel, Scheme, compute, rounding_of
 from hil.model.graph import Graph, Operator, input_starts
 from hil.model.reader import core_tflite
 from hil.suite.interpreters import run_interpreter
 from hil.suite.suite import Int8Array
 
-Tensors = dict[int, Int8Array]  # by index, a row a window
+Tensors = dict[int, Int8Array]  # by index, one row per window
 
 _RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 
@@ -31,23 +31,25 @@ class Network:
         self._tflite = tflite
         self._alone: dict[int, bytes] = {}
 
-    def trace(self, windows: Int8Array, scheme: Scheme, slips: Mapping[int, Slip] | None = None) -> Tensors:
-        """`slips` are by operator index."""
+    def trace(
+        self, windows: Int8Array, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
+    ) -> Tensors:
+        """`faults` are by operator index."""
         parts = np.split(windows, input_starts(self.graph.inputs)[1:], axis=1)
         tensors = {tensor.index: part for tensor, part in zip(self.graph.inputs, parts, strict=True)}
         for op in self.graph.operators:
             given = operands(op, tensors)
             if op.name in REPLAYABLE:
-                output = compute(op, given, rounding_of(op, scheme), (slips or {}).get(op.index, NO_SLIP))
+                output = compute(op, given, rounding_of(op, scheme), (faults or {}).get(op.index, NO_FAULT))
             else:
                 output = given[0] if op.name in _RESHAPES else self._interpret(op, tensors)
             tensors[op.output.index] = output
         return tensors
 
     def outputs(
-        self, windows: Int8Array, scheme: Scheme, slips: Mapping[int, Slip] | None = None
+        self, windows: Int8Array, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
     ) -> Int8Array:
-        return outputs_among(self.graph, self.trace(windows, scheme, slips))
+        return outputs_among(self.graph, self.trace(windows, scheme, faults))
 
     def _interpret(self, op: Operator, tensors: Tensors) -> Int8Array:
         assert self._tflite is not None

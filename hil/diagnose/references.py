@@ -1,18 +1,21 @@
-"""What the board is held against, layer by layer: an interpreter, or arithmetic where there is none."""
+"""What the board is compared with, layer by layer: an interpreter, or arithmetic where there is none."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from hil.diagnose.arithmetic import Scheme
-from hil.diagnose.header_model import header_graphs
 from hil.diagnose.network import Network, Tensors
+from hil.model.graph import Graph, Operator, Tensor
+from hil.model.quantize import InputQuantizer
 from hil.suite.header import Header
 from hil.suite.interpreters import Engine, is_installed, run_interpreter, trace_interpreter
 from hil.suite.suite import Int8Array, Suite, SuiteModel
 
 
 @dataclass(frozen=True)
-class Reference:
+class HostReference:
     name: str
     network: Network
     scheme: Scheme
@@ -29,19 +32,76 @@ class Reference:
         return self.network.trace(windows, self.scheme)
 
 
-def references(suite: Suite, model: SuiteModel, header: Header | None) -> Iterator[Reference]:
+def references(suite: Suite, model: SuiteModel, header: Header | None) -> Iterator[HostReference]:
     """The likeliest source of the stored outputs first, and the slowest to load last."""
     if header:
         for graph in header_graphs(header, model.name, model.input_size):
             for scheme in ("desktop", "single", "double"):
-                yield Reference(f"the arithmetic of {header.path.name}", Network(graph, None), scheme)
+                yield HostReference(f"the arithmetic of {header.path.name}", Network(graph, None), scheme)
     if model.graph is None or model.tflite is None:
         return
     network, origin = Network(model.graph, model.tflite), suite.reference.interpreter
-    desktop = Reference("LiteRT's reference kernels", network, "desktop", (model.tflite, "litert"))
-    micro = Reference("TFLM's arithmetic", network, "double")
+    desktop = HostReference("LiteRT's reference kernels", network, "desktop", (model.tflite, "litert"))
+    micro = HostReference("TFLM's arithmetic", network, "double")
     if is_installed("tflm"):
-        micro = Reference("TFLM", network, "double", (model.tflite, "tflm"))
+        micro = HostReference("TFLM", network, "double", (model.tflite, "tflm"))
     yield from (micro, desktop) if origin == "tflm" else (desktop, micro)
     if origin == "tensorflow" and is_installed("tensorflow"):
-        yield Reference("TensorFlow's reference kernels", network, "desktop", (model.tflite, "tensorflow"))
+        yield HostReference(
+            "TensorFlow's reference kernels", network, "desktop", (model.tflite, "tensorflow")
+        )
+
+
+def header_quantizer(header: Header, model: str, size: int) -> InputQuantizer | None:
+    name = model.upper()
+    try:
+        scale = np.full(size, header.defines[f"{name}_S_IN"], np.float32)
+        zero_point = np.full(size, header.defines[f"{name}_ZP_IN"], np.int32)
+        mean, deviation = (
+            header.arrays[f"{name}_{part}"].astype(np.float32).reshape(size) for part in ("MU", "SD")
+        )
+    except (KeyError, ValueError):
+        return None
+    return InputQuantizer(scale, zero_point, mean, deviation, "up")
+
+
+def header_graphs(header: Header, model: str, size: int) -> Iterator[Graph]:
+    """The header as it stands, then as it would be if one of its zero points were wrong.
+
+    It states the first two twice, once for the tensor's writer and once for its reader.
+    """
+    name = model.upper()
+    try:
+        made, read, hidden_made, hidden_read, last = (
+            int(header.defines[f"{name}_{part}"]) for part in ("ZP_IN", "ZA1", "ZO1", "ZA2", "ZO2")
+        )
+        choices = [
+            (read, hidden_made, hidden_read, last),
+            (made, hidden_made, hidden_made, last),
+            (read, hidden_read, hidden_read, last),
+            (read, hidden_made, hidden_read, -last),
+        ]
+        yield from (_graph(header, name, size, *zero_points) for zero_points in dict.fromkeys(choices))
+    except (KeyError, ValueError):  # not the usual two layers, so there is nothing to replay
+        return
+
+
+def _graph(header: Header, name: str, size: int, *zero_points: int) -> Graph:
+    """Activations get the scale 1, so that a weight scale is its channel's whole multiplier."""
+    operators: list[Operator] = []
+    for index, activation in enumerate(("RELU", "NONE")):
+        weights, bias, multipliers, shifts = (
+            header.arrays[f"{name}_{part}{index + 1}"] for part in ("W", "B", "M", "SH")
+        )
+        shape = (len(bias), size)
+        scales = tuple(np.ldexp(multipliers.astype(np.float64), shifts - 31).reshape(len(bias)).tolist())
+        inputs = (
+            Tensor(index, "", (1, size), "int8", (1.0,), (zero_points[2 * index],)),
+            Tensor(10 + index, "", shape, "int8", scales, (0,) * len(bias), data=weights.reshape(shape)),
+            Tensor(20 + index, "", shape[:1], "int32", data=bias),
+        )
+        size = len(bias)
+        output = Tensor(index + 1, "", (1, size), "int8", (1.0,), (zero_points[2 * index + 1],))
+        options = {"fused_activation_function": activation}
+        operators.append(Operator(index, "FULLY_CONNECTED", inputs, (output,), options))
+    return Graph(tuple(operators), operators[0].inputs[:1], operators[1].outputs)

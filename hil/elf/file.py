@@ -38,9 +38,7 @@ class Elf:
         self.path = path
         self._file = _open(path)
         try:
-            self.segments, self._symbols, self._functions, self.ram_end = _tables(
-                self._file.stream.getvalue()
-            )
+            self.segments, self._symbols, self.functions, self.ram_end = _tables(self._file.stream.getvalue())
         except Exception as error:  # pyelftools meets damage with exceptions of every kind
             raise _damaged(path, error) from error
         if not self.segments:
@@ -58,7 +56,7 @@ class Elf:
         raise InputError(f"{self.path} has no {size} bytes of data at 0x{address:08X}.")
 
     def function_at(self, pc: int) -> str | None:
-        return next((name for name, code in self._functions if pc & ~1 in code), None)
+        return next((name for name, code in self.functions if pc & ~1 in code), None)
 
     def variable_beside(self, address: int, *, after: bool) -> str | None:
         """The variable that ends last before an address, or that starts first after it, if it is near."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import capstone
 import pytest
 
-from hil.diagnose.call_graph import reachable
+from hil.elf.call_graph import CallGraph
 from hil.elf.file import Elf
 from hil.errors import InputError, RigError
 from hil.runtime import build_runtime
@@ -64,7 +64,9 @@ def test_instructions_suit_the_core(toolchain, board, dsp, smlad):
 def test_infer119_uses_the_fpu_and_smlad_on_the_f407_alone(toolchain, board):
     options = RunSpec(toolchain=toolchain)
     image = build_runtime(builtin_suite(), find_board(board), options).image
-    called = [name for stage in ("quantize_b", "hidden_layer_b") for name in reachable(image.elf, stage)]
+    called = [
+        name for stage in ("quantize_b", "hidden_layer_b") for name in CallGraph(image.elf).reachable(stage)
+    ]
     used = set().union(*(mnemonics(image, name) for name in called))
     assert ("smlad" in used, "vdiv.f32" in used) == (board == F407,) * 2
     assert board == F407 or not any(name.startswith("v") for name in used)

@@ -1,9 +1,26 @@
-"""One module a cause. Each defines CAUSE, and is found without being listed anywhere."""
+"""One module for each cause. Each defines CAUSE, and is found without being listed anywhere."""
 
 import importlib
 import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from hil.diagnose.cause import Cause
+from hil.diagnose.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Finding:
+    what: str
+    proof: str
+    cure: str
+    layer: int | None = None  # the operator, counted from 0
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    rank: int  # the lowest that is proven wins, so the more specific a cause, the lower
+    prove: Callable[[Evidence], Finding | None]
 
 
 def all_causes() -> list[Cause]:

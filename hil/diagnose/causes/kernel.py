@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from hil.diagnose.call_graph import reachable, uses_dsp
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
+from hil.elf.call_graph import CallGraph
 from hil.errors import FirmwareError, InputError, RigError
 from hil.runtime import build_runtime
 from hil.spec import RunSpec
@@ -23,11 +23,11 @@ class _Trial:
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    if evidence.image is None or evidence.board_is_right:
+    if evidence.image is None or evidence.board_matches_reference:
         return None
-    first_mismatch = evidence.first_mismatch
-    entry = first_mismatch.layer.kernel if first_mismatch else f"classify_{evidence.model.name}"
-    called = reachable(evidence.image.elf, entry)
+    mismatch = evidence.first_mismatch
+    entry = mismatch.layer.kernel if mismatch else f"classify_{evidence.model.name}"
+    called = CallGraph(evidence.image.elf).reachable(entry)
     for trial in _trials(evidence, evidence.image, called):
         try:
             if not evidence.cured_by(trial.spec):
@@ -39,7 +39,7 @@ def prove(evidence: Evidence) -> Finding | None:
             trial.whose.format(" or ".join(names)),
             f"built again {trial.change}, the board is exact",
             trial.cure,
-            first_mismatch.op.index if first_mismatch else None,
+            mismatch.op.index if mismatch else None,
         )
     return None
 
@@ -62,7 +62,7 @@ def _trials(evidence: Evidence, image: Image, called: Sequence[str]) -> Iterator
         yield _Trial(
             replace(spec, dsp=False),
             "with --no-dsp",
-            [name for name in called if uses_dsp(image.elf, name)],
+            list(filter(CallGraph(image.elf).uses_dsp, called)),
             "The DSP path of {} is wrong.",
             "pass --no-dsp until it is mended, or try another CMSIS-NN",
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence, FirstMismatch, differing
 from hil.runtime.session import DEFAULT_FILL
 from hil.suite.suite import Int8Array
@@ -13,11 +13,11 @@ _OTHER_FILLS = (0x00, 0x7F)
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    if evidence.board_is_right:
+    if evidence.board_matches_reference:
         return None
-    if first_mismatch := evidence.first_mismatch:
+    if mismatch := evidence.first_mismatch:
         subject, where = "The layer's output", "the arena, apart from the layer's inputs,"
-        fill = _fill_that_matters(lambda fill: _alone(evidence, first_mismatch, fill))
+        fill = _fill_that_matters(lambda fill: _alone(evidence, mismatch, fill))
     else:
         subject, where = "The output", "the arena" if evidence.layers else "the output buffer"
         fill = _fill_that_matters(lambda fill: evidence.repeat(evidence.suspects, fill=fill).outputs)
@@ -28,22 +28,18 @@ def prove(evidence: Evidence) -> Finding | None:
         f"filling {where} with 0x{fill:02X} instead of 0x{DEFAULT_FILL:02X} changes it, "
         "and it repeats with either",
         "look for outputs never written, scratch not cleared, or reads past a tensor",
-        first_mismatch.op.index if first_mismatch else None,
+        mismatch.op.index if mismatch else None,
     )
 
 
-def _alone(evidence: Evidence, first_mismatch: FirstMismatch, fill: int) -> Int8Array:
+def _alone(evidence: Evidence, mismatch: FirstMismatch, fill: int) -> Int8Array:
     """Within a whole inference, the layers before it cover the fill with their own leftovers."""
-    row = differing(first_mismatch.actual, first_mismatch.expected)[0]
+    row = differing(mismatch.actual, mismatch.expected)[0]
     offsets = (
-        evidence.tensor_offsets[tensor.index].offset
-        for tensor in first_mismatch.op.inputs
-        if tensor.data is None
+        evidence.tensor_offsets[tensor.index].offset for tensor in mismatch.op.inputs if tensor.data is None
     )
-    operands = {offset: values[row] for offset, values in zip(offsets, first_mismatch.inputs, strict=True)}
-    return evidence.experiments.stepping().layer_alone(
-        evidence.model.name, first_mismatch.position, operands, fill
-    )
+    operands = {offset: values[row] for offset, values in zip(offsets, mismatch.inputs, strict=True)}
+    return evidence.experiments.stepping().layer_alone(evidence.model.name, mismatch.position, operands, fill)
 
 
 def _fill_that_matters(output: Callable[[int], Int8Array]) -> int | None:

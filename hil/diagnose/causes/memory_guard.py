@@ -1,6 +1,6 @@
 """A guard beside the arena was overwritten."""
 
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence, differing
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    if not evidence.layers or evidence.board_is_right:
+    if not evidence.layers or evidence.board_matches_reference:
         return None
-    if first_mismatch := evidence.first_mismatch:
-        row, last = differing(first_mismatch.actual, first_mismatch.expected)[0], first_mismatch.position
-        needed = [tensor for tensor in first_mismatch.op.inputs if tensor.data is None]
-        role = f"an input of layer {first_mismatch.op.index}, whose output is the first to differ"
+    if mismatch := evidence.first_mismatch:
+        row, last = differing(mismatch.actual, mismatch.expected)[0], mismatch.position
+        needed = [tensor for tensor in mismatch.op.inputs if tensor.data is None]
+        role = f"an input of layer {mismatch.op.index}, whose output is the first to differ"
     else:  # every layer's output was right when it was written
         row, last = 0, len(evidence.layers) - 1
         needed, role = list(evidence.reference.network.graph.outputs), "an output of the model"

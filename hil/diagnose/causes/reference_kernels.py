@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.suite.interpreters import Engine, run_interpreter
 
@@ -14,7 +14,7 @@ _FASTER: dict[Engine, str] = {
 
 def prove(evidence: Evidence) -> Finding | None:
     tflite = evidence.model.tflite
-    if tflite is None or not evidence.board_is_right:
+    if tflite is None or not evidence.board_matches_reference:
         return None
     for engine, words in _FASTER.items():
         if np.array_equal(run_interpreter(tflite, evidence.inputs, engine), evidence.stored):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hil.diagnose.arithmetic import REPLAYABLE, Scheme, compute, rounding_of
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import first_changed, replay_proof
 from hil.model.graph import Operator
@@ -16,7 +16,7 @@ _SCHEMES: tuple[Scheme, ...] = ("double", "single-in-dense", "single")
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    if evidence.board_is_right:
+    if evidence.board_matches_reference:
         return None
     found = _by_layer(evidence) if evidence.layers else _by_outputs(evidence)
     if found is None:
@@ -46,18 +46,16 @@ def _switch(evidence: Evidence) -> RoundingChoice | None:
 
 
 def _by_layer(evidence: Evidence) -> tuple[Operator, str] | None:
-    first_mismatch = evidence.first_mismatch
-    if first_mismatch is None:
+    mismatch = evidence.first_mismatch
+    if mismatch is None:
         return None
-    if first_mismatch.op.name in REPLAYABLE:
-        twice = rounding_of(first_mismatch.op, evidence.reference.scheme) == "double"
+    if mismatch.op.name in REPLAYABLE:
+        twice = rounding_of(mismatch.op, evidence.reference.scheme) == "double"
         for rounding in ("single", "float64") if twice else ("double",):
-            if np.array_equal(
-                compute(first_mismatch.op, first_mismatch.inputs, rounding), first_mismatch.actual
-            ):
-                return first_mismatch.op, replay_proof(first_mismatch.actual, "the board's layer")
+            if np.array_equal(compute(mismatch.op, mismatch.inputs, rounding), mismatch.actual):
+                return mismatch.op, replay_proof(mismatch.actual, "the board's layer")
     elif (switch := _switch(evidence)) and evidence.cured_by(replace(evidence.spec, rounding=switch)):
-        return first_mismatch.op, f"built again with --rounding {switch}, the board is exact"
+        return mismatch.op, f"built again with --rounding {switch}, the board is exact"
     return None
 
 

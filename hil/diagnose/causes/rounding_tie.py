@@ -3,22 +3,22 @@
 import numpy as np
 
 from hil.diagnose.arithmetic import compute
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import first_changed, replay_proof
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    if evidence.board_is_right or evidence.reference.scheme != "desktop":
+    if evidence.board_matches_reference or evidence.reference.scheme != "desktop":
         return None
     if evidence.layers:
-        first_mismatch = evidence.first_mismatch
-        if first_mismatch is None or first_mismatch.op.name != "FULLY_CONNECTED":
+        mismatch = evidence.first_mismatch
+        if mismatch is None or mismatch.op.name != "FULLY_CONNECTED":
             return None
         op, replayed, actual = (
-            first_mismatch.op,
-            compute(first_mismatch.op, first_mismatch.inputs, "single"),
-            first_mismatch.actual,
+            mismatch.op,
+            compute(mismatch.op, mismatch.inputs, "single"),
+            mismatch.actual,
         )
     else:
         changed = first_changed(evidence, "single-in-dense")

@@ -1,11 +1,11 @@
 """No interpreter gives the stored outputs, and the board agrees with the reference."""
 
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence, differing
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    if not evidence.board_is_right or evidence.stored_is_right:
+    if not evidence.board_matches_reference or evidence.stored_matches_reference:
         return None
     others = (
         "no rounding" if evidence.header else "neither the reference, the optimized nor XNNPACK's kernels"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence, differing
 
 _REPEATS = 3
@@ -39,8 +39,8 @@ def _first_layer_caught(evidence: Evidence) -> int | None:
     )
     caught: list[int] = []
     for trace in more:
-        if first_mismatch := evidence.first_mismatch_in(trace):
-            caught.append(first_mismatch.op.index)
+        if mismatch := evidence.first_mismatch_in(trace):
+            caught.append(mismatch.op.index)
         if len(caught) == _REPEATS or evidence.layers[0].operator in caught:
             break
     return min(caught) if caught else _layer_after_rewinding(evidence)
@@ -50,10 +50,10 @@ def _layer_after_rewinding(evidence: Evidence) -> int | None:
     """A fault that is rare but not random comes again at the same point after a reset."""
     first = evidence.traced[:1]
     evidence.experiments.rewind(evidence.case, int(evidence.numbers[first[0]]))
-    first_mismatch = evidence.first_mismatch_in(
+    mismatch = evidence.first_mismatch_in(
         evidence.experiments.trace(evidence.model.name, evidence.inputs[first])
     )
-    return first_mismatch.op.index if first_mismatch else None
+    return mismatch.op.index if mismatch else None
 
 
 CAUSE = Cause("unstable", 20, prove)

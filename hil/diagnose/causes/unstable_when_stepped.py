@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence, differing
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    if not evidence.layers or evidence.board_is_right or evidence.misquantized:
+    if not evidence.layers or evidence.board_matches_reference or evidence.misquantized:
         return None
     tensor_offsets = [
         evidence.tensor_offsets[tensor.index] for tensor in evidence.reference.network.graph.outputs

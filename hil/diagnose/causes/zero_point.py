@@ -2,59 +2,59 @@
 
 import numpy as np
 
-from hil.diagnose.arithmetic import REPLAYABLE, WEIGHTED, Slip
-from hil.diagnose.cause import Cause, Finding
+from hil.diagnose.arithmetic import REPLAYABLE, WEIGHTED, FaultModel
+from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
-from hil.diagnose.fault_models import Explanation, explain, is_telling
+from hil.diagnose.fault_models import Explanation, explain, is_varied
 from hil.model.graph import Operator
 
 _WAYS = {"is missing": 0, "has the wrong sign": -1, "is added twice": 2}
 
 
-def _slips(op: Operator) -> dict[str, Slip]:
-    slips = {}
+def _fault_models(op: Operator) -> dict[str, FaultModel]:
+    faults = {}
     for way, sign in _WAYS.items():
-        slips[f"The input offset {way}."] = Slip(input_signs=(sign, sign))
+        faults[f"The input offset {way}."] = FaultModel(input_signs=(sign, sign))
         if op.name not in WEIGHTED:
-            slips[f"The offset of the first input {way}."] = Slip(input_signs=(sign, 1))
-            slips[f"The offset of the second input {way}."] = Slip(input_signs=(1, sign))
+            faults[f"The offset of the first input {way}."] = FaultModel(input_signs=(sign, 1))
+            faults[f"The offset of the second input {way}."] = FaultModel(input_signs=(1, sign))
         for follows, also in ((False, ""), (True, ", in the ReLU's floor too")):
-            slips[f"The output offset {way}{also}."] = Slip(output_sign=sign, relu_follows=follows)
-            slips[f"Each of the two offsets {way}{also}."] = Slip((sign, sign), sign, follows)
+            faults[f"The output offset {way}{also}."] = FaultModel(output_sign=sign, relu_follows=follows)
+            faults[f"Each of the two offsets {way}{also}."] = FaultModel((sign, sign), sign, follows)
     if op.name in WEIGHTED:
         for sign in (1, -1):
             words = f"The input offset is taken from the output's zero point{', and reversed' * (sign < 0)}."
-            slips[words] = Slip((sign, sign), input_zero_point=op.output.zero_point)
+            faults[words] = FaultModel((sign, sign), input_zero_point=op.output.zero_point)
     if op.name in ("CONV_2D", "DEPTHWISE_CONV_2D"):
         zero_point = op.source.zero_point
-        slips["The border is padded with 0 instead of the input's zero point."] = Slip(padding=0)
-        slips["The border is padded with minus the input's zero point."] = Slip(padding=-zero_point)
+        faults["The border is padded with 0 instead of the input's zero point."] = FaultModel(padding=0)
+        faults["The border is padded with minus the input's zero point."] = FaultModel(padding=-zero_point)
         for way, sign in _WAYS.items():
-            slips[f"The input offset {way}, after padding."] = Slip((sign, sign), padding=zero_point)
-    return slips
+            faults[f"The input offset {way}, after padding."] = FaultModel((sign, sign), padding=zero_point)
+    return faults
 
 
 def _shifted_output(evidence: Evidence) -> Explanation | None:
     """For operators that are not replayed, such as softmax. A clamped value does not say what it was."""
-    first_mismatch = evidence.first_mismatch
-    if first_mismatch is None or first_mismatch.op.name in REPLAYABLE:
+    mismatch = evidence.first_mismatch
+    if mismatch is None or mismatch.op.name in REPLAYABLE:
         return None
-    free = (first_mismatch.expected > -128) & (first_mismatch.expected < 127)
-    actual = first_mismatch.actual[free]
-    if not free.any() or not is_telling(actual) or not first_mismatch.op.output.zero_point:
+    free = (mismatch.expected > -128) & (mismatch.expected < 127)
+    actual = mismatch.actual[free]
+    if not free.any() or not is_varied(actual) or not mismatch.op.output.zero_point:
         return None
     for way, sign in _WAYS.items():
-        shifted = first_mismatch.expected[free].astype(int) + (sign - 1) * first_mismatch.op.output.zero_point
+        shifted = mismatch.expected[free].astype(int) + (sign - 1) * mismatch.op.output.zero_point
         if any(np.array_equal(each, actual) for each in (shifted.clip(-128, 127), shifted.astype(np.int8))):
             proof = (
                 f"shifting the reference's output so gives all {actual.size:,} bytes that it does not clamp"
             )
-            return Explanation(f"The output offset {way}.", first_mismatch.op.index, proof)
+            return Explanation(f"The output offset {way}.", mismatch.op.index, proof)
     return None
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    found = explain(evidence, _slips) or _shifted_output(evidence)
+    found = explain(evidence, _fault_models) or _shifted_output(evidence)
     cure = (
         "the input offset is minus the input's zero point, and the output offset is the output's zero point"
     )

@@ -1,0 +1,42 @@
+"""What a function calls, from an image's machine code."""
+
+from pathlib import Path
+
+from hil.elf.file import Elf
+from hil.elf.instructions import decode, is_dsp
+
+
+class CallGraph:
+    """Follows direct calls and jumps. Functions are told apart by address, since static ones share names."""
+
+    def __init__(self, image: Path) -> None:
+        self._elf = Elf(image)
+        self._code = {code.start: code for _, code in self._elf.functions if code}
+        self._instructions: dict[int, list[tuple[str, str]]] = {}
+
+    def reachable(self, function: str) -> list[str]:
+        """The function and all that it calls, directly or not, nearest first."""
+        names = (self._elf.function_at(start) for start in self._reach(function)[1:])
+        return list(dict.fromkeys([function, *filter(None, names)]))
+
+    def code_bytes(self, function: str) -> int | None:
+        """Of the function and all that it calls. None for assembly without .type and .size."""
+        return sum(len(self._code[start]) for start in self._reach(function)) or None
+
+    def uses_dsp(self, function: str) -> bool:
+        return any(is_dsp(name) for start in self._reach(function)[:1] for name, _ in self._decode(start))
+
+    def _reach(self, function: str) -> list[int]:
+        symbol = self._elf.symbol(function)
+        reached = [symbol.address] if symbol and symbol.address in self._code else []
+        for start in reached:  # grows as it goes
+            for mnemonic, operand in self._decode(start):
+                target = int(operand[1:], 16) if mnemonic[0] == "b" and operand.startswith("#0x") else None
+                if target is not None and target in self._code and target not in reached:
+                    reached.append(target)
+        return reached
+
+    def _decode(self, start: int) -> list[tuple[str, str]]:
+        if start not in self._instructions:
+            self._instructions[start] = decode(self._elf.read(start, len(self._code[start])), start)
+        return self._instructions[start]
