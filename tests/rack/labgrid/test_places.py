@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tests.support.lab import LOOPBACK, LabgridConfig
+from tests.support.lab import LOOPBACK, Lab
 from tests.support.racks import (
     SHORT_JOB,
     in_background,
@@ -33,7 +33,7 @@ def _no_proxies():
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     with contextlib.ExitStack() as stack:
-        yield LabgridConfig(tmp_path_factory.mktemp("lab"), stack)
+        yield Lab(tmp_path_factory.mktemp("lab"), stack)
 
 
 def test_jobs_spread_over_both_hosts_and_their_cycles_are_called_modelled(lab, tmp_path):
