@@ -6,6 +6,10 @@ from typing import NamedTuple
 from hil.virtual.core.shared import (
     ACCUMULATES,
     ALIGNED,
+    ENDS_WAITING,
+    FOLDS_IT,
+    FOLLOWS_LOAD,
+    FORWARDS,
     JUMPS,
     LR,
     NO_REGISTER,
@@ -17,9 +21,6 @@ from hil.virtual.core.shared import (
     WRITES,
     Kind,
 )
-
-# Cycles to refill the pipeline: the later the target is known, the more.
-_DIRECT, _FROM_REGISTER, _FROM_MEMORY = 1, 2, 3
 
 
 class InstructionSet(NamedTuple):
@@ -37,14 +38,17 @@ CORTEX_M4 = InstructionSet(dsp=True, fpu=4)
 
 
 class Instruction(NamedTuple):
-    """As instruction_t in native/core.h. A divide or a long multiply has its operands in base and index."""
+    """As instruction_t in native/core.h.
+
+    A divide or a long multiply has its operands in base and index, and the M3's MLA its addend in base.
+    """
 
     kind: Kind = Kind.OTHER
     flags: int = 0
     cycles: int = 1
-    refill: int = _DIRECT
     results: int = 0
     stored: int = 0
+    late_results: int = 0
     base: int = NO_REGISTER
     index_register: int = NO_REGISTER
     shift: int = 0
@@ -55,9 +59,10 @@ class Instruction(NamedTuple):
 
 
 _PLAIN = Instruction()
+_SETS_FLAGS = Instruction(Kind.ALU)
 _UNDEFINED = Instruction(Kind.UNDEFINED)
-_BRANCH = Instruction(flags=JUMPS)
-_BRANCH_TO_REGISTER = Instruction(flags=JUMPS, refill=_FROM_REGISTER)
+_BRANCH = Instruction(flags=JUMPS | FORWARDS)
+_BRANCH_TO_REGISTER = Instruction(flags=JUMPS)
 
 
 def size_of(first: int) -> int:
@@ -69,14 +74,17 @@ def decode(first: int, second: int, isa: InstructionSet) -> Instruction:
     if not isa.thumb2 and not _is_in_v6m(first, second):
         return _UNDEFINED
     if size_of(first) == 2:
-        return _narrow(first)
+        narrow = _narrow(first)
+        folds = narrow.kind in (Kind.ALU, Kind.COMPARE, Kind.NOP)
+        is_multiply = first & 0xFFC0 == 0x4340
+        return narrow._replace(flags=narrow.flags | FOLDS_IT) if folds and not is_multiply else narrow
     if first & 0xEC00 == 0xEC00:
         is_fpu = isa.fpu and second & 0x0E00 == 0x0A00
         return _floating_point(first, second, isa) if is_fpu else Instruction(Kind.COPROCESSOR)
     if first & 0xFE00 == 0xE800:
         return _dual_or_exclusive(first, second, isa) if first & 0x40 else _wide_multiple(first, second)
     if first & 0xFE00 == 0xF800:
-        return _wide_single(first, second)
+        return _wide_single(first, second, isa)
     if first & 0xF800 == 0xF000 and second & 0x8000:
         return _branch_or_control(first, second)
     if _is_dsp(first, second) and not isa.dsp:
@@ -107,7 +115,7 @@ def _modified_immediate(first: int, second: int) -> int:
 
 
 def _alu(result: int) -> Instruction:
-    return Instruction(Kind.ALU, results=1 << result)
+    return Instruction(Kind.ALU, results=1 << result, late_results=1 << result)
 
 
 def _single(
@@ -115,11 +123,13 @@ def _single(
 ) -> Instruction:
     access = Instruction(base=base, index_register=index, shift=shift, offset=offset, span=span)
     if not loads:
-        cycles = 1 if index == NO_REGISTER else 2
-        return access._replace(kind=Kind.STORE, flags=WRITES, cycles=cycles, stored=1 << data)
+        store = access._replace(kind=Kind.STORE, flags=WRITES | FOLLOWS_LOAD, stored=1 << data)
+        return store if index == NO_REGISTER else store._replace(flags=store.flags | ENDS_WAITING, cycles=2)
     if data == PC:
-        return access._replace(kind=Kind.BLOCK_TRANSFER, flags=READS | JUMPS, cycles=2, refill=_FROM_MEMORY)
-    return access._replace(kind=Kind.LOAD, flags=READS, cycles=2, results=1 << data)
+        return access._replace(kind=Kind.BLOCK_TRANSFER, flags=READS | JUMPS, cycles=2)
+    return access._replace(
+        kind=Kind.LOAD, flags=READS | FOLLOWS_LOAD | ENDS_WAITING, cycles=2, results=1 << data
+    )
 
 
 def _block(loads: int, words: int, base: int, offset: int) -> Instruction:
@@ -127,14 +137,23 @@ def _block(loads: int, words: int, base: int, offset: int) -> Instruction:
     return Instruction(Kind.BLOCK_TRANSFER, flags, 1 + words, base=base, offset=offset, span=4 * words)
 
 
-def _multiple(loads: int, registers: int, base: int, descends: bool = False) -> Instruction:
+def _with_registers(block: Instruction, registers: int, last: int, writes_back: bool) -> Instruction:
+    """Adds the registers that a block transfer moves. Writing the base back delays the last one loaded."""
+    if block.flags & WRITES:
+        return block._replace(stored=registers & ~(1 << PC), results=writes_back << block.base)
+    return block._replace(results=registers | writes_back << block.base, late_results=writes_back << last)
+
+
+def _multiple(
+    loads: int, registers: int, base: int, writes_back: bool, descends: bool = False
+) -> Instruction:
     words = registers.bit_count()
+    if words == 0:
+        return _UNDEFINED
     block = _block(loads, words, base, -4 * words if descends else 0)
-    if not loads:
-        return block._replace(stored=registers & ~(1 << PC))
-    if registers >> PC:
-        return block._replace(flags=block.flags | JUMPS, refill=_FROM_REGISTER)
-    return block
+    if loads and registers >> PC:
+        return block._replace(flags=block.flags | JUMPS)
+    return _with_registers(block, registers, registers.bit_length() - 1, writes_back)
 
 
 def _narrow(half: int) -> Instruction:
@@ -144,11 +163,15 @@ def _narrow(half: int) -> Instruction:
     if half < 0x4000:
         return Instruction(Kind.COMPARE, offset=half & 0xFF) if half >> 11 == 0b00101 else _alu(high)
     if half < 0x4400:
-        return _PLAIN if half >> 6 & 15 in (8, 10, 11) else _alu(low)  # TST, CMP, CMN
+        return _SETS_FLAGS if half >> 6 & 15 in (8, 10, 11) else _alu(low)  # TST, CMP, CMN
     if half < 0x4800:
         result = low | half >> 4 & 8
         if high & 3 == 1:  # CMP
-            return _PLAIN
+            return _SETS_FLAGS
+        if half in (0x4770, 0x47F0, 0x46F7):  # BX LR, BLX LR, MOV PC, LR
+            return _BRANCH._replace(base=LR)
+        if high & 3 == 0 and result == PC:  # ADD
+            return _BRANCH_TO_REGISTER._replace(cycles=2)
         return _BRANCH_TO_REGISTER if high & 3 == 3 or result == PC else _alu(result)
     if half < 0xA000:
         return _narrow_single(half)
@@ -157,10 +180,22 @@ def _narrow(half: int) -> Instruction:
     if half < 0xC000:
         return _narrow_miscellaneous(half)
     if half < 0xD000:
-        return _multiple(half & 0x800, half & 0xFF, high)
+        return _multiple(half & 0x800, half & 0xFF, high, True)
     if half < 0xE000:
-        return _UNDEFINED if half >> 8 == 0xDE else _PLAIN  # a conditional branch shows by where it leads
-    return _BRANCH
+        if half >= 0xDE00:
+            return _UNDEFINED if half >> 8 == 0xDE else _PLAIN  # SVC
+        return _conditional_branch(_signed(half << 1, 9))
+    return _BRANCH._replace(offset=_signed(half << 1, 12))
+
+
+def _signed(value: int, bits: int) -> int:
+    """The low bits of the value, as a two's complement number."""
+    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+def _conditional_branch(offset: int) -> Instruction:
+    """Whether it is taken shows by where it leads."""
+    return Instruction(flags=FORWARDS, offset=offset)
 
 
 def _narrow_single(half: int) -> Instruction:
@@ -181,9 +216,9 @@ def _narrow_miscellaneous(half: int) -> Instruction:
         case 0xB2 | 0xBA:
             return _alu(half & 7)
         case 0xB4 | 0xB5:
-            return _multiple(False, half & 0xFF | (half >> 8 & 1) << LR, SP, descends=True)
+            return _multiple(False, half & 0xFF | (half >> 8 & 1) << LR, SP, True, descends=True)
         case 0xBC | 0xBD:
-            return _multiple(True, half & 0xFF | (half >> 8 & 1) << PC, SP)
+            return _multiple(True, half & 0xFF | (half >> 8 & 1) << PC, SP, True)
         case 0xB6:
             return Instruction(Kind.SET_MASK)
         case 0xBF if half & 15:
@@ -195,19 +230,20 @@ def _narrow_miscellaneous(half: int) -> Instruction:
 
 def _hint(number: int) -> Instruction:
     """YIELD, WFE and WFI end Unicorn's run; `offset` says which it was."""
-    return Instruction(Kind.HINT, offset=number) if 1 <= number <= 3 else _PLAIN
+    return Instruction(Kind.HINT, offset=number) if 1 <= number <= 3 else Instruction(Kind.NOP)
 
 
 def _wide_multiple(first: int, second: int) -> Instruction:
-    return _multiple(first & 0x10, second, first & 15, descends=bool(first & 0x100))
+    return _multiple(first & 0x10, second, first & 15, bool(first & 0x20), descends=bool(first & 0x100))
 
 
 def _dual_or_exclusive(first: int, second: int, isa: InstructionSet) -> Instruction:
     loads, base, data, offset = first & 0x10, first & 15, second >> 12, 4 * (second & 0xFF)
     if first & 0x120:  # LDRD, STRD
         offset = 0 if not first & 0x100 else offset if first & 0x80 else -offset
-        stored = 0 if loads else (1 << data | 1 << (second >> 8 & 15)) & ~(1 << PC)
-        return _block(loads, 2, base, offset)._replace(stored=stored)
+        last, writes_back = second >> 8 & 15, bool(first & 0x20)
+        block = _block(loads, 2, base, offset)
+        return _with_registers(block, 1 << data | 1 << last, last, writes_back)
     if first & 0x80 and second & 0x80 and not isa.v8:  # LDA, STL and their exclusive forms
         return _UNDEFINED
     if not first & 0x80 and not loads and data == PC:  # TT
@@ -216,10 +252,10 @@ def _dual_or_exclusive(first: int, second: int, isa: InstructionSet) -> Instruct
     if first & 0x80 and second & 0xE0 == 0:  # TBB, TBH
         return _single(True, span, PC, base, index=second & 15, shift=span - 1)._replace(cycles=3)
     exclusive = _single(loads, span, data, base, 0 if first & 0x80 else offset)
-    return exclusive._replace(flags=exclusive.flags | ALIGNED, cycles=2)
+    return exclusive._replace(flags=exclusive.flags | ALIGNED | ENDS_WAITING, cycles=2)
 
 
-def _wide_single(first: int, second: int) -> Instruction:
+def _wide_single(first: int, second: int, isa: InstructionSet) -> Instruction:
     loads, span, base, data = first & 0x10, 1 << (first >> 5 & 3), first & 15, second >> 12
     if span == 8 or (not loads and PC in (base, data)):
         return _UNDEFINED
@@ -231,12 +267,25 @@ def _wide_single(first: int, second: int) -> Instruction:
         return _single(loads, span, data, base, index=second & 15, shift=second >> 4 & 3)
     offset = second & 0xFF if second & 0x200 else -(second & 0xFF)
     access = _single(loads, span, data, base, offset if second & 0x400 else 0)
-    return access._replace(results=access.results | (second >> 8 & 1) << base)
+    if not second & 0x100:
+        return access
+    # It writes the base back. Only the M4 can overlap that with a load.
+    return access._replace(
+        flags=access.flags if isa.dsp else access.flags & ~FOLLOWS_LOAD,
+        results=access.results | 1 << base,
+        late_results=access.results if loads else 1 << base,
+    )
 
 
 def _branch_or_control(first: int, second: int) -> Instruction:
-    if second & 0x5000:
-        return _BRANCH if second & 0x1000 else _UNDEFINED  # BLX to Arm state does not exist here
+    sign, j1, j2, low = first >> 10 & 1, second >> 13 & 1, second >> 11 & 1, (second & 0x7FF) << 1
+    if second & 0x1000:  # B, BL
+        high = sign << 2 | (1 ^ sign ^ j1) << 1 | 1 ^ sign ^ j2
+        return _BRANCH._replace(offset=_signed(high << 22 | (first & 0x3FF) << 12 | low, 25))
+    if second & 0x4000:  # BLX to Arm state does not exist here
+        return _UNDEFINED
+    if first & 0x380 != 0x380:
+        return _conditional_branch(_signed(sign << 20 | j2 << 19 | j1 << 18 | (first & 0x3F) << 12 | low, 21))
     if first & 0xFFE0 == 0xF380:
         return Instruction(Kind.SET_MASK, cycles=2)
     if first & 0xFFE0 == 0xF3E0:  # MRS
@@ -263,15 +312,32 @@ def _is_dsp(first: int, second: int) -> bool:
 def _multiply_or_divide(first: int, second: int, one_cycle: bool) -> Instruction:
     operation, high, low = first >> 4 & 15, second >> 8 & 15, second >> 12
     if operation < 8:
-        return _alu(high)._replace(cycles=1 if one_cycle or low == PC else 2)
+        if one_cycle or low == PC:
+            return _alu(high)
+        adds_late = not second & 0x10 and low not in (first & 15, second & 15)
+        return _alu(high)._replace(cycles=2, base=low if adds_late else NO_REGISTER)
     if PC in (first & 15, second & 15):
         return _UNDEFINED
     flags = (0 if operation & 2 else SIGNED) | (ACCUMULATES if operation & 4 else 0)
     if operation in (9, 11):
-        return Instruction(Kind.DIVIDE, flags, base=first & 15, index_register=second & 15)
+        return Instruction(
+            Kind.DIVIDE,
+            flags,
+            results=1 << high,
+            late_results=1 << high,
+            base=first & 15,
+            index_register=second & 15,
+        )
     if one_cycle:
-        return Instruction(Kind.ALU, results=1 << high | 1 << low)
-    return Instruction(Kind.LONG_MULTIPLY, flags, base=first & 15, index_register=second & 15)
+        return Instruction(Kind.ALU, results=1 << high | 1 << low, late_results=1 << high | 1 << low)
+    return Instruction(
+        Kind.LONG_MULTIPLY,
+        flags,
+        results=1 << high | 1 << low,
+        late_results=1 << high,
+        base=first & 15,
+        index_register=second & 15,
+    )
 
 
 def _floating_point(first: int, second: int, isa: InstructionSet) -> Instruction:

@@ -19,6 +19,7 @@ NEVER = 2**64 - 1
 BREAKPOINTS = 6
 SP, LR, PC, NO_REGISTER = 13, 14, 15, 16
 JUMPS, READS, WRITES, ALIGNED, SIGNED, ACCUMULATES, USES_FPU = (1 << bit for bit in range(7))
+FORWARDS, FOLDS_IT, FOLLOWS_LOAD, ENDS_WAITING = (1 << bit for bit in range(7, 11))
 
 _SOURCES = Path(__file__).with_name("native")
 
@@ -39,6 +40,7 @@ class Kind(IntEnum):
     HINT = 12
     UNDEFINED = 13
     COPROCESSOR = 14
+    NOP = 15
 
 
 class Trap(IntEnum):
@@ -56,7 +58,7 @@ def _fields(kind: type, names: str) -> list[tuple[str, type]]:
 class DecodedSlot(Structure):
     _fields_ = (
         ("code", c_void_p),
-        *_fields(c_uint32, "address first second size kind flags cycles refill results stored"),
+        *_fields(c_uint32, "address first second size kind flags cycles results stored late_results"),
         *_fields(c_uint32, "base index shift offset span fp_operands fp_results"),
     )
 
@@ -71,6 +73,7 @@ class Shared(Structure):
     _fields_ = (
         *_fields(c_uint64, "cycles instructions memory_cycles folded stop_at instruction_limit yield_at pc"),
         *_fields(c_uint64, "at_breakpoint idle_period steady_address steady_value steady_until"),
+        ("repeatable_write", c_uint64),
         ("breakpoint_count", c_uint64),
         ("breakpoints", c_uint64 * (2 * BREAKPOINTS)),
         *_fields(c_uint64, "fpu_enabled fpu_used trap_unaligned trap_divide interrupt_waiting"),

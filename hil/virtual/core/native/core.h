@@ -12,11 +12,13 @@
 #define EXPORT __attribute__((visibility("default")))
 #endif
 
-#define NEVER      UINT64_MAX
-#define NOWHERE    1u /* no instruction has an odd address */
-#define SYSTEM_BUS 0x20000000u
+#define NEVER       UINT64_MAX
+#define NOWHERE     1u /* no instruction has an odd address */
+#define SYSTEM_BUS  0x20000000u
+#define PRIVATE_BUS 0xE0000000u
 
-enum { PC = 15, NO_REGISTER = 16, BREAKPOINTS = 6, QUEUE_WORDS = 3, DECODED_SLOTS = 1 << 15 };
+enum { LR = 14, PC = 15, NO_REGISTER = 16, BREAKPOINTS = 6, DECODED_SLOTS = 1 << 15 };
+enum { QUEUE_WORDS = 3, QUEUE_SLOTS = 4 };
 enum { MOST_CACHE_LINES = 128, FLASH_LINES = 1 << 18 };
 
 typedef enum {
@@ -35,9 +37,22 @@ typedef enum {
     HINT,
     UNDEFINED,
     COPROCESSOR,
+    NOP,
 } kind_t;
 
-enum { JUMPS = 1, READS = 2, WRITES = 4, ALIGNED = 8, SIGNED = 16, ACCUMULATES = 32, USES_FPU = 64 };
+enum {
+    JUMPS = 1 << 0,
+    READS = 1 << 1,
+    WRITES = 1 << 2,
+    ALIGNED = 1 << 3,
+    SIGNED = 1 << 4,
+    ACCUMULATES = 1 << 5,
+    USES_FPU = 1 << 6,
+    FORWARDS = 1 << 7,      /* the decoder knows the target: `offset` from PC, or LR if that is `base` */
+    FOLDS_IT = 1 << 8,      /* an IT after it can be decoded in the same cycle */
+    FOLLOWS_LOAD = 1 << 9,  /* it can start while a load before it waits for its data */
+    ENDS_WAITING = 1 << 10, /* its last cycle only waits for the bus */
+};
 
 typedef enum {
     TRAP_UNDEFINED,
@@ -51,8 +66,8 @@ typedef struct {
     const uint16_t *code; /* in host memory, to notice when the instruction is overwritten */
     uint32_t address, first, second;
     uint32_t size, kind, flags, cycles;
-    uint32_t refill;                           /* cycles to refill the pipeline if it jumps */
-    uint32_t results, stored;                  /* masks of core registers */
+    uint32_t results, stored; /* masks of core registers */
+    uint32_t late_results;    /* those that come too late for the address of the next instruction */
     uint32_t base, index, shift, offset, span; /* address = base + (index << shift) + offset */
     uint32_t fp_operands, fp_results;          /* masks of single-precision registers */
 } instruction_t;
@@ -65,6 +80,7 @@ typedef struct {
     uint64_t pc;                /* of the instruction under way */
     uint64_t at_breakpoint, idle_period;
     uint64_t steady_address, steady_value, steady_until;
+    uint64_t repeatable_write; /* an address where the same store again changes nothing that a wait sees */
     uint64_t breakpoint_count, breakpoints[2 * BREAKPOINTS]; /* each can match both halves of a word */
     uint64_t fpu_enabled, fpu_used, trap_unaligned, trap_divide, interrupt_waiting;
     uint64_t flash_unreadable, wait_states, line_shift, prefetch;
@@ -88,19 +104,33 @@ typedef struct {
 } cache_t;
 
 typedef struct {
-    uint32_t word, slot;
-    uint64_t arrived, taken[QUEUE_WORDS];
-    bool starved; /* the last word was used as soon as it came */
     uint32_t line, prefetched_line;
     uint64_t prefetched_at;
+    uint64_t free_at; /* the end of the latest data read from the array */
     cache_t code, data;
+} flash_t;
+
+/* Followed only while code runs from it: otherwise nothing competes with data. */
+typedef struct {
+    uint64_t free_at;
+    bool wrote;
+} system_bus_t;
+
+typedef struct {
+    uint32_t next_word, end_word; /* the addresses that the queue has room for and has not asked for */
+    uint64_t free_at;             /* when the bus takes the next request */
+    uint64_t room_at[QUEUE_SLOTS], ready_at[QUEUE_SLOTS], target_ready_at;
 } fetch_t;
 
 typedef struct {
-    uint32_t next_pc, conditional_left, misaligned_run;
-    struct {
-        uint32_t kind, size, flags, refill, results, fp_results;
-    } previous;
+    uint32_t kind, flags, results, late_results, fp_results, data_address;
+} previous_t;
+
+typedef struct {
+    uint32_t next_pc, conditional_left;
+    previous_t previous;
+    uint64_t decoded_at, started_at; /* of the previous instruction */
+    bool forwarded;                  /* its target has been asked for */
     uint64_t fpu_free_at;
 } pipeline_t;
 
@@ -116,7 +146,9 @@ typedef struct {
     shared_t shared;
     fetch_t fetch;
     pipeline_t pipeline;
+    system_bus_t system_bus;
     loop_t loop;
+    flash_t flash;
     instruction_t decoded[DECODED_SLOTS];
 } core_t;
 
@@ -142,11 +174,25 @@ static inline uint32_t read_register(const core_t *core, uint32_t number)
     return value;
 }
 
+/* arithmetic.c */
+uint32_t divide_cycles(uint32_t dividend, uint32_t divisor, bool is_signed);
+uint32_t long_multiply_cycles(uint32_t a, uint32_t b, uint32_t flags);
+
+/* flash.c */
+uint64_t flash_fetch(core_t *core, uint32_t address, uint64_t asked);
+uint64_t flash_read(core_t *core, uint32_t address, uint64_t asked);
+
 /* fetch.c */
-void fetch_instruction(core_t *core, const instruction_t *instruction);
-void fetch_from_target(core_t *core, uint32_t target, uint32_t refill);
-void fetch_catch_up(core_t *core);
-uint32_t flash_data_wait(core_t *core, uint32_t address, uint32_t span);
+void fetch_until(core_t *core, uint64_t cycle);
+uint64_t fetch_instruction(core_t *core, const instruction_t *instruction);
+void fetch_make_room(core_t *core, const instruction_t *instruction, uint64_t cycle);
+void fetch_target(core_t *core, uint32_t target, uint64_t cycle);
+void fetch_follow_target(core_t *core, uint32_t target);
+
+/* transfer.c */
+uint64_t system_bus_transfer(core_t *core, uint64_t asked, bool writes);
+uint64_t transfer_start(const core_t *core, const instruction_t *instruction, uint32_t address);
+uint64_t transfer_end(core_t *core, const instruction_t *instruction, uint32_t address, uint64_t start);
 
 /* pipeline.c */
 void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t data_address);

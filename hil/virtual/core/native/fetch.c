@@ -1,133 +1,83 @@
-/* When instruction words and flash data arrive: the core's fetch queue, then ST's flash interface. */
+/* The prefetch unit: it keeps up to three words of code ahead of the decoder.
+ *
+ * A word whose address is on the bus in cycle t can be decoded in cycle t + 2. Words are worked out only
+ * when something depends on them: when the decoder needs one, or when a data transfer or a branch competes
+ * for the bus. */
 #include "core.h"
 
-enum { NO_LINE = 0, FETCH_TO_EXECUTE = 2 };
-
-/* Flash and its alias at address 0 give the same line. */
-static uint32_t line_of(const core_t *core, uint32_t address)
+static uint32_t slot_of(uint32_t word)
 {
-    return (address | 0x08000000u) >> core->shared.line_shift;
+    return word / 4 % QUEUE_SLOTS;
 }
 
-static bool holds(const cache_t *cache, uint32_t line)
-{
-    return cache->lines[cache->last_place[line % FLASH_LINES]] == line;
-}
-
-/* True on a hit. A miss replaces the line that was used longest ago. */
-static bool use_line(cache_t *cache, uint64_t size, uint32_t line)
-{
-    bool hit = holds(cache, line);
-    if (!hit) {
-        uint8_t oldest = 0;
-        for (uint8_t place = 1; place < size; place++) {
-            oldest = cache->used_at[place] < cache->used_at[oldest] ? place : oldest;
-        }
-        cache->lines[oldest] = line;
-        cache->last_place[line % FLASH_LINES] = oldest;
-    }
-    cache->used_at[cache->last_place[line % FLASH_LINES]] = ++cache->uses;
-    return hit;
-}
-
-static void prefetch_line(core_t *core, uint32_t line, uint64_t now)
+/* Returns the cycle in which the word can be decoded. */
+static inline uint64_t fetch_word(core_t *core, uint32_t word, uint64_t asked)
 {
     fetch_t *fetch = &core->fetch;
-    bool cached = core->shared.code_cache && holds(&fetch->code, line);
-    if (!cached && line != fetch->prefetched_line) {
-        fetch->prefetched_line = line;
-        fetch->prefetched_at = now + 1 + core->shared.wait_states;
+    if (in_flash(word)) {
+        fetch->free_at = flash_fetch(core, word, asked);
+    } else if (word < SYSTEM_BUS) {
+        fetch->free_at = asked + 1;
+    } else { /* a fetch passes through a register on its way to the system bus */
+        fetch->free_at = system_bus_transfer(core, asked + 1, false);
     }
+    return fetch->free_at + 1;
 }
 
-static uint64_t flash_word_arrives(core_t *core, uint32_t address, uint64_t asked)
+static uint64_t next_request_at(const fetch_t *fetch)
+{
+    return later(fetch->free_at, fetch->room_at[slot_of(fetch->next_word)]);
+}
+
+static inline void fetch_next(core_t *core)
 {
     fetch_t *fetch = &core->fetch;
-    uint64_t arrives = asked + 1;
-    uint32_t line = line_of(core, address);
-    if (core->shared.wait_states == 0 || line == fetch->line) {
-        return arrives;
-    }
-    fetch->line = line;
-    if (!(core->shared.code_cache && use_line(&fetch->code, core->shared.code_cache, line))) {
-        bool prefetched = line == fetch->prefetched_line;
-        arrives = prefetched ? later(arrives, fetch->prefetched_at) : arrives + core->shared.wait_states;
-        fetch->prefetched_line = NO_LINE;
-    }
-    if (core->shared.prefetch) {
-        prefetch_line(core, line + 1, arrives);
-    }
-    return arrives;
+    fetch->ready_at[slot_of(fetch->next_word)] = fetch_word(core, fetch->next_word, next_request_at(fetch));
+    fetch->next_word += 4;
 }
 
-/* A word is asked for once the one before has come and the queue has room for it. */
-static void take_word(core_t *core, uint32_t word)
+/* Makes the requests that come before the given cycle. */
+void fetch_until(core_t *core, uint64_t cycle)
 {
-    fetch_t *fetch = &core->fetch;
-    uint64_t asked = later(fetch->arrived, fetch->taken[fetch->slot] + FETCH_TO_EXECUTE);
-    fetch->arrived = word >= SYSTEM_BUS ? asked + 2 : flash_word_arrives(core, word, asked);
-    fetch->starved = fetch->arrived >= core->shared.cycles;
-    core->shared.cycles = later(core->shared.cycles, fetch->arrived);
-    fetch->taken[fetch->slot] = core->shared.cycles;
-    fetch->slot = fetch->slot + 1 < QUEUE_WORDS ? fetch->slot + 1 : 0;
-    fetch->word = word;
+    while (core->fetch.next_word != core->fetch.end_word && next_request_at(&core->fetch) < cycle) {
+        fetch_next(core);
+    }
 }
 
-void fetch_instruction(core_t *core, const instruction_t *instruction)
+/* Returns the cycle in which all of the instruction is in the queue. */
+uint64_t fetch_instruction(core_t *core, const instruction_t *instruction)
 {
-    uint32_t first = instruction->address & ~3u;
     uint32_t last = (instruction->address + instruction->size - 1) & ~3u;
-    if (first != core->fetch.word) {
-        take_word(core, first);
+    while ((int32_t)(last - core->fetch.next_word) >= 0) {
+        fetch_next(core);
     }
-    if (last != first) {
-        take_word(core, last);
-    }
+    return core->fetch.ready_at[slot_of(last)];
 }
 
-/* The last cycle of a refill is the fetch of the target's first word, which take_word() charges. */
-void fetch_from_target(core_t *core, uint32_t target, uint32_t refill)
+/* If the instruction uses up a word, another may be asked for from the given cycle on. */
+void fetch_make_room(core_t *core, const instruction_t *instruction, uint64_t cycle)
 {
     fetch_t *fetch = &core->fetch;
-    bool bus_busy = target >= SYSTEM_BUS; /* the fetch under way there takes a second cycle */
-    fetch->arrived = core->shared.cycles + refill - 1 + bus_busy;
-    fetch->word = NOWHERE;
-    for (uint32_t slot = 0; slot < QUEUE_WORDS; slot++) {
-        fetch->taken[slot] = 0;
+    if ((instruction->address & 2) + instruction->size >= 4) {
+        fetch->room_at[slot_of(fetch->end_word)] = cycle;
+        fetch->end_word += 4;
     }
 }
 
-/* A store that costs nothing takes back the extra cycle of an earlier load, so the queue never waited it. */
-void fetch_catch_up(core_t *core)
+/* Asks for the first word at a branch's target. That takes the bus even if the branch is then not taken. */
+void fetch_target(core_t *core, uint32_t target, uint64_t cycle)
 {
-    core->fetch.arrived--;
-    for (uint32_t slot = 0; slot < QUEUE_WORDS; slot++) {
-        core->fetch.taken[slot] -= core->fetch.taken[slot] > 0;
-    }
+    core->fetch.target_ready_at = fetch_word(core, target & ~3u, later(cycle, core->fetch.free_at));
 }
 
-/* Data goes before instructions, so a read also holds up a prefetch that is under way. */
-uint32_t flash_data_wait(core_t *core, uint32_t address, uint32_t span)
+/* Drops the queue and goes on from the target. Two words can be fetched before the branch has ended. */
+void fetch_follow_target(core_t *core, uint32_t target)
 {
     fetch_t *fetch = &core->fetch;
-    uint32_t reads = 0;
-    for (uint32_t word = address & ~3u; word < address + span; word += 4) {
-        reads += !(core->shared.data_cache &&
-                   use_line(&fetch->data, core->shared.data_cache, line_of(core, word)));
-    }
-    if (fetch->prefetched_at > core->shared.cycles) {
-        fetch->prefetched_at += reads * (1 + core->shared.wait_states);
-    }
-    return reads * (uint32_t)core->shared.wait_states;
-}
-
-EXPORT void empty_caches(core_t *core, bool code, bool data)
-{
-    for (uint32_t place = 0; code && place < MOST_CACHE_LINES; place++) {
-        core->fetch.code.lines[place] = NO_LINE;
-    }
-    for (uint32_t place = 0; data && place < MOST_CACHE_LINES; place++) {
-        core->fetch.data.lines[place] = NO_LINE;
-    }
-    core->fetch.line = core->fetch.prefetched_line = NO_LINE;
+    uint32_t word = target & ~3u;
+    fetch->ready_at[slot_of(word)] = fetch->target_ready_at;
+    fetch->room_at[slot_of(word + 4)] = later(core->shared.cycles, 2) - 2;
+    fetch->room_at[slot_of(word + 8)] = core->shared.cycles;
+    fetch->next_word = word + 4;
+    fetch->end_word = word + 4 * QUEUE_WORDS;
 }

@@ -155,8 +155,12 @@ EXPORT uint64_t on_read(void *unicorn, uint64_t offset, unsigned size, const win
 EXPORT void on_write(void *unicorn, uint64_t offset, unsigned size, uint64_t value, const window_t *window)
 {
     (void)unicorn;
-    forget_loop(window->core);
-    window->core->shared.write_bus((uint32_t)(window->base + offset), size, (uint32_t)value);
+    core_t *core = window->core;
+    uint64_t address = window->base + offset;
+    if (address == 0 || address != core->shared.repeatable_write) {
+        forget_loop(core);
+    }
+    core->shared.write_bus((uint32_t)address, size, (uint32_t)value);
 }
 
 /* Flash is mapped read-only: Unicorn drops the store, and the flash controller decides what it does. */

@@ -1,139 +1,110 @@
-/* What an instruction costs, given its operands and the one before it. See docs/cycle-model.md. */
+/* When each instruction is decoded, starts to execute and ends. See docs/cycle-model.md.
+ *
+ * An instruction enters the decoder once it has been fetched and the one before it has started. It starts a
+ * cycle later, or when the one before it has ended. `shared.cycles` is the end of the latest instruction. */
 #include "core.h"
 
 enum { FP_DIVIDE_CYCLES = 14 };
 
-static int top_bit(uint32_t value)
-{
-    return 31 - __builtin_clz(value);
-}
-
-static uint32_t magnitude(uint32_t value)
-{
-    return (int32_t)value < 0 ? -value : value;
-}
-
-/* Four bits of the quotient a cycle. */
-static uint32_t divide_cycles(uint32_t dividend, uint32_t divisor, bool is_signed)
-{
-    if (dividend == 0 || divisor == 0) {
-        return 2;
-    }
-    int distance = 0;
-    if (is_signed) {
-        bool negative_divisor = (int32_t)divisor < 0;
-        dividend = magnitude(dividend);
-        divisor = magnitude(divisor);
-        /* The ones' complement of a negative power of two is a bit shorter than its magnitude. */
-        distance = negative_divisor ? ((divisor & (divisor - 1)) == 0) - (dividend == 0x80000000u) : 0;
-    }
-    distance += top_bit(dividend) - top_bit(divisor);
-    return distance < 0 ? 3 : 5 + (uint32_t)distance / 4;
-}
-
-enum halves { ZERO, LOW, HIGH, FULL };
-
-static enum halves halves_of(uint32_t value)
-{
-    return (value & 0xFFFF ? LOW : ZERO) | (value >> 16 ? HIGH : ZERO);
-}
-
-/* The Cortex-M3 multiplies 16-bit halves and leaves out those that are zero. */
-static uint32_t long_multiply_cycles(uint32_t a, uint32_t b, uint32_t flags)
-{
-    static const uint8_t multiply[4][4] = {{3, 3, 3, 3}, {3, 3, 4, 4}, {3, 4, 3, 4}, {3, 4, 4, 5}};
-    static const uint8_t accumulate[4][4] = {{3, 3, 3, 3}, {3, 3, 5, 5}, {3, 5, 5, 6}, {3, 5, 6, 7}};
-    enum halves of_a = halves_of(a), of_b = halves_of(b);
-    bool corrects_sign = of_a == LOW ? (int32_t)b < 0 : of_a != ZERO && of_b == HIGH && (int32_t)(a | b) < 0;
-    return (flags & ACCUMULATES ? accumulate : multiply)[of_a][of_b] + ((flags & SIGNED) && corrects_sign);
-}
-
-static uint32_t unaligned_cycles(uint32_t address, uint32_t span)
-{
-    uint32_t past = address & (span - 1);
-    return past == 0 ? 0 : span == 4 && (past & 1) ? 2 : 1;
-}
-
-static uint32_t transfer_cycles(core_t *core, const instruction_t *instruction, uint32_t address)
+/* An IT that is in the queue when a simple 16-bit instruction is decoded goes through with it. */
+static bool fold(core_t *core, const instruction_t *instruction, uint64_t fetched_at)
 {
     const pipeline_t *pipeline = &core->pipeline;
-    uint32_t cycles = instruction->cycles;
-    bool waits_for_address =
-        pipeline->previous.results & (1u << instruction->base | 1u << instruction->index);
-    if (waits_for_address && pipeline->previous.kind == ALU) {
-        cycles++;
+    if (!(pipeline->previous.flags & FOLDS_IT) || fetched_at >= pipeline->started_at) {
+        return false;
     }
-    if (instruction->kind != BLOCK_TRANSFER) {
-        /* Code on the system bus is fetched between the two transfers. */
-        bool overlaps = pipeline->previous.kind == LOAD && instruction->address < SYSTEM_BUS;
-        cycles -= overlaps && !waits_for_address;
-        cycles += unaligned_cycles(address, instruction->span);
-        cycles += instruction->base == PC && core->fetch.starved;
-    }
-    if (core->shared.wait_states && (instruction->flags & READS) && in_flash(address)) {
-        cycles += flash_data_wait(core, address, instruction->span);
-    }
-    if (cycles == 0) {
-        fetch_catch_up(core);
-    }
-    core->shared.memory_cycles += (uint64_t)cycles - 1;
-    return cycles;
+    core->shared.folded++;
+    fetch_make_room(core, instruction, later(fetched_at, pipeline->decoded_at) + 1);
+    return true;
 }
 
-static void wait_for_fpu(core_t *core, const instruction_t *instruction)
+static uint64_t wait_for_fpu(core_t *core, const instruction_t *instruction, uint64_t start)
 {
     pipeline_t *pipeline = &core->pipeline;
-    core->shared.cycles += pipeline->previous.kind == FP_ARITHMETIC &&
-                           (pipeline->previous.fp_results & instruction->fp_operands);
-    core->shared.cycles = later(core->shared.cycles, pipeline->fpu_free_at);
+    const previous_t *previous = &pipeline->previous;
+    bool needs_result = previous->kind == FP_ARITHMETIC && (previous->fp_results & instruction->fp_operands);
+    start = later(later(start, core->shared.cycles + needs_result), pipeline->fpu_free_at);
     if (instruction->kind == FP_DIVIDE) {
-        pipeline->fpu_free_at = core->shared.cycles + FP_DIVIDE_CYCLES;
+        pipeline->fpu_free_at = start + FP_DIVIDE_CYCLES;
     }
+    return start;
 }
 
-/* 32-bit instructions that each straddle two words drain the fetch queue by the third. */
-static uint32_t misalignment_cycles(pipeline_t *pipeline, const instruction_t *instruction)
+/* True if the decoder asked for the branch's target. It does so before the condition is known. */
+static bool forward_branch(core_t *core, const instruction_t *branch, uint64_t decoded_at, uint64_t start)
 {
-    enum { WEIGHT = 4, STORE_WEIGHT = 3, STALL_AT = 3 * WEIGHT };
-    if (instruction->size == 2 || (instruction->address & 2) == 0) {
-        pipeline->misaligned_run = 0;
-    } else if (pipeline->misaligned_run < STALL_AT) {
-        pipeline->misaligned_run += instruction->kind == STORE ? STORE_WEIGHT : WEIGHT;
-        return pipeline->misaligned_run >= STALL_AT;
+    bool returns = branch->base == LR;
+    if (returns && (core->pipeline.previous.results >> LR & 1)) {
+        return false;
     }
-    return 0;
+    fetch_until(core, decoded_at);
+    if (core->fetch.free_at >= start) {
+        return false;
+    }
+    fetch_target(core, returns ? read_register(core, LR) : branch->address + 4 + branch->offset, decoded_at);
+    return true;
 }
 
-static uint32_t own_cycles(core_t *core, const instruction_t *instruction, uint32_t data_address)
+/* True if an instruction that moves no data can start in the last cycle of the one before it. */
+static bool overlaps(const previous_t *previous, const instruction_t *instruction)
 {
-    switch (instruction->kind) {
-    case LOAD:
-    case STORE:
-    case BLOCK_TRANSFER:
-        return transfer_cycles(core, instruction, data_address);
-    case DIVIDE:
-        return divide_cycles(read_register(core, instruction->base), read_register(core, instruction->index),
-                             instruction->flags & SIGNED);
-    case LONG_MULTIPLY:
-        return long_multiply_cycles(read_register(core, instruction->base),
-                                    read_register(core, instruction->index), instruction->flags);
-    case IF_THEN: {
-        bool folds = core->pipeline.previous.size == 2;
-        core->shared.folded += folds;
-        return !folds;
+    if (instruction->kind == NOP) {
+        return previous->flags & ENDS_WAITING;
     }
-    default:
+    /* MLA multiplies before it needs its addend, the high word of a long product. */
+    return previous->kind == LONG_MULTIPLY && instruction->kind == ALU &&
+           (previous->late_results >> instruction->base & 1);
+}
+
+static uint32_t own_cycles(const core_t *core, const instruction_t *instruction)
+{
+    if (instruction->kind != DIVIDE && instruction->kind != LONG_MULTIPLY) {
         return instruction->cycles;
     }
+    uint32_t a = read_register(core, instruction->base), b = read_register(core, instruction->index);
+    return instruction->kind == DIVIDE ? divide_cycles(a, b, instruction->flags & SIGNED)
+                                       : long_multiply_cycles(a, b, instruction->flags);
 }
 
-static void retire(core_t *core, const instruction_t *instruction)
+/* When the queue has room for another word. An instruction at 2 mod 4 frees its first word as it is decoded,
+ * unless it has to wait there or follows a transfer; it then holds the word until it moves on. That is why
+ * the third of a run of such instructions can stall. */
+static uint64_t room_at(const core_t *core, const instruction_t *instruction, uint64_t decoded_at,
+                        uint64_t start)
+{
+    if ((instruction->address & 2) == 0) {
+        return decoded_at + 1;
+    }
+    uint64_t moves_on_at = earlier(start, later(core->shared.cycles, decoded_at + 1));
+    bool is_held = moves_on_at > decoded_at + 1 || (core->pipeline.previous.flags & (READS | WRITES));
+    return is_held ? moves_on_at : decoded_at;
+}
+
+static inline void advance(core_t *core, const instruction_t *instruction, uint32_t data_address)
 {
     pipeline_t *pipeline = &core->pipeline;
-    core->shared.instructions++;
-    pipeline->next_pc = instruction->address + instruction->size;
-    pipeline->conditional_left -= pipeline->conditional_left > 0;
-    pipeline->previous.size = instruction->size;
+    uint64_t fetched_at = fetch_instruction(core, instruction), now = core->shared.cycles;
+    if (instruction->kind == IF_THEN && fold(core, instruction, fetched_at)) {
+        return;
+    }
+    uint64_t decoded_at = later(fetched_at, pipeline->started_at);
+    bool transfers = instruction->flags & (READS | WRITES);
+    uint64_t start = later(decoded_at + 1, transfers ? transfer_start(core, instruction, data_address)
+                                                     : now - overlaps(&pipeline->previous, instruction));
+    if (instruction->flags & USES_FPU) {
+        start = wait_for_fpu(core, instruction, start);
+    }
+    fetch_make_room(core, instruction, room_at(core, instruction, decoded_at, start));
+    pipeline->forwarded =
+        (instruction->flags & FORWARDS) && forward_branch(core, instruction, decoded_at, start);
+    if (transfers) {
+        core->shared.cycles = transfer_end(core, instruction, data_address, start);
+        core->shared.memory_cycles += core->shared.cycles - later(now, decoded_at + 1) - 1;
+    } else {
+        core->shared.cycles = start + own_cycles(core, instruction);
+    }
+    pipeline->decoded_at = decoded_at;
+    pipeline->started_at = start;
 }
 
 void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t data_address)
@@ -142,63 +113,85 @@ void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t d
     if (core->shared.counts_instructions) {
         core->shared.cycles++;
     } else {
-        fetch_instruction(core, instruction);
-        if (instruction->flags & USES_FPU) {
-            wait_for_fpu(core, instruction);
-        }
-        core->shared.cycles += misalignment_cycles(pipeline, instruction);
-        core->shared.cycles += own_cycles(core, instruction, data_address);
+        advance(core, instruction, data_address);
     }
-    retire(core, instruction);
+    core->shared.instructions++;
+    pipeline->next_pc = instruction->address + instruction->size;
+    pipeline->previous = (previous_t){
+        .kind = instruction->kind,
+        .flags = instruction->flags,
+        .results = instruction->results,
+        .late_results = instruction->late_results,
+        .fp_results = instruction->fp_results,
+        .data_address = data_address,
+    };
     if (instruction->kind == IF_THEN) {
         pipeline->conditional_left = instruction->span;
+    } else if (pipeline->conditional_left) {
+        pipeline->conditional_left--;
+        pipeline->previous.flags &= ~(uint32_t)FOLDS_IT;
     }
-    pipeline->previous.kind = instruction->kind;
-    pipeline->previous.flags = instruction->flags;
-    pipeline->previous.refill = instruction->refill;
-    pipeline->previous.results = instruction->results;
-    pipeline->previous.fp_results = instruction->fp_results;
 }
 
-/* An instruction of an IT block whose condition failed. */
+/* An instruction of an IT block whose condition failed runs as a NOP, but the decoder still forwards it. */
 void pipeline_skip(core_t *core, const instruction_t *instruction)
 {
-    if (!core->shared.counts_instructions) {
-        fetch_instruction(core, instruction);
-        core->shared.cycles += misalignment_cycles(&core->pipeline, instruction);
-    }
-    core->shared.cycles++;
-    retire(core, instruction);
-    core->pipeline.previous.kind = OTHER;
-    core->pipeline.previous.flags = 0;
+    instruction_t nop = {
+        .address = instruction->address,
+        .size = instruction->size,
+        .kind = NOP,
+        .flags = instruction->flags & FORWARDS,
+        .cycles = 1,
+        .base = instruction->base,
+        .offset = instruction->offset,
+    };
+    pipeline_execute(core, &nop, 0);
 }
 
+static void follow_target(core_t *core, uint32_t target)
+{
+    pipeline_t *pipeline = &core->pipeline;
+    fetch_follow_target(core, target);
+    pipeline->started_at = core->shared.cycles;
+    pipeline->next_pc = target;
+    pipeline->conditional_left = 0;
+    pipeline->previous = (previous_t){.kind = OTHER};
+}
+
+/* A branch that was not forwarded knows its target in its last cycle, or after it if it loads the target. */
 void pipeline_jump(core_t *core, uint32_t target)
 {
     pipeline_t *pipeline = &core->pipeline;
-    fetch_from_target(core, target, pipeline->previous.refill);
-    pipeline->next_pc = target;
-    pipeline->conditional_left = pipeline->misaligned_run = 0;
-    pipeline->previous.kind = OTHER;
-    pipeline->previous.size = pipeline->previous.flags = 0;
+    if (!pipeline->forwarded) {
+        fetch_until(core, pipeline->started_at);
+        fetch_target(core, target, core->shared.cycles - !(pipeline->previous.flags & READS));
+    }
+    follow_target(core, target);
 }
 
-/* For a reset, an exception or a debugger that moves the PC. */
+/* For a reset, an exception or a debugger that moves the PC. From flash, it costs one cycle. */
 EXPORT void redirect(core_t *core, uint32_t target)
 {
-    core->pipeline.previous.refill = 1;
-    pipeline_jump(core, target);
+    core->fetch.free_at = later(core->shared.cycles, 2) - 2;
+    fetch_target(core, target, core->fetch.free_at);
+    follow_target(core, target);
 }
 
 /* Moves the clock on and leaves everything in flight where it is. */
 EXPORT void pass_time(core_t *core, uint64_t cycles)
 {
     core->shared.cycles += cycles;
+    core->pipeline.decoded_at += cycles;
+    core->pipeline.started_at += cycles;
     core->pipeline.fpu_free_at += cycles;
-    core->fetch.arrived += cycles;
-    core->fetch.prefetched_at += cycles;
-    for (uint32_t slot = 0; slot < QUEUE_WORDS; slot++) {
-        core->fetch.taken[slot] += cycles;
+    core->fetch.free_at += cycles;
+    core->fetch.target_ready_at += cycles;
+    for (uint32_t slot = 0; slot < QUEUE_SLOTS; slot++) {
+        core->fetch.room_at[slot] += cycles;
+        core->fetch.ready_at[slot] += cycles;
     }
+    core->system_bus.free_at += cycles;
+    core->flash.free_at += cycles;
+    core->flash.prefetched_at += cycles;
     core->loop.visited_at += cycles;
 }
