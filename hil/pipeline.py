@@ -6,8 +6,11 @@ RunSpec -> suite -> plan -> build -> load -> stream -> compare -> diagnose -> Re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from functools import cache, partial
 
 from hil.diagnose import reproducer
+from hil.model.fit import refuse_hopeless_on_all
+from hil.model.graph import Graph
 from hil.probe.connection import Device
 from hil.probe.slots import Selection, Slot, choose_slots
 from hil.runner.events import Collector, Event, Listener, StageTime
@@ -16,8 +19,13 @@ from hil.runner.plan import Plan, make_plans
 from hil.runner.results import Result, Run
 from hil.runner.variants import Variant
 from hil.spec import BoardOptions, RunSpec, SuiteOptions
+from hil.suite.assembly import GraphCheck
 from hil.suite.opening import open_suite
 from hil.suite.suite import Suite
+from hil.target.board import known_boards
+
+# Smaller windows are made in a moment, and their model is refused when it is built.
+_LARGE_WINDOW = 10_000
 
 
 class Interrupted(KeyboardInterrupt):
@@ -32,11 +40,18 @@ def prepare(spec: RunSpec) -> tuple[Suite, Selection]:
     """Opens the suite and chooses the boards. Most wrong input is refused here."""
     if spec.reproducer:
         reproducer.check_destination(spec.reproducer)
-    return suite_of(spec), boards_of(spec.only(BoardOptions))
+    choose_boards = cache(partial(boards_of, spec.only(BoardOptions)))
+
+    def check_fit(graph: Graph) -> None:
+        if graph.input_size >= _LARGE_WINDOW and not spec.elf:
+            boards = [slot.board for slot in choose_boards().slots]
+            refuse_hopeless_on_all(graph, boards, list(known_boards().values()))
+
+    return suite_of(spec, check_fit), choose_boards()
 
 
-def suite_of(spec: RunSpec) -> Suite:
-    suite = open_suite(spec.what, **asdict(spec.only(SuiteOptions)))
+def suite_of(spec: RunSpec, check: GraphCheck | None = None) -> Suite:
+    suite = open_suite(spec.what, check, **asdict(spec.only(SuiteOptions)))
     if not spec.reproduced:
         return suite
     return replace(suite, notes=(f"This reproducer sets: {', '.join(spec.reproduced)}.", *suite.notes))

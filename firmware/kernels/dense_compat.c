@@ -73,8 +73,8 @@ typedef struct {
     int32_t channels;
 } layer_t;
 
-INLINE void make_outputs(int32_t count, const layer_t *layer, int32_t first, const int8_t *input,
-                         int8_t *restrict output)
+__attribute__((unused)) INLINE void make_outputs(int32_t count, const layer_t *layer, int32_t first,
+                                                 const int8_t *input, int8_t *restrict output)
 {
     const cmsis_nn_fc_params *params = layer->params;
     int32_t sums[GROUP] = {0};

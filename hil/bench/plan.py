@@ -16,8 +16,8 @@ from hil.errors import InputError
 from hil.model.codegen import KernelTarget
 from hil.probe.slots import Slot
 from hil.report.terminal import grouped
-from hil.runner.events import Activity, Listener
-from hil.toolchain.cmsis_nn import find_cmsis_nn
+from hil.runner.events import Activity, Listener, Note
+from hil.toolchain.cmsis_nn import find_cmsis_nn, stand_in_notes
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,9 @@ def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> 
         raise InputError(
             "Nothing is left to time.", "\n".join(reasons) or "No --shape suits a chosen --kernel."
         )
+    linked = {name for plan in plans for each in plan.images for name in each.image.function_sizes}
+    for text in stand_in_notes(linked):
+        emit(Note(text))
     return plans
 
 

@@ -1,7 +1,7 @@
 """Which boards a model fits, estimated without a compiler. Only a build is exact."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -121,6 +121,18 @@ def refuse_hopeless(graph: Graph, board: Board, others: Iterable[Board]) -> None
                 f"and the board has {available:,}.",
                 fitting_advice(graph, others),
             )
+
+
+def refuse_hopeless_on_all(graph: Graph, boards: Sequence[Board], others: Sequence[Board]) -> None:
+    refusals = []
+    for board in boards:
+        try:
+            return refuse_hopeless(graph, board, others)
+        except DoesNotFit as error:
+            refusals.append(error)
+    if refusals:
+        raise refusals[0]
+    return None
 
 
 def _constant_bytes(steps: Iterable[Step]) -> Counter[str]:

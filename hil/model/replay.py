@@ -19,7 +19,7 @@ from hil.model.arithmetic import (
     round_twice,
     saturate,
 )
-from hil.model.graph import Operator
+from hil.model.graph import CHANNEL_AXIS, Graph, Operator
 from hil.model.operators.convolution import window_of
 from hil.model.operators.weighted import bias_values
 
@@ -73,6 +73,19 @@ def has_exact_halves(op: Operator) -> bool:
     ratios = (real.as_integer_ratio() for real in real_multipliers(op).tolist())
     reach = op.output.zero_point - fused_range(op)[0]  # how many levels below zero the output can go
     return any(denominator > 1 and numerator < 2 * reach for numerator, denominator in ratios)
+
+
+def may_overflow(graph: Graph) -> bool:
+    """Whether an input can take a result to 2^30 levels, where CMSIS-NN's single rounding overflows.
+
+    A dead ReLU does it: no calibration window reaches its output, so the converter gives it a tiny scale.
+    """
+    for op in (op for op in graph.operators if op.name in CHANNEL_AXIS and op.output.dtype == "int8"):
+        filters = np.moveaxis(op.inputs[1].values.astype(np.int16), CHANNEL_AXIS[op.name], 0)
+        sums = 255.0 * np.abs(filters).reshape(len(filters), -1).sum(axis=1) + np.abs(1.0 * bias_values(op))
+        if (sums * real_multipliers(op) >= 2**30 - 1).any():
+            return True
+    return False
 
 
 def _convolve(op: Operator, images: Integers, weights: Integers) -> Integers:

@@ -11,6 +11,7 @@ from hil.runtime.harness_session import HarnessSession
 from hil.runtime.runtime import Runtime
 from hil.spec import Form, RoundingChoice
 from hil.suite.suite import Suite
+from hil.toolchain.cmsis_nn import stand_in_notes
 from hil.toolchain.image import Image
 from hil.toolchain.program import Rounding, WindowCost
 
@@ -30,7 +31,7 @@ class HarnessRuntime(Runtime):
     def __init__(self, image: Image, models: Mapping[str, BuiltModel], notes: Sequence[str] = ()) -> None:
         self.image = image
         self.models = models
-        self.notes = tuple(notes)
+        self.notes = (*notes, *stand_in_notes(image.function_sizes))
 
     @property
     def built_image(self) -> Image:

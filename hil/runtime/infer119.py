@@ -1,10 +1,7 @@
 """hil's own firmware/infer119/infer119.c, with a generated header of weights."""
 
-from collections.abc import Mapping
-
-from hil.model.codegen import ModelCode
 from hil.model.infer119 import infer119_code
-from hil.runtime.generated import Generated, Networks, uses_smlad
+from hil.runtime.generated import Codes, Generated, Networks, Targets, uses_smlad
 from hil.spec import RunSpec
 from hil.suite.suite import Suite
 from hil.target.board import Board
@@ -17,5 +14,5 @@ class Infer119(Generated):
         return suite.firmware == "infer119" and not uses_smlad(board, spec)
 
     @staticmethod
-    def generate(networks: Networks, suite: Suite, board: Board, spec: RunSpec) -> Mapping[str, ModelCode]:
-        return infer119_code(networks)
+    def generate(networks: Networks, targets: Targets) -> Codes:
+        return infer119_code(networks, targets)

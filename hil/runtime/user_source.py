@@ -25,6 +25,7 @@ from hil.spec import BuildOptions, Form, RunSpec
 from hil.suite.header import HEADER, read_header
 from hil.suite.suite import Suite, SuiteModel
 from hil.target.board import Board
+from hil.toolchain.cmsis_nn import name_as_built
 from hil.toolchain.image import build_image
 from hil.toolchain.program import Program, Source
 
@@ -92,10 +93,11 @@ class _UserSourceSession(HarnessSession):
             logs.append(np.frombuffer(self.device.read(log.address, log.size), "<u4"))
         count, *others = {int(words[0]) for words in logs}
         entries = np.median(logs, axis=0)[1:].astype(int).reshape(-1, 2).tolist()
+        kernel = name_as_built(_TIMED_KERNEL, self.runtime.image.function_sizes)
         if others or count > len(entries):
             return []
         return [
-            LayerCycles("FULLY_CONNECTED", number, _TIMED_KERNEL, macs, cycles)
+            LayerCycles("FULLY_CONNECTED", number, kernel, macs, cycles)
             for number, (cycles, macs) in enumerate(entries[:count])
         ]
 

@@ -24,14 +24,20 @@ from hil.suite.readers.windows import read_windows
 from hil.suite.recording import both_forms, choose_recorder, reference_of
 from hil.suite.suite import FloatArray, Reference, Suite, SuiteModel
 
+# May refuse a model before its windows are made or read, which for a large image takes gigabytes.
+GraphCheck = Callable[[Graph], None]
+
 
 def suite_of_tflite(
     path: Path,
     options: SuiteOptions,
     make_quantizer: Callable[[Graph], InputQuantizer] = InputQuantizer.for_graph,
+    check: GraphCheck | None = None,
 ) -> Suite:
     tflite = read_model_file(path)
     graph = read_graph(tflite, str(path))
+    if check:
+        check(graph)
     quantizer = make_quantizer(graph)
     name = "".join(letter if letter.isprintable() else "?" for letter in path.stem)
     outputs = np.empty((0, graph.output_size), np.int8)

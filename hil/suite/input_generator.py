@@ -68,7 +68,7 @@ def boundary_windows(quantizer: InputQuantizer, typical: Int8Array) -> FloatArra
 
 def _off_level(levels: Int8Array, quantizer: InputQuantizer, random: np.random.Generator) -> FloatArray:
     """Real values lie between levels, so that the board has to round them."""
-    return quantizer.dequantize(levels + random.uniform(-0.45, 0.45, levels.shape))
+    return np.stack([quantizer.dequantize(row + random.uniform(-0.45, 0.45, row.shape)) for row in levels])
 
 
 def _search(
@@ -101,14 +101,19 @@ def _most_informative(outputs: Int8Array, count: int) -> list[int]:
 
 
 def _blends(windows: Int8Array, count: int, random: np.random.Generator) -> Int8Array:
+    """Makes one row at a time, here and below: as float64, large windows would take gigabytes."""
     first, second = windows[random.integers(len(windows), size=(2, count))]
     share = random.uniform(0.15, 0.85, (count, 1))
-    return saturate(np.rint(share * first + (1 - share) * second + random.uniform(-1, 1, first.shape)))
+    rows = (
+        s * a + (1 - s) * b + random.uniform(-1, 1, a.shape)
+        for s, a, b in zip(share, first, second, strict=True)
+    )
+    return np.stack([saturate(np.rint(row)) for row in rows])
 
 
 def _candidates(graph: Graph, count: int, random: np.random.Generator) -> Int8Array:
-    rows = [np.concatenate([_texture(tensor, random) for tensor in graph.inputs]) for _ in range(count)]
-    return saturate(np.rint(rows))
+    rows = (np.concatenate([_texture(tensor, random) for tensor in graph.inputs]) for _ in range(count))
+    return np.stack([saturate(np.rint(row)) for row in rows])
 
 
 def _texture(tensor: Tensor, random: np.random.Generator) -> Levels:

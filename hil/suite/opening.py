@@ -7,7 +7,7 @@ from typing import Any
 from hil.errors import InputError
 from hil.paths import shipped
 from hil.spec import BUILT_IN_SUITE, SuiteOptions
-from hil.suite.assembly import amend_suite, suite_of_tflite
+from hil.suite.assembly import GraphCheck, amend_suite, suite_of_tflite
 from hil.suite.header import HEADER, user_suite
 from hil.suite.loading import load_suite
 from hil.suite.manifest import MANIFEST
@@ -22,7 +22,7 @@ def builtin_suite() -> Suite:
     return load_suite(shipped("suites") / BUILT_IN_SUITE)
 
 
-def open_suite(what: str | None, **chosen: Any) -> Suite:
+def open_suite(what: str | None, check: GraphCheck | None = None, **chosen: Any) -> Suite:
     """Takes the fields of SuiteOptions. No interpreter is loaded where the outputs are stored."""
     options = SuiteOptions(**chosen)
     model = options.model
@@ -37,7 +37,7 @@ def open_suite(what: str | None, **chosen: Any) -> Suite:
         return amend_suite(_only(user_suite(path), model), options)
     if path.suffix.lower() == ".h":
         raise InputError(f"{what} is a header.", _WHAT_IS)
-    return _only(suite_of_tflite(path, options), model)
+    return _only(suite_of_tflite(path, options, check=check), model)
 
 
 def _only(suite: Suite, name: str | None) -> Suite:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,9 @@ _SUPPORT_HEADER = "Include/arm_nnsupportfunctions.h"
 _OVERFLOWING_VARIABLE = re.compile(r"int32_t(?= result = new_val >> \(total_shift - 1\))")
 CORRECTED_VERSION = "2024-01-19 (3b4e406) with the rounding fix of ece5a38a"
 
+_ARMS_KERNEL = "arm_fully_connected_per_channel_s8"
+_STAND_IN = "hil_dense_stand_in"  # in firmware/kernels/dense_compat.c
+
 _WHAT_TO_NAME = "Name a folder that holds Include/ and Source/, or Arm's .pack, .zip or .tar.gz."
 _RELEASE = r"\d+\.\d+\.\d+"
 
@@ -46,6 +50,20 @@ class CmsisNn:
 
     def features_header(self) -> str:
         return "".join(f"#define HIL_HAS_{name.upper()} 1\n" for name in sorted(self.functions))
+
+
+def name_as_built(kernel: str, linked: Container[str]) -> str:
+    """The name to report for a kernel, so that our stand-in's cycles never appear under Arm's name."""
+    return _STAND_IN if kernel == _ARMS_KERNEL and _STAND_IN in linked else kernel
+
+
+def stand_in_notes(linked: Container[str]) -> tuple[str, ...]:
+    if _STAND_IN not in linked:
+        return ()
+    return (
+        f"Per-channel dense layers run hil's own {_STAND_IN}. CMSIS-NN has that kernel from 7.0.0 on: "
+        "name such a tree with --cmsis-nn to time Arm's.",
+    )
 
 
 def find_cmsis_nn(path: Path | None = None) -> CmsisNn:

@@ -3,6 +3,7 @@ import pytest
 from hil.errors import InputError
 from hil.model.fit import fits, fitting_advice, footprint, refuse_hopeless
 from hil.model.reader import read_graph
+from hil.pipeline import prepare
 from hil.runtime import build_runtime
 from hil.spec import RunSpec
 from hil.target.board import find_board, known_boards
@@ -48,3 +49,11 @@ def test_only_a_hopeless_model_is_refused_unbuilt():
         refuse_hopeless(wide(11_000), board, boards)
     with pytest.raises(InputError, match="bytes of flash, and the board has 131,072"):
         refuse_hopeless(read_graph(dense_model((400, 400)), "m"), board, boards)
+
+
+def test_a_huge_model_is_refused_before_its_windows_are_made(tmp_path):
+    net = Net()
+    path = tmp_path / "huge.tflite"
+    path.write_bytes(net.finish(net.conv(net.input(1, 1024, 1024, 3), 4)))
+    with pytest.raises(InputError, match="It fits no known board"):
+        prepare(RunSpec(what=str(path), virtual=True, boards=(F407,)))
