@@ -10,6 +10,7 @@ from hil.virtual.core.shared import (
     FOLDS_IT,
     FOLLOWS_LOAD,
     FORWARDS,
+    IS_SIMPLE,
     JUMPS,
     LR,
     NO_REGISTER,
@@ -71,6 +72,13 @@ def size_of(first: int) -> int:
 
 @cache
 def decode(first: int, second: int, isa: InstructionSet) -> Instruction:
+    instruction = _decode(first, second, isa)
+    if instruction.kind in (Kind.ALU, Kind.COMPARE) and instruction.cycles == 1:
+        return instruction._replace(flags=instruction.flags | IS_SIMPLE)
+    return instruction
+
+
+def _decode(first: int, second: int, isa: InstructionSet) -> Instruction:
     if not isa.thumb2 and not _is_in_v6m(first, second):
         return _UNDEFINED
     if size_of(first) == 2:

@@ -19,7 +19,7 @@ NEVER = 2**64 - 1
 BREAKPOINTS = 6
 SP, LR, PC, NO_REGISTER = 13, 14, 15, 16
 JUMPS, READS, WRITES, ALIGNED, SIGNED, ACCUMULATES, USES_FPU = (1 << bit for bit in range(7))
-FORWARDS, FOLDS_IT, FOLLOWS_LOAD, ENDS_WAITING = (1 << bit for bit in range(7, 11))
+FORWARDS, FOLDS_IT, FOLLOWS_LOAD, ENDS_WAITING, IS_SIMPLE = (1 << bit for bit in range(7, 12))
 
 _SOURCES = Path(__file__).with_name("native")
 

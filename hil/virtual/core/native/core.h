@@ -12,6 +12,10 @@
 #define EXPORT __attribute__((visibility("default")))
 #endif
 
+/* The files are compiled as one unit. These keep the path that every instruction takes short. */
+#define INLINE   __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+
 #define NEVER       UINT64_MAX
 #define NOWHERE     1u /* no instruction has an odd address */
 #define SYSTEM_BUS  0x20000000u
@@ -52,6 +56,7 @@ enum {
     FOLDS_IT = 1 << 8,      /* an IT after it can be decoded in the same cycle */
     FOLLOWS_LOAD = 1 << 9,  /* it can start while a load before it waits for its data */
     ENDS_WAITING = 1 << 10, /* its last cycle only waits for the bus */
+    IS_SIMPLE = 1 << 11,    /* one cycle in the ALU, with no rule of its own and no way to fault */
 };
 
 typedef enum {

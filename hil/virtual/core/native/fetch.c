@@ -11,7 +11,7 @@ static uint32_t slot_of(uint32_t word)
 }
 
 /* Returns the cycle in which the word can be decoded. */
-static inline uint64_t fetch_word(core_t *core, uint32_t word, uint64_t asked)
+INLINE static inline uint64_t fetch_word(core_t *core, uint32_t word, uint64_t asked)
 {
     fetch_t *fetch = &core->fetch;
     if (in_flash(word)) {
@@ -29,7 +29,7 @@ static uint64_t next_request_at(const fetch_t *fetch)
     return later(fetch->free_at, fetch->room_at[slot_of(fetch->next_word)]);
 }
 
-static inline void fetch_next(core_t *core)
+INLINE static inline void fetch_next(core_t *core)
 {
     fetch_t *fetch = &core->fetch;
     fetch->ready_at[slot_of(fetch->next_word)] = fetch_word(core, fetch->next_word, next_request_at(fetch));
@@ -45,7 +45,7 @@ void fetch_until(core_t *core, uint64_t cycle)
 }
 
 /* Returns the cycle in which all of the instruction is in the queue. */
-uint64_t fetch_instruction(core_t *core, const instruction_t *instruction)
+INLINE uint64_t fetch_instruction(core_t *core, const instruction_t *instruction)
 {
     uint32_t last = (instruction->address + instruction->size - 1) & ~3u;
     while ((int32_t)(last - core->fetch.next_word) >= 0) {

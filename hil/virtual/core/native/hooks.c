@@ -54,6 +54,9 @@ static int trap_for(const core_t *core, const instruction_t *instruction, uint32
     if (shared->flash_unreadable && in_flash(instruction->address)) {
         return TRAP_FLASH_UNREADABLE;
     }
+    if (instruction->flags & IS_SIMPLE) {
+        return NO_TRAP;
+    }
     if (instruction->kind == COPROCESSOR || ((instruction->flags & USES_FPU) && !shared->fpu_enabled)) {
         return TRAP_NO_COPROCESSOR;
     }

@@ -41,7 +41,7 @@ static void mix(loop_t *loop, uint32_t value)
     loop->accesses = (loop->accesses ^ value) * 0x9E3779B97F4A7C15u + 1;
 }
 
-void note_effects(core_t *core, const instruction_t *instruction, uint32_t data_address)
+NOINLINE void note_effects(core_t *core, const instruction_t *instruction, uint32_t data_address)
 {
     loop_t *loop = &core->loop;
     if (instruction->flags & USES_FPU) {
@@ -103,7 +103,7 @@ static uint64_t count_turns(core_t *core, uint64_t turns)
 }
 
 /* Called at the anchor. True if nothing in the chip is going to end the wait, so its thread may sleep. */
-bool skip_idle_turns(core_t *core)
+NOINLINE bool skip_idle_turns(core_t *core)
 {
     shared_t *shared = &core->shared;
     loop_t *loop = &core->loop;

@@ -80,40 +80,62 @@ static uint64_t room_at(const core_t *core, const instruction_t *instruction, ui
     return is_held ? moves_on_at : decoded_at;
 }
 
-static inline void advance(core_t *core, const instruction_t *instruction, uint32_t data_address)
+INLINE static inline void pass_decoder(core_t *core, const instruction_t *instruction, uint64_t decoded_at,
+                                       uint64_t start)
+{
+    fetch_make_room(core, instruction, room_at(core, instruction, decoded_at, start));
+    core->pipeline.decoded_at = decoded_at;
+    core->pipeline.started_at = start;
+    core->pipeline.forwarded = false;
+}
+
+NOINLINE static void advance(core_t *core, const instruction_t *instruction, uint32_t data_address,
+                             uint64_t fetched_at)
 {
     pipeline_t *pipeline = &core->pipeline;
-    uint64_t fetched_at = fetch_instruction(core, instruction), now = core->shared.cycles;
     if (instruction->kind == IF_THEN && fold(core, instruction, fetched_at)) {
         return;
     }
-    uint64_t decoded_at = later(fetched_at, pipeline->started_at);
+    uint64_t decoded_at = later(fetched_at, pipeline->started_at), now = core->shared.cycles;
     bool transfers = instruction->flags & (READS | WRITES);
     uint64_t start = later(decoded_at + 1, transfers ? transfer_start(core, instruction, data_address)
                                                      : now - overlaps(&pipeline->previous, instruction));
     if (instruction->flags & USES_FPU) {
         start = wait_for_fpu(core, instruction, start);
     }
-    fetch_make_room(core, instruction, room_at(core, instruction, decoded_at, start));
-    pipeline->forwarded =
-        (instruction->flags & FORWARDS) && forward_branch(core, instruction, decoded_at, start);
+    pass_decoder(core, instruction, decoded_at, start);
+    if (instruction->flags & FORWARDS) {
+        pipeline->forwarded = forward_branch(core, instruction, decoded_at, start);
+    }
     if (transfers) {
         core->shared.cycles = transfer_end(core, instruction, data_address, start);
         core->shared.memory_cycles += core->shared.cycles - later(now, decoded_at + 1) - 1;
     } else {
         core->shared.cycles = start + own_cycles(core, instruction);
     }
-    pipeline->decoded_at = decoded_at;
-    pipeline->started_at = start;
 }
 
-void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t data_address)
+/* What advance() comes to for most instructions. */
+INLINE static inline void advance_simply(core_t *core, const instruction_t *instruction, uint64_t fetched_at)
+{
+    uint64_t decoded_at = later(fetched_at, core->pipeline.started_at);
+    uint64_t start = later(decoded_at + 1, core->shared.cycles);
+    pass_decoder(core, instruction, decoded_at, start);
+    core->shared.cycles = start + 1;
+}
+
+INLINE void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t data_address)
 {
     pipeline_t *pipeline = &core->pipeline;
     if (core->shared.counts_instructions) {
         core->shared.cycles++;
     } else {
-        advance(core, instruction, data_address);
+        uint64_t fetched_at = fetch_instruction(core, instruction);
+        if (instruction->flags & IS_SIMPLE) {
+            advance_simply(core, instruction, fetched_at);
+        } else {
+            advance(core, instruction, data_address, fetched_at);
+        }
     }
     core->shared.instructions++;
     pipeline->next_pc = instruction->address + instruction->size;
@@ -134,7 +156,7 @@ void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t d
 }
 
 /* An instruction of an IT block whose condition failed runs as a NOP, but the decoder still forwards it. */
-void pipeline_skip(core_t *core, const instruction_t *instruction)
+NOINLINE void pipeline_skip(core_t *core, const instruction_t *instruction)
 {
     instruction_t nop = {
         .address = instruction->address,
@@ -159,7 +181,7 @@ static void follow_target(core_t *core, uint32_t target)
 }
 
 /* A branch that was not forwarded knows its target in its last cycle, or after it if it loads the target. */
-void pipeline_jump(core_t *core, uint32_t target)
+NOINLINE void pipeline_jump(core_t *core, uint32_t target)
 {
     pipeline_t *pipeline = &core->pipeline;
     if (!pipeline->forwarded) {
