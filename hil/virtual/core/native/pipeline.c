@@ -194,6 +194,7 @@ NOINLINE void pipeline_jump(core_t *core, uint32_t target)
 /* For a reset, an exception or a debugger that moves the PC. From flash, it costs one cycle. */
 EXPORT void redirect(core_t *core, uint32_t target)
 {
+    core->fetch.next_word = target;
     core->fetch.free_at = later(core->shared.cycles, 2) - 2;
     fetch_target(core, target, core->fetch.free_at);
     follow_target(core, target);

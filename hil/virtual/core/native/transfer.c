@@ -62,12 +62,14 @@ static uint64_t read_flash(core_t *core, uint32_t address, uint32_t step, uint32
     return cycle;
 }
 
-/* A fetch that is already in the system bus's register goes first. */
-static uint64_t share_system_bus(core_t *core, bool writes, uint32_t count, uint64_t cycle)
+/* A fetch that is already in the system bus's register goes first. None follows once PC is to be loaded. */
+static uint64_t share_system_bus(core_t *core, uint32_t flags, uint32_t count, uint64_t cycle)
 {
     for (uint32_t done = 0; done < count; done++) {
-        fetch_until(core, cycle);
-        cycle = system_bus_transfer(core, cycle, writes);
+        if (done == 0 || !(flags & JUMPS)) {
+            fetch_until(core, cycle);
+        }
+        cycle = system_bus_transfer(core, cycle, flags & WRITES);
     }
     return cycle;
 }
@@ -82,7 +84,7 @@ INLINE uint64_t transfer_end(core_t *core, const instruction_t *instruction, uin
     if (in_flash(address) && (instruction->flags & READS)) {
         last_data_at = read_flash(core, address, is_aligned ? 4 : 1, count, start);
     } else if (instruction->address >= SYSTEM_BUS && on_system_bus(address)) {
-        last_data_at = share_system_bus(core, instruction->flags & WRITES, count, start);
+        last_data_at = share_system_bus(core, instruction->flags, count, start);
     }
     return last_data_at + instruction->cycles - planned;
 }
