@@ -14,6 +14,7 @@ from hil.errors import InputError
 from hil.option import Option, options_of
 
 Form = Literal["int8", "float"]
+CodeIn = Literal["flash", "ram"]
 LinkName = Literal["memory", "uart"]
 Recorder = Literal["litert", "tensorflow", "tflm"]
 ToolchainName = Literal["gcc", "clang"]
@@ -56,6 +57,14 @@ class BoardOptions:
     port: Annotated[str | None, Option("--port", "A serial port, or any pyserial URL.", "URL")] = None
     virtual: Annotated[bool, Option("--virtual", "Only virtual boards.")] = False
     hardware: Annotated[bool, Option("--hardware", "Never virtual boards.")] = False
+    code_in: Annotated[
+        CodeIn | None,
+        Option(
+            "--from",
+            "Where the image runs. Default: flash if hil can program the chip, else RAM.",
+            key="from",
+        ),
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

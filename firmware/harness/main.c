@@ -1,5 +1,5 @@
 /* Serves both links from one loop. It never sleeps, since a sleeping core can lose its debugger, and it
- * enables no interrupt, so none can land in a measurement. */
+ * enables no peripheral's interrupt, so none can land in a measurement. */
 #include "exchange.h"
 #include "platform.h"
 #include "serve.h"
@@ -9,6 +9,7 @@ int main(void)
 {
     serve_start();
     for (;;) {
+        watchdog_refresh();
         int byte = usart_poll();
         if (byte >= 0) {
             uart_link_receive((uint8_t)byte);

@@ -15,43 +15,45 @@ HARNESS_STATE static uint32_t read_cost;
 
 MEASUREMENT static uint32_t time_nothing(void)
 {
-    uint32_t start = DWT_CYCCNT;
-    return DWT_CYCCNT - start;
+    uint32_t start = cycle_count();
+    return cycle_count() - start;
 }
 
 bool stopwatch_restart(void)
 {
-    cycle_counter_enable();
-    DWT_CYCCNT = 0;
-    uint32_t start = DWT_CYCCNT;
+    watchdog_refresh();
+    cycle_counter_restart();
+    uint32_t start = cycle_count();
     time_nothing(); /* brings its code into the flash cache */
     read_cost = time_nothing();
-    return DWT_CYCCNT != start;
+    return cycle_count() != start;
 }
 
 MEASUREMENT uint32_t time_stage(hil_stage_t stage)
 {
-    uint32_t start = DWT_CYCCNT;
+    uint32_t start = cycle_count();
     stage();
-    return DWT_CYCCNT - start - read_cost;
+    return cycle_count() - start - read_cost;
 }
 
 MEASUREMENT uint32_t time_quantize(const hil_model_t *model, const float *window)
 {
-    uint32_t start = DWT_CYCCNT;
+    uint32_t start = cycle_count();
     model->quantize(window);
-    return DWT_CYCCNT - start - read_cost;
+    return cycle_count() - start - read_cost;
 }
 
 MEASUREMENT uint32_t time_classify(const hil_model_t *model, const float *window, int8_t *output,
                                    int32_t *class)
 {
-    uint32_t start = DWT_CYCCNT;
+    uint32_t start = cycle_count();
     int answer = model->classify(window, output);
-    uint32_t cycles = DWT_CYCCNT - start - read_cost;
+    uint32_t cycles = cycle_count() - start - read_cost;
     *class = answer;
     return cycles;
 }
+
+#if HAS_CYCCNT
 
 MEASUREMENT static uint32_t time_additions(void)
 {
@@ -63,13 +65,6 @@ MEASUREMENT static uint32_t time_additions(void)
                      : "l"(&DWT_CYCCNT)
                      : "cc", "memory");
     return end - start - read_cost;
-}
-
-uint32_t time_known_sequence(void)
-{
-    stopwatch_restart();
-    time_additions(); /* brings its code into the flash cache */
-    return time_additions();
 }
 
 /* SysTick counts down, so the sum stays the same in its low 24 bits for as long as both counters run. */
@@ -95,4 +90,37 @@ bool stopwatch_was_disturbed(uint32_t offset_at_begin)
                                        2 * MOST_DRIFT_CYCLES;
     SYST_CSR = 0;
     return !agrees;
+}
+
+#else
+
+MEASUREMENT static uint32_t time_additions(void)
+{
+    uint32_t sum;
+    const uint32_t start = cycle_count();
+    __asm__ volatile(".syntax unified\n.rept 100\n adds %0, #1\n .endr" : "=l"(sum) : : "cc", "memory");
+    return cycle_count() - start - read_cost;
+}
+
+uint32_t stopwatch_begin_watch(void)
+{
+    return cycle_count();
+}
+
+/* With no second counter to compare, this sees changed settings, masked wraps, and a count that fell. */
+bool stopwatch_was_disturbed(uint32_t count_at_begin)
+{
+    uint32_t primask;
+    __asm__ volatile("mrs %0, primask" : "=r"(primask));
+    return primask != 0 || SYST_RVR != SYST_MAX ||
+           (SYST_CSR & SYST_CSR_COUNTING_WRAPS) != SYST_CSR_COUNTING_WRAPS || cycle_count() < count_at_begin;
+}
+
+#endif
+
+uint32_t time_known_sequence(void)
+{
+    stopwatch_restart();
+    time_additions(); /* brings its code into the flash cache */
+    return time_additions();
 }

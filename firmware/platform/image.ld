@@ -44,6 +44,7 @@ SECTIONS
         hil_request_area = .;
         KEEP(*(.noinit.exchange.1))
         KEEP(*(.noinit.exchange.2))
+        hil_progress_start = .;
         KEEP(*(.noinit.progress))
         hil_state_start = .;
         *(.noinit.state)

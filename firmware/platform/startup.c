@@ -1,12 +1,14 @@
 /* From reset to main, and the stack. The hil_ symbols come from image.ld. */
 #include <string.h>
 
+#include "board_config.h"
+#include "cortex_m.h"
 #include "platform.h"
-#include "stm32.h"
 
 #define STACK_PAINT 0xC5ACCE55u
 
-extern uint32_t hil_stack_bottom[], hil_stack_top[];
+extern uint32_t hil_stack_bottom[], hil_stack_top[], hil_ram_end[], hil_vector_copy[];
+extern uint32_t hil_progress_start[], hil_state_start[];
 extern uint8_t hil_data_load[], hil_data_start[], hil_data_end[], hil_bss_start[], hil_bss_end[];
 extern const uint8_t hil_image_end[];
 
@@ -19,14 +21,18 @@ __attribute__((naked)) static void Fault_Handler(void)
     __asm__ volatile("b .");
 }
 
+#if HAS_CYCCNT
+#define SysTick_Handler Fault_Handler
+#endif
+
 typedef void (*handler_t)(void);
 
-/* No interrupt is ever enabled, so the table ends with the core's own exceptions. */
+/* No peripheral's interrupt is ever enabled, so the table ends with the core's own exceptions. */
 __attribute__((section(".vectors"), used)) static const struct {
     uint32_t *initial_sp;
     handler_t reset;
     handler_t nmi_to_usage_fault[5];
-    uint8_t mark[8]; /* reserved words 7 to 9 tell the host that flash up to `end` needs no backup */
+    uint8_t mark[8]; /* reserved words 7 to 9 mark an image as hil's, up to `end` */
     const uint8_t *end;
     uint32_t reserved;
     handler_t svcall_to_systick[5];
@@ -36,7 +42,7 @@ __attribute__((section(".vectors"), used)) static const struct {
     .nmi_to_usage_fault = {Fault_Handler, Fault_Handler, Fault_Handler, Fault_Handler, Fault_Handler},
     .mark = {'h', 'i', 'l', '-', 'i', 'm', 'g', '1'},
     .end = hil_image_end,
-    .svcall_to_systick = {Fault_Handler, Fault_Handler, 0, Fault_Handler, Fault_Handler},
+    .svcall_to_systick = {Fault_Handler, Fault_Handler, 0, Fault_Handler, SysTick_Handler},
 };
 
 /* Volatile, so that the loop does not become a call whose own frame would be painted over. */
@@ -49,16 +55,32 @@ static void paint_stack(void)
     }
 }
 
+#if BOARD_CODE_IN_RAM
+/* RAM with ECC or parity must be written by whole words before any part of a word is read or written. */
+static void clear_words(volatile uint32_t *word, const uint32_t *end)
+{
+    while (word < end) {
+        *word++ = 0;
+    }
+}
+#endif
+
 void Reset_Handler(void)
 {
 #ifdef __ARM_FP
     SCB_CPACR |= SCB_CPACR_CP10_CP11;
-#endif
-    SCB_VTOR = (uint32_t)&vectors;
     synchronize();
-    /* Only a power cycle clears this, so it holds what the last debugger or firmware left: trace pins, say.
-     */
-    DBGMCU_CR = 0;
+#endif
+#if BOARD_CODE_IN_RAM
+    clear_words(hil_stack_top, hil_progress_start); /* the host clears the progress, and reads it later */
+    clear_words(hil_state_start, hil_ram_end);
+#endif
+#if BOARD_HAS_VTOR
+    SCB_VTOR = (uint32_t)&vectors;
+#else
+    memcpy(hil_vector_copy, &vectors, sizeof vectors); /* the host has mapped that address to 0 */
+#endif
+    synchronize();
     paint_stack();
     memcpy(hil_data_start, hil_data_load, (uintptr_t)hil_data_end - (uintptr_t)hil_data_start);
     memset(hil_bss_start, 0, (uintptr_t)hil_bss_end - (uintptr_t)hil_bss_start);

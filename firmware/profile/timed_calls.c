@@ -19,11 +19,11 @@ __attribute__((weak)) arm_cmsis_nn_status hil_timed_dense(
     const int8_t *input, const cmsis_nn_dims *filter_dims, const int8_t *weights,
     const cmsis_nn_dims *bias_dims, const int32_t *bias, const cmsis_nn_dims *output_dims, int8_t *output)
 {
-    const uint32_t start = DWT_CYCCNT;
+    const uint32_t start = cycle_count();
     const arm_cmsis_nn_status status =
         arm_fully_connected_per_channel_s8(ctx, params, quantization, input_dims, input, filter_dims, weights,
                                            bias_dims, bias, output_dims, output);
-    const uint32_t cycles = DWT_CYCCNT - start;
+    const uint32_t cycles = cycle_count() - start;
     const uint32_t call = hil_call_log.count++ % MOST_CALLS;
     hil_call_log.calls[call].cycles = cycles;
     hil_call_log.calls[call].macs = input_dims->n * filter_dims->n * output_dims->c;

@@ -17,9 +17,9 @@ from hil.model.codegen import Layer
 from hil.probe.slots import Slot
 from hil.runtime.harness import BuiltModel, HarnessRuntime, least_exchange, window_costs
 from hil.runtime.runtime import cycle_budget
+from hil.target.chip import KIB
 from hil.toolchain.compilation import firmware_sources
 from hil.toolchain.image import Image, TooLarge, build_image
-from hil.toolchain.memory import KIB
 from hil.toolchain.program import Program, Source
 
 # What is likely to be needed besides constants. A wrong guess costs a second try, no more.

@@ -108,7 +108,7 @@ def _probe_findings(hardware: bool) -> Iterator[Finding]:
         yield Finding("note", "USB", "No USB device is visible here.\nIn a container, pass /dev/bus/usb in.")
     probes = attached_probes()
     for probe in probes:
-        yield _probe_finding(probe)
+        yield from _board_findings(probe)
         yield from _port_findings(probe)
     if len(probes) > 1:
         yield Finding("note", "Probe", "With several probes, `hil run` needs --probe, --board or --all.")
@@ -120,21 +120,32 @@ def _probe_findings(hardware: bool) -> Iterator[Finding]:
         yield Finding("note", "Probe", f"{NO_PROBE.cause} `hil run` uses virtual boards.\n{NO_PROBE.cure}")
 
 
-def _probe_finding(probe: AttachedProbe) -> Finding:
-    from hil.probe.slots import why_no_board
+def _board_findings(probe: AttachedProbe) -> Iterator[Finding]:
+    from hil.probe.drivers import UPGRADE_CURE
+    from hil.probe.slots import naming_advice, why_no_board
 
     if probe.problem:
         retry = "\nA run would also try to connect under reset." if probe.silent else ""
-        return Finding("PROBLEM", "Probe", f"{probe.problem}{retry}")
-    if probe.board:
-        return Finding("ok", "Probe", f"{probe.id}, {probe.title}: {probe.board.name}")
-    return Finding("note" if probe.candidates else "PROBLEM", "Probe", str(why_no_board(probe)))
+        yield Finding("PROBLEM", "Probe", f"{probe.problem}{retry}")
+    elif probe.board:
+        yield Finding("ok", "Probe", f"{probe.id}, {probe.title}: {probe.board.name}")
+    else:
+        yield Finding("note" if probe.candidates else "PROBLEM", "Probe", str(why_no_board(probe)))
+    if probe.needed_firmware:
+        yield Finding(
+            "note",
+            "Board",
+            f"The ST-Link's firmware, {probe.firmware}, hides the board's ID: that needs "
+            f"{probe.needed_firmware} or later.\n{UPGRADE_CURE}",
+        )
+    if advice := naming_advice(probe):
+        yield Finding("note", "Board", f"Only the chip is known, so a run uses its internal clock.\n{advice}")
 
 
 def _port_findings(probe: AttachedProbe) -> Iterator[Finding]:
     from hil.probe.ports import choose_port, permission_problem
 
-    if probe.board is None:
+    if probe.board is None or not probe.board.has_file:
         return
     port = choose_port(probe.board, probe.id, is_stlink=probe.description.startswith("ST-Link"))
     if port.url is None:

@@ -1,4 +1,4 @@
-"""An ELF image, ours or a user's: what goes into flash, and the names of its addresses."""
+"""An ELF image, ours or a user's: what is loaded, and the names of its addresses."""
 
 import io
 from collections.abc import Iterator
@@ -17,7 +17,8 @@ from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
 MAX_ELF_BYTES = 256 << 20
 _NEAR_BYTES = 36
 
-_RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where RAM lies on any STM32F1 or F4
+_RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where the main RAM lies on any STM32
+_SRAM_REGION = range(RAM_BASE, 0x4000_0000)  # and every RAM that an image is loaded into
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,30 @@ class Elf:
             (name for name in gaps if 0 <= gaps[name] <= _NEAR_BYTES), key=gaps.__getitem__, default=None
         )
 
+    def symbol_at(self, address: int) -> str | None:
+        """The function or the variable that holds this address."""
+        return next((name for name, s in self._symbols.items() if 0 <= address - s.address < s.size), None)
+
+    @property
+    def runs_from_ram(self) -> bool:
+        return all(segment.address in _SRAM_REGION for segment in self.segments)
+
+    @property
+    def ram_vector_table(self) -> int:
+        """Where an image in RAM has its vectors: at the start of the segment that holds its entry point."""
+        entry = self._file["e_entry"] & ~1
+        holding = (s for s in self.segments if 0 <= entry - s.address < len(s.data))
+        return next(holding, self.segments[0]).address
+
+    def read_only_parts(self) -> list[range]:
+        """The addresses of its code and constants."""
+        return [
+            range(section["sh_addr"], section["sh_addr"] + section["sh_size"])
+            for section in self._file.iter_sections("SHT_PROGBITS")
+            if section["sh_flags"] & (SH_FLAGS.SHF_ALLOC | SH_FLAGS.SHF_WRITE) == SH_FLAGS.SHF_ALLOC
+            and section["sh_size"]
+        ]
+
     def locate(self, pc: int) -> str:
         """As "function at file.c:12", or as much of that as the image tells."""
         function = self.function_at(pc)
@@ -82,11 +107,12 @@ class Elf:
 
     def check_fits(self, board: Board) -> None:
         """Refuses an image that was built for another chip."""
-        self.check_flash_bounds(board)
+        self.check_bounds(board)
         chip = board.chip
         cure = f"Build it for the {chip.name}, or pick another board."
         ram_end = RAM_BASE + chip.ram_kib * 1024
-        stack_top = int.from_bytes(self.segments[0].data[:4], "little")
+        vectors = self.read(self.ram_vector_table, 4) if self.runs_from_ram else self.segments[0].data[:4]
+        stack_top = int.from_bytes(vectors, "little")
         needed = max(self.ram_end, stack_top if stack_top in _RAM_WINDOW else 0)
         if needed > ram_end:
             raise InputError(
@@ -99,14 +125,37 @@ class Elf:
         if self._architecture() not in (None, *chip.core.elf_architectures):
             raise InputError(f"{self.path} is built for instructions that the {chip.core} lacks.", cure)
 
-    def check_flash_bounds(self, board: Board) -> None:
-        flash_end = FLASH_BASE + board.chip.flash_kib * 1024
+    def check_bounds(self, board: Board) -> None:
+        """Refuses an image that lies outside the memory that it would be loaded into."""
+        if self.runs_from_ram:
+            self._check_ram_bounds(board)
+        elif board.code_in == "ram":
+            why = "--from ram writes none" if board.chip.is_programmable else "hil cannot program this chip"
+            raise InputError(
+                f"{self.path} is linked for flash, but {why}.",
+                f"Link it for the RAM of the {board.chip.name}.",
+            )
+        else:
+            self._check_flash_bounds(board)
+
+    def _check_ram_bounds(self, board: Board) -> None:
+        for segment in self.segments:
+            end = segment.address + len(segment.data)
+            if not any(segment.address in ram and end <= ram.stop for ram in board.chip.rams):
+                raise InputError(
+                    f"{self.path} loads 0x{segment.address:08X} to 0x{end:08X}, "
+                    f"outside the RAM of {board.name}.",
+                    f"Link it for the {board.chip.name}, or pick another board.",
+                )
+
+    def _check_flash_bounds(self, board: Board) -> None:
+        flash_end = FLASH_BASE + board.chip.usable_flash_bytes
         for segment in self.segments:
             end = segment.address + len(segment.data)
             if segment.address < FLASH_BASE or end > flash_end:
                 raise InputError(
                     f"{self.path} loads 0x{segment.address:08X} to 0x{end:08X}, outside the "
-                    f"{board.chip.flash_kib} KiB of flash of {board.name} "
+                    f"{board.chip.usable_flash_bytes // 1024} KiB of flash of {board.name} "
                     f"(0x{FLASH_BASE:08X} to 0x{flash_end:08X}).",
                     f"Link it for the {board.chip.name}, or pick another board.",
                 )

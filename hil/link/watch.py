@@ -16,6 +16,7 @@ __all__ = ["DWT_CYCCNT", "BoardReset", "CoreStopped", "CoreWatch", "Expectation"
 
 DWT_CYCCNT = 0xE000_1004
 
+_SYSTICK_BITS = 24
 _SHORTEST_PAUSE_S = 0.004
 _LONGEST_PAUSE_S = 0.5
 _OVERDUE_S = 2.0
@@ -146,9 +147,15 @@ class CoreWatch:
         One look is not enough: the counter also runs while the harness is idle, and the code may write it.
         """
         before, self._over_budget_in = self._over_budget_in, None
-        if self._device.read32(DWT_CYCCNT) > self._expected.cycle_budget:
+        if self._cycles_so_far() > self._expected.cycle_budget:
             self._over_budget_in = self._progress()
         return before is not None and before.busy and before == self._over_budget_in
+
+    def _cycles_so_far(self) -> int:
+        wraps = self._elf.symbol("hil_systick_wraps")  # on a core that has no CYCCNT
+        return (
+            self._device.read32(wraps.address) << _SYSTICK_BITS if wraps else self._device.read32(DWT_CYCCNT)
+        )
 
     def _stuck(self) -> bool:
         """Whether one window has been running for longer than the slowest board would need."""

@@ -6,12 +6,13 @@ import logging
 import struct
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from hil.errors import RigError
-from hil.probe import drivers
+from hil.probe import drivers, ram_image
+from hil.probe.chip_setup import DebugSettings, HardwareWatchdog
 from hil.probe.identity import ChipRefused, confirm_chip, remarks
 from hil.probe.locks import ProbeBusy
 from hil.probe.ports import SerialChoice, choose_port
@@ -28,13 +29,16 @@ from hil.target.core import (
     S_HALT,
     S_LOCKUP,
     S_RESET_ST,
+    VC_CORERESET,
     VC_HARDERR,
     VTOR,
     XPSR_THUMB,
 )
 
 if TYPE_CHECKING:
+    from hil.elf.file import Elf
     from hil.probe.sessions import OpenChip
+    from hil.spec import CodeIn
     from hil.target.family import ResetCause
 
 __all__ = ["CoreStatus", "Device", "ProbeBusy", "SerialChoice", "connect"]
@@ -55,14 +59,24 @@ class CoreStatus:
 
 
 class Device:
-    def __init__(self, slot: Slot, chip: OpenChip) -> None:
+    def __init__(self, slot: Slot, chip: OpenChip, supply: str | None = None) -> None:
         self.slot = slot
         self.identity = chip.identity
         self.target: Any = chip.target
         self.notes: list[str] = []
+        self.ram_image: Elf | None = None  # loaded and started by every reset_and_halt
         self._probe = chip.probe
         self._transfers = chip.transfers
         self._core = chip.target.selected_core
+        self._supply = supply
+        self._family = slot.board.chip.family
+        self._debug_settings = DebugSettings(self, self._family.debug)
+        self._watchdog: HardwareWatchdog | None = None
+
+    @property
+    def code_in(self) -> CodeIn:
+        """Where the image that was last put on the board runs."""
+        return "ram" if self.ram_image else "flash"
 
     @property
     def round_trips(self) -> int:
@@ -74,6 +88,11 @@ class Device:
         """How many the core has run. Only a virtual board in this process can tell."""
         count: int | None = getattr(self._probe, "instructions", None)
         return count
+
+    @property
+    def counts_cycles(self) -> bool:
+        """False on a virtual core that has no timing model: what its counter shows is not cycles."""
+        return not self.identity.is_virtual or self.slot.board.chip.core.has_timing_model
 
     @property
     def retries(self) -> int:
@@ -127,6 +146,8 @@ class Device:
     def status(self) -> CoreStatus:
         """One read of DHCSR, which stays off the buses that the firmware uses."""
         dhcsr = self.read32(DHCSR)
+        if self._watchdog and not dhcsr & (S_HALT | S_RESET_ST):
+            self._watchdog.refresh_if_due()
         return CoreStatus(bool(dhcsr & S_HALT), bool(dhcsr & S_RESET_ST), bool(dhcsr & S_LOCKUP))
 
     def halt(self) -> None:
@@ -134,9 +155,12 @@ class Device:
         self._await_halt("when asked to")
 
     def resume(self) -> None:
-        """One write of DHCSR, after any breakpoints that were set or removed through `target`."""
+        """Lets a halted core run, after any breakpoints that were set or removed through `target`."""
         with self.rig_errors():
             self._core.bp_manager.flush()
+        self._step_over_own_breakpoint()
+        if self._watchdog:
+            self._watchdog.refresh()
         self.write32(DHCSR, _RUN)
 
     def reset_and_halt(self) -> None:
@@ -144,20 +168,32 @@ class Device:
         log.debug("reset and halt")
         with self.rig_errors():
             self._core.reset_and_halt()
-        self.write32(DEMCR, self.read32(DEMCR) | VC_HARDERR)
+        # After a reset under an image in RAM, the firmware in flash would start, and wipe out the evidence.
+        catches = VC_HARDERR | (VC_CORERESET if self.ram_image else 0)
+        self.write32(DEMCR, self.read32(DEMCR) & ~VC_CORERESET | catches)
         self._await_halt("after a reset")
+        self._debug_settings.enable_clock()
+        if self._watchdog:
+            self._watchdog.lengthen()
         self.take_reset_cause()
-        self._boot_from_flash()
+        if self.ram_image:
+            self._boot_from_ram(self.ram_image)
+        else:
+            self._boot_from_flash()
+
+    def ram_image_damage(self) -> str | None:
+        """Says where the code under test has overwritten an image in RAM, if it has."""
+        return ram_image.describe_damage(self, self.ram_image) if self.ram_image else None
 
     def take_reset_cause(self) -> ResetCause | None:
         """Why the chip was reset since the last call or reset_and_halt, if it was. Clears the flags."""
-        flags = self.slot.board.chip.family.reset_flags
+        flags = self._family.reset_flags
         value = self.read32(flags.register)
         self.write32(flags.register, value | 1 << flags.rmvf)
         return flags.cause(value)
 
     def serial_port(self) -> SerialChoice:
-        if self.slot.board.uart is None:
+        if self.slot.board.serial_pins is None:
             return choose_port(self.slot.board, self.slot.probe_id, is_stlink=False)
         if self.slot.port:
             return SerialChoice(self.slot.port)
@@ -165,17 +201,53 @@ class Device:
             return SerialChoice(self._probe.serial_port)
         return choose_port(self.slot.board, self.slot.probe_id, is_stlink=drivers.is_stlink(self._probe))
 
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        """Sets the chip up for debugging, and afterwards leaves it as it was found, if it answers."""
+        try:
+            self._debug_settings.apply()
+            options = self._family.option_bytes
+            if options.starts_watchdog(self.read32(options.register)):
+                log.info("The option bytes start the watchdog")
+                self._watchdog = HardwareWatchdog(self, self._family.watchdog_base)
+                self.halt()  # it may have reset the chip since connecting
+            yield
+        finally:
+            with suppress(RigError):
+                if self.ram_image:  # the user's firmware is still in flash, so it gets the board back
+                    self.ram_image = self._watchdog = None
+                    self.reset_and_halt()
+            with suppress(RigError):
+                self._debug_settings.restore()
+
+    def _step_over_own_breakpoint(self) -> None:
+        """Our images in RAM halt with a BKPT, at which the core would stop again."""
+        halt = self.ram_image.symbol("hil_halt") if self.ram_image else None
+        if halt and self.read_register("pc") == halt.address & ~1:
+            self.write_register("pc", (halt.address & ~1) + 2)
+
+    def _boot_from_ram(self, image: Elf) -> None:
+        self._family.prepare_ram(self, self._supply)
+        ram_image.load(self, image)
+        self._start_at(image.ram_vector_table, *struct.unpack("<II", image.read(image.ram_vector_table, 8)))
+
     def _boot_from_flash(self) -> None:
         """With BOOT0 high a reset leads to ST's boot loader, or into RAM."""
+        if self.slot.board.code_in == "ram":
+            return
         stack, entry = struct.unpack("<II", self.read(FLASH_BASE, 8))
         has_firmware = 0 < entry - FLASH_BASE < 1024 * self.slot.board.chip.flash_kib and entry & 1
         if not has_firmware or self.read_register("pc") == entry - 1:
             return
-        self.write32(VTOR, FLASH_BASE)
-        for name, value in (("sp", stack), ("pc", entry - 1), ("xpsr", XPSR_THUMB)):
-            self.write_register(name, value)
+        self._start_at(FLASH_BASE, stack, entry)
         if _BOOT0_NOTE not in self.notes:
             self.notes.append(_BOOT0_NOTE)
+
+    def _start_at(self, vector_table: int, stack: int, entry: int) -> None:
+        if self.slot.board.chip.core.has_vtor:
+            self.write32(VTOR, vector_table)
+        for name, value in (("sp", stack), ("pc", entry & ~1), ("xpsr", XPSR_THUMB)):
+            self.write_register(name, value)
 
     def _await_halt(self, when: str) -> None:
         deadline = time.monotonic() + _HALT_TIMEOUT_S
@@ -209,17 +281,25 @@ def connect(slot: Slot, wait_s: float = 0) -> Iterator[Device]:
 
     boards = [slot.board, *known_boards().values()]
     register_target(slot.board)
-    with (
-        hold_slot(slot, wait_s) as slot,
-        open_chip(slot.held_probe_id or slot.probe_id, target_name(slot.board), boards, TAKE_OVER) as chip,
-    ):
-        if is_on_usb(slot.probe_id):
-            remember_real_probe(slot.probe_id)
-        confirm_chip(chip.identity, slot.board, boards[1:])
-        device = Device(_as_found(slot, chip), chip)
-        with device.rig_errors():
-            device.notes += [*_how_it_went(slot, chip), *remarks(chip.target, chip.identity, slot.board)]
-        yield device
+    with hold_slot(slot, wait_s) as held:
+        probe_id, supply = held.held_probe_id or slot.probe_id, _confirmed_supply(slot)
+        with open_chip(probe_id, target_name(slot.board), boards, TAKE_OVER) as chip:
+            if is_on_usb(slot.probe_id):
+                remember_real_probe(slot.probe_id)
+            with drivers.rig_errors(slot.probe_id):
+                confirm_chip(chip.target, chip.identity, slot.board, boards[1:])
+                device = Device(_as_found(held, chip), chip, supply)
+                device.notes += [*_how_it_went(slot, chip), *remarks(chip.target, chip.identity, slot.board)]
+            with device._in_use():
+                yield device
+
+
+def _confirmed_supply(slot: Slot) -> str | None:
+    """The board file's supply, if the probe itself says that it is on that board: a user may name another."""
+    if slot.board.supply is None or slot.probe_id.startswith(VIRTUAL):
+        return slot.board.supply
+    with drivers.opened_probe(slot.probe_id) as probe:
+        return slot.board.supply if drivers.read_board_id(probe) in slot.board.stlink_board_ids else None
 
 
 def _as_found(slot: Slot, chip: OpenChip) -> Slot:
@@ -235,11 +315,16 @@ def _as_found(slot: Slot, chip: OpenChip) -> Slot:
 def _how_it_went(slot: Slot, chip: OpenChip) -> Iterator[str]:
     from hil.probe.sessions import TAKE_OVER
 
-    if slot.guessed:
-        yield (
-            f"Only the chip says that this is a {slot.board.name}. If the board's external clock is not "
-            f"{(slot.board.clock.hse_hz or 0) / 1e6:g} MHz, it needs a board file of its own."
-        )
+    board = slot.board
+    if not board.has_file:
+        note = f"No board file describes this board. hil assumes an {board.chip.name}"
+        note += f" with {board.chip.ram_kib} KiB of RAM"
+        if board.code_in == "ram":
+            yield f"{note}."
+        else:
+            pins = board.uart
+            links = f"the serial port on {pins.tx} and {pins.rx}" if pins else "debug memory alone"
+            yield f"{note}, and uses its internal oscillator and {links}. {slot.advice}".rstrip()
     if chip.connect_mode.under_reset:
         yield "Connected under reset: the chip did not answer while its firmware ran."
     elif chip.connect_mode != TAKE_OVER[0]:

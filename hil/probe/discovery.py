@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hil.errors import RigError
-from hil.probe import drivers, usb_bus
+from hil.errors import InputError, RigError
+from hil.probe import drivers
 from hil.probe.identity import ChipIdentity, ChipRefused
 from hil.probe.locks import ProbeBusy, last_holder, probe_lock
 from hil.probe.ports import port_of_probe
-from hil.target.board import Board, known_boards
+from hil.target.board import Board, bare_board, find_board, known_boards, listed_boards
 
 _ANY_CORTEX_M = "cortex_m"  # pyOCD's target that assumes nothing of the chip
 
@@ -20,12 +19,13 @@ _ANY_CORTEX_M = "cortex_m"  # pyOCD's target that assumes nothing of the chip
 class AttachedProbe:
     id: str
     description: str
-    board: Board | None = None  # None where that is ambiguous
+    board: Board | None = None  # with no board file, only the chip is known of it
     port: str | None = None  # the probe's own, wired to the board or not
     firmware: str | None = None
+    needed_firmware: str | None = None  # if it is the probe's old firmware that hides the board's ID
     board_id: str | None = None  # what an ST-Link says that it is soldered to
-    chip: ChipIdentity | None = None  # read only where no board ID names the board
-    candidates: tuple[Board, ...] = ()  # the boards that carry that chip
+    chip: ChipIdentity | None = None  # read only where no board file has that ID
+    candidates: tuple[Board, ...] = ()  # the boards with a file that this may be, going by the chip alone
     problem: RigError | None = None
     silent: bool = False  # the problem is only that the chip did not answer without a halt or a reset
 
@@ -35,10 +35,10 @@ class AttachedProbe:
 
     @property
     def finding(self) -> str:
+        if self.board and self.candidates:
+            return f"{self.board.name}, perhaps on {' or '.join(board.name for board in self.candidates)}"
         if self.board:
             return self.board.name
-        if self.candidates:
-            return f"perhaps {' or '.join(board.name for board in self.candidates)}"
         return f"a chip of {self.chip}" if self.chip else "board unknown"
 
     def __str__(self) -> str:
@@ -47,10 +47,7 @@ class AttachedProbe:
 
 def attached_probes(more_boards: Sequence[Board] = (), only: str | None = None) -> list[AttachedProbe]:
     """Every probe on USB, usable or not, or `only` the one with that ID. No firmware is disturbed."""
-    devices = usb_bus.usb_devices()
-    if not devices:
-        return []
-    listed = drivers.usb_probes()
+    listed, hidden = drivers.usb_probes(only)
     copies = Counter(probe.unique_id for _, probe in listed)
     found = []
     for kind, probe in sorted(listed, key=lambda entry: entry[1].unique_id):
@@ -61,7 +58,8 @@ def attached_probes(more_boards: Sequence[Board] = (), only: str | None = None) 
             found.append(replace(entry, problem=drivers.shared_id(entry.id)))
         else:
             found.append(_examine(entry, probe, _with_known(more_boards)))
-    hidden = usb_bus.hidden_probes(devices, (kind for kind, _ in listed)) if only is None else []
+    if only is not None:
+        return found
     return found + [AttachedProbe(probe.place, probe.kind, problem=probe.problem) for probe in hidden]
 
 
@@ -97,31 +95,37 @@ def _examine(entry: AttachedProbe, probe: Any, boards: Sequence[Board]) -> Attac
             return entry if entry.board else _look_at_chip(entry, boards)
     except ProbeBusy as problem:
         holder = last_holder(entry.id)
-        in_use_as = next((board for board in boards if holder and board.name == holder.board), None)
-        return replace(entry, board=in_use_as, problem=problem)
+        return replace(entry, board=_named(holder.board if holder else None, boards), problem=problem)
     except RigError as problem:
         return replace(entry, problem=problem)
 
 
+def _named(name: str | None, boards: Sequence[Board]) -> Board | None:
+    try:
+        return next((board for board in boards if board.name == name), None) or find_board(name or "")
+    except InputError:
+        return None
+
+
 def _with_board_id(entry: AttachedProbe, probe: Any, boards: Sequence[Board]) -> AttachedProbe:
-    from hil.probe.pyocd_adapter import stlink_of
+    from hil.probe.pyocd_adapter import firmware_for_board_id, stlink_of
 
     session = drivers.new_session(None)
     probe.session = session
     drivers.open_probe(probe, entry.id)
-    board_id = None
     try:
-        # If the probe does not tell, pyOCD searches the disks through each system's own tools, and lets
-        # through whatever their output trips. The chip can still be asked.
-        with suppress(Exception):
-            board_id = probe.board_id
+        board_id = drivers.read_board_id(probe)
     finally:
         drivers.close_probe(probe)
-    if board_id is not None and (not board_id.isalnum() or board_id == "0000"):
-        board_id = None
-    # A user's own board file comes later, and wins.
-    board = next((board for board in reversed(boards) if board_id in board.stlink_board_ids), None)
-    return replace(entry, firmware=stlink_of(probe).version_str, board_id=board_id, board=board)
+    link = stlink_of(probe)
+    return replace(
+        entry,
+        firmware=link.version_str,
+        needed_firmware=None if board_id else firmware_for_board_id(link),
+        board_id=board_id,
+        # A user's own board file comes later, and wins.
+        board=next((board for board in reversed(boards) if board_id in board.stlink_board_ids), None),
+    )
 
 
 def _look_at_chip(entry: AttachedProbe, boards: Sequence[Board]) -> AttachedProbe:
@@ -137,7 +141,11 @@ def _with_chip(entry: AttachedProbe, boards: Sequence[Board], connect_modes: Seq
     from hil.probe.sessions import open_chip
 
     with open_chip(entry.id, _ANY_CORTEX_M, boards, connect_modes) as chip:
-        candidates = tuple(board for board in boards if chip.identity.suggests(board))
-    # A board ID that no board file has means the same chip on another board, with other clocks and pins.
-    certain = len(candidates) == 1 and entry.board_id is None
-    return replace(entry, chip=chip.identity, candidates=candidates, board=candidates[0] if certain else None)
+        identity = chip.identity
+    listed = listed_boards().get(entry.board_id) if entry.board_id else None
+    if listed and identity.can_be(listed):
+        return replace(entry, chip=identity, board=listed)
+    # The chip alone never names a board file: another board may have another crystal, and other pins.
+    candidates = tuple(board for board in boards if board.has_file and identity.can_be(board))
+    board = bare_board(identity.assumed) if identity.assumed else None
+    return replace(entry, chip=identity, board=board, candidates=candidates)

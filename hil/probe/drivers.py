@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import time
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
@@ -11,11 +12,15 @@ from typing import Any
 from hil.errors import InputError, RigError
 from hil.probe import usb_bus
 from hil.probe.locks import ProbeBusy
-from hil.probe.probe_ids import REMOTE, VIRTUAL, remote_address
+from hil.probe.probe_ids import REMOTE, VIRTUAL, is_on_usb, remote_address
 
 UPGRADE_CURE = (
     "Update the probe with ST's ST-LINK firmware upgrade tool (STSW-LINK007) or STM32CubeProgrammer."
 )
+
+# Another program's listing, or udev just after plugging in, keeps a probe from opening for a moment.
+OPEN_RETRY_S = 1.5
+_RETRY_PAUSE_S = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +70,33 @@ def new_session(probe: Any, **options: Any) -> Any:
         )
 
 
-def usb_probes() -> list[tuple[str, Any]]:
-    """The kind and the pyOCD object of each probe on USB that this user can open."""
+def _tries() -> Iterator[bool]:
+    """Yields until OPEN_RETRY_S has passed, with pauses between. The value is whether the try is the last."""
+    deadline = time.monotonic() + OPEN_RETRY_S
+    while time.monotonic() < deadline:
+        yield False
+        time.sleep(_RETRY_PAUSE_S)
+    yield True
+
+
+def usb_probes(wanted: str | None = None) -> tuple[list[tuple[str, Any]], list[usb_bus.HiddenProbe]]:
+    """The kind and the pyOCD object of each probe on USB, and the probes that cannot be opened.
+
+    It waits a moment for those, unless the probe with the wanted ID is there.
+    """
+    for _ in _tries():
+        devices = usb_bus.usb_devices()
+        listed = _listed_by_drivers() if devices else []
+        if any(probe.unique_id == wanted for _, probe in listed):
+            return listed, []
+        hidden = usb_bus.hidden_probes(devices, (kind for kind, _ in listed)) if devices else []
+        if not hidden:
+            break
+        log.info("%s", hidden[0].problem.cause)
+    return listed, hidden
+
+
+def _listed_by_drivers() -> list[tuple[str, Any]]:
     from pyocd.probe.aggregator import PROBE_CLASSES
 
     # With no current session, the CMSIS-DAP driver makes one from the user's pyocd.yaml.
@@ -89,15 +119,14 @@ def find_probe(probe_id: str) -> Any:
         return RemoteProbe(*remote_address(probe_id))
     if probe_id.startswith(VIRTUAL):
         return _find_virtual(probe_id)
-    devices = usb_bus.usb_devices()
-    listed = usb_probes() if devices else []
+    listed, hidden_probes = usb_probes(probe_id)
     matches = [probe for _, probe in listed if probe.unique_id == probe_id]
     if len(matches) > 1:
         raise shared_id(probe_id)
     if matches:
         return matches[0]
     cause = f"Probe {probe_id} is not attached."
-    for hidden in usb_bus.hidden_probes(devices, (kind for kind, _ in listed)):
+    for hidden in hidden_probes:
         raise RigError(f"Probe {probe_id} was not found. {hidden.problem.cause}", hidden.problem.cure)
     if listed:
         ids = ", ".join(probe.unique_id for _, probe in listed)
@@ -136,12 +165,59 @@ def open_probe(probe: Any, probe_id: str) -> None:
 
     if link := stlink_of(probe):
         finish_transfers_before_signals(link)
+    for is_last in _tries():
+        try:
+            probe.open()
+            return
+        except driver_errors() as error:
+            log.info("Probe %s did not open: %s", probe_id, reason(error))
+            close_probe(probe)
+            if is_last or not (_is_refusal(error) and is_on_usb(probe_id)):
+                raise _why_not_open(probe, probe_id, error) from error
+
+
+@contextmanager
+def opened_probe(probe_id: str) -> Iterator[Any]:
+    """Opens a probe, and leaves its chip alone. The caller holds the lock."""
+    from hil.probe.pyocd_adapter import skip_board_lookup
+
+    probe = find_probe(probe_id)
+    skip_board_lookup(probe)
+    session = new_session(probe, target_override="cortex_m")  # the probe keeps only a weak reference
+    open_probe(probe, probe_id)
     try:
-        probe.open()
-    except driver_errors() as error:
-        log.info("Probe %s did not open: %s", probe_id, reason(error))
+        yield probe
+    finally:
         close_probe(probe)
-        raise _why_not_open(probe, probe_id, error) from error
+        del session
+
+
+def read_board_id(probe: Any) -> str | None:
+    """The ID of the board that an open ST-Link is part of, if it tells."""
+    board_id = None
+    # If the probe does not tell, pyOCD searches the disks through each system's own tools, and lets through
+    # whatever their output trips.
+    with suppress(Exception):
+        board_id = probe.board_id
+    return board_id if isinstance(board_id, str) and board_id.isalnum() and board_id != "0000" else None
+
+
+def pulse_reset(probe_id: str) -> None:
+    """Pulls NRST low for a moment, whether or not the chip answers. The caller holds the lock."""
+    with opened_probe(probe_id) as probe, rig_errors(probe_id):
+        with suppress(*driver_errors()):
+            probe.connect()  # some probes drive their pins only from here on; it fails if no chip answers
+        try:
+            probe.reset()
+        finally:
+            with suppress(*driver_errors()):
+                probe.disconnect()
+
+
+def _is_refusal(error: BaseException) -> bool:
+    """A probe that was listed is permitted; macOS and Windows report another program's claim as EACCES."""
+    causes = (error, error.__cause__)
+    return any(isinstance(each, OSError) and each.errno in (errno.EBUSY, errno.EACCES) for each in causes)
 
 
 def close_probe(probe: Any) -> None:
@@ -168,8 +244,7 @@ def _why_not_open(probe: Any, probe_id: str, error: Exception) -> RigError:
     cause = f"Cannot open probe {probe_id}: {reason(error)}."
     if probe_id.startswith(REMOTE):
         return RigError(cause, "Check that `pyocd server` runs there, and any tunnel to it.")
-    # A probe that was listed is permitted; macOS and Windows report another program's claim as EACCES.
-    if isinstance(error, OSError) and error.errno in (errno.EBUSY, errno.EACCES):
+    if _is_refusal(error):
         return ProbeBusy(
             f"Probe {probe_id} is in use by another program or user.",
             "Close the debugger that holds it: an IDE, OpenOCD, st-util or pyOCD.",

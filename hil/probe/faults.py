@@ -1,6 +1,6 @@
 """Why a core stopped and where, in words: a fault, a stack overflow, a lockup, or none of those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from hil.elf.file import Elf
@@ -34,6 +34,7 @@ _CFSR_CAUSES = {
     17: "a jump to an address without the Thumb bit, such as a null function pointer (INVSTATE)",
     18: "a bad return from an exception (INVPC)",
     19: "a floating-point instruction with the FPU off or absent (NOCP)",
+    20: "a stack pointer below its limit register (STKOF)",
     24: "an unaligned access (UNALIGNED)",
     25: "a division by zero (DIVBYZERO)",
 }
@@ -41,6 +42,7 @@ _HFSR_CAUSES = {
     1: "a bus error while reading the vector table (VECTTBL)",
     31: "a breakpoint with no debugger attached (DEBUGEVT)",
 }
+_M0_CAUSES = "no cause, as on every Cortex-M0 (likely an unaligned access, a bad address or instruction)"
 _FAULTS = {3: "HardFault", 4: "MemManage fault", 5: "BusFault", 6: "UsageFault"}
 _IPSR = 0x1FF
 _LOCKUP_PCS = (0xEFFF_FFFE, 0xFFFF_FFFE)
@@ -64,6 +66,12 @@ class CoreStop:
 
 def describe_stop(device: Device, elf: Elf) -> CoreStop:
     """Halts the core if it runs."""
+    stop = _describe(device, elf)
+    damage = device.ram_image_damage() if stop.kind != "halted" else None
+    return replace(stop, text=f"{stop.text} {damage}") if damage else stop
+
+
+def _describe(device: Device, elf: Elf) -> CoreStop:
     status = device.status()  # before halting, which ends a lockup
     if not status.halted:
         device.halt()
@@ -74,11 +82,12 @@ def describe_stop(device: Device, elf: Elf) -> CoreStop:
         inside = f", in the handler of exception {exception}" if exception else ""
         text = f"The core is in {_whereabouts(stack, stack.top, elf)}{inside}."
         return CoreStop("halted", text, elf.function_at(stack.top.pc), stack.top.pc)
-    cfsr = device.read32(CFSR)
+    has_status = device.slot.board.chip.core.has_fault_status
+    cfsr = device.read32(CFSR) if has_status else 0
     frame = None if cfsr & _STACKING_FAILED or locked_up else stack.interrupted()
     if overflow := _stack_overflow(stack, frame, elf, stacking_failed=bool(cfsr & _STACKING_FAILED)):
         return overflow
-    causes = _causes(device, cfsr)
+    causes = _causes(device, cfsr) if has_status else _M0_CAUSES
     if locked_up:
         text = f"Lockup: the core met a fault that it could not handle. Its fault registers show {causes}."
         return CoreStop("lockup", text, None, stack.top.pc)

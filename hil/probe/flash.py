@@ -39,11 +39,17 @@ class FlashOutcome:
 
 
 def flash_image(device: Device, elf: Path) -> FlashOutcome:
-    """Programs and verifies an image, after saving what it replaces. Leaves the core halted."""
+    """Programs and verifies an image, after saving what it replaces. Leaves the core halted.
+
+    An image that is linked for RAM touches no flash: each Device.reset_and_halt loads it from now on.
+    """
     image = Elf(elf)
-    image.check_flash_bounds(device.slot.board)
-    _check_probe_sees_ram(device, image)
+    image.check_bounds(device.slot.board)
     device.halt()
+    device.ram_image = image if image.runs_from_ram else None
+    if device.ram_image:
+        return FlashOutcome(skipped=False, backup=None)
+    _check_probe_sees_ram(device, image)
     if all(holds(device, segment.address, segment.data) for segment in image.segments):
         log.info("The flash already holds %s", elf)
         return FlashOutcome(skipped=True, backup=None)

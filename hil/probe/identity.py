@@ -1,31 +1,31 @@
 """Which chip is behind a probe, and whether it is the one that a board should carry."""
 
-import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from hil.errors import RigError
 from hil.target.board import Board
 from hil.target.chip import Chip
-from hil.target.families import all_dies, find_die
+from hil.target.core import DSCSR, DSCSR_CDS, Core
+from hil.target.families import LEFT_OUT, all_dies, find_die, left_out_family
 from hil.target.family import Family, bits
 
-log = logging.getLogger(__name__)
-
-_UID_WORDS = 3
 _VIRTUAL_MARK = b"VIRT"  # starts a virtual chip's UID, where ST puts the die's place on its wafer
+_FLASH_SIZES_KIB = range(8, 0xFFFF)  # early parts read 0xFFFF, and some L1s hold a code of 0 or 1
 
 
 @dataclass(frozen=True)
 class ChipIdentity:
     dev_id: int
     rev_id: int
-    flash_kib: int
+    flash_kib: int | None  # None if the chip does not say
     uid: bytes  # as in memory
+    assumed: Chip | None = None  # the part that the chip table takes it for
 
     def __str__(self) -> str:
-        return f"device ID 0x{self.dev_id:03X} with {self.flash_kib} KiB of flash"
+        flash = f"{self.flash_kib} KiB of flash" if self.flash_kib else "flash of unknown size"
+        return f"device ID 0x{self.dev_id:03X} with {flash}"
 
     @property
     def is_virtual(self) -> bool:
@@ -33,11 +33,8 @@ class ChipIdentity:
 
     def can_be(self, board: Board) -> bool:
         """Whether the board's images would run here. Spare flash does no harm."""
-        return self.dev_id == board.chip.dev_id and self.flash_kib >= board.chip.flash_kib
-
-    def suggests(self, board: Board) -> bool:
-        """Stricter than can_be, for guessing. Many F103C8s report the 128 KiB of an F103RB."""
-        return self.can_be(board) and (self.flash_kib == board.chip.flash_kib or self.dev_id == 0x410)
+        enough_flash = self.flash_kib is None or self.flash_kib >= board.chip.flash_kib
+        return self.dev_id == board.chip.dev_id and enough_flash
 
 
 class ChipRefused(RigError):
@@ -48,94 +45,121 @@ class NoAnswer(Exception):
     """The debug port is up but the chip's bus is not, as when its firmware sleeps."""
 
 
-class Idcode(NamedTuple):
-    value: int  # DBGMCU_IDCODE: DEV_ID in bits 11:0, REV_ID in bits 31:16
-    dev_id: int  # corrected, for a revision that reports another chip's
-    family: Family | None
+def read_identity(target: Any, boards: Iterable[Board]) -> ChipIdentity:
+    """Reads only. The boards' chips add to the chip table, and the first one's address is tried first."""
+    core = target.selected_core
+    chips = [board.chip for board in boards if board.chip.core.part_number == core.core_type]
+    dies = [die for die in all_dies() if die.core.part_number == core.core_type]
+    idcodes = []
+    for address in dict.fromkeys([c.family.debug.base for c in chips] + [d.family.debug.base for d in dies]):
+        if (idcode := _read_if_present(target, address)) is None:
+            continue
+        die = find_die(bits(idcode, 11, 0), core.core_type)
+        known = die or next((chip for chip in chips if chip.dev_id == bits(idcode, 11, 0)), None)
+        if known:
+            _refuse_locked_chip(target, known.family, known.core)
+            flash_kib, uid = _read_flash_kib(target, known.family), _read_uid(target, known.family)
+            assumed = die.assumed_part(flash_kib) if die else None
+            return ChipIdentity(known.dev_id, bits(idcode, 31, 16), flash_kib, uid, assumed)
+        idcodes.append(idcode)
+    if idcodes and not any(idcodes):
+        raise NoAnswer("the chip's device ID reads as 0")
+    raise _unknown_chip(core, bits(next(filter(None, idcodes), 0), 11, 0))
 
 
-def read_idcode(target: Any, chips: Sequence[Chip]) -> Idcode:
-    """Tries each address at which a chip with this core has DBGMCU. The chips add to the chip table."""
+def _read_if_present(target: Any, address: int) -> int | None:
+    """Chips with one core have DBGMCU at different addresses, and the wrong one may fault."""
     from pyocd.core.exceptions import TransferFaultError
 
-    core = target.selected_core.core_type
-    chips = [chip for chip in chips if chip.core.part_number == core]
-    families = [chip.family for chip in chips] + [d.family for d in all_dies() if d.core.part_number == core]
-    unknown = 0
-    for address in dict.fromkeys(family.debug.base for family in families):
-        try:
-            value = target.read32(address)
-        except TransferFaultError:
-            continue
-        dev_id = bits(value, 11, 0)
-        known = next((chip for chip in chips if chip.dev_id == dev_id), None) or find_die(dev_id, core)
-        if known:
-            return Idcode(value, known.dev_id, known.family)
-        unknown = unknown or value
-    return Idcode(unknown, bits(unknown, 11, 0), None)
+    try:
+        return int(target.read32(address))
+    except TransferFaultError:
+        return None
 
 
-def read_identity(target: Any, boards: Iterable[Board]) -> ChipIdentity:
-    core = target.selected_core
-    idcode = read_idcode(target, [board.chip for board in boards])
-    if idcode.family:
-        return _read_signature(target, idcode.family, idcode)
-    if idcode.value == 0 and any(die.core.part_number == core.core_type for die in all_dies()):
-        raise NoAnswer("the chip's device ID reads as 0")
-    found = f"a {core.name}" + (f" with device ID 0x{idcode.dev_id:03X}" if idcode.dev_id else "")
-    raise ChipRefused(
-        f"The chip is {found}, which is not an STM32 that hil knows. Nothing was written.",
-        "Check which board the probe is wired to.",
-    )
-
-
-def _read_signature(target: Any, family: Family, idcode: Idcode) -> ChipIdentity:
-    # Protection comes first: it also hides the flash size and the UID.
-    _refuse_read_protection(target, family)
-    # Only words are read: old ST-Link firmware has no 16-bit reads, and the H5 faults on smaller ones.
-    address = family.flash_size_address or 0
-    flash_kib = target.read32(address & ~3) >> 8 * (address & 3) & 0xFFFF
-    if flash_kib == 0:
-        raise NoAnswer("the chip's flash size reads as 0")
-    words = target.read_memory_block32(family.uid_address, _UID_WORDS)
-    uid = b"".join(word.to_bytes(4, "little") for word in words)
-    return ChipIdentity(idcode.dev_id, bits(idcode.value, 31, 16), flash_kib, uid)
-
-
-def _refuse_read_protection(target: Any, family: Family) -> None:
-    options = target.read32(family.option_bytes.register)
-    if options == 0 and family.option_bytes.is_read_protected(options):
-        raise NoAnswer("the chip's option bytes read as 0")
-    if family.option_bytes.is_read_protected(options):
-        raise ChipRefused(
-            "The chip is read-protected (RDP level 1), so its firmware can be neither saved nor replaced. "
-            "Nothing was erased.",
-            "Removing the protection erases the whole chip for good, so hil never does it. If that firmware "
-            "can go, set RDP to level 0 with STM32CubeProgrammer. Either way, power-cycle the board: a "
-            "protected chip stops once a debugger has attached.",
+def _unknown_chip(core: Any, dev_id: int) -> ChipRefused:
+    found = f"a {core.name}" + (f" with device ID 0x{dev_id:03X}" if dev_id else "")
+    if name := left_out_family(dev_id, core.core_type):
+        return ChipRefused(
+            f"The chip is {found}: an STM32{name}, which hil does not support. Nothing was written.",
+            "Use a board of another STM32 family.",
         )
-
-
-def confirm_chip(identity: ChipIdentity, board: Board, known: Iterable[Board]) -> None:
-    if identity.can_be(board):
-        return
-    log.info("Refusing %s for %s", identity, board.name)
-    likely = " or ".join(other.name for other in known if identity.suggests(other))
-    raise ChipRefused(
-        f"Wrong chip: {board.name} carries an {board.chip.name} (device ID 0x{board.chip.dev_id:03X}, "
-        f"{board.chip.flash_kib} KiB of flash), but the probe reaches {identity}. Nothing was written.",
-        "Check which board the probe is wired to"
-        + (f"; if it is {likely}, name it with both --probe and --board." if likely else "."),
+    return ChipRefused(
+        f"The chip is {found}, which is not an STM32 that hil knows. Nothing was written.",
+        f"Check which board the probe is wired to. These STM32s are not supported: {', '.join(LEFT_OUT)}.",
     )
+
+
+def _read_flash_kib(target: Any, family: Family) -> int | None:
+    address = family.flash_size_address
+    if address is None:
+        return None
+    # Only words are read: old ST-Link firmware has no 16-bit reads, and the H5 faults on smaller ones.
+    kib: int = target.read32(address & ~3) >> 8 * (address & 3) & 0xFFFF
+    return kib if kib in _FLASH_SIZES_KIB else None
+
+
+def _read_uid(target: Any, family: Family) -> bytes:
+    words = [target.read32(family.uid_address + offset) for offset in family.uid_offsets]
+    if not any(words):
+        raise NoAnswer("the chip's UID reads as 0")
+    return b"".join(word.to_bytes(4, "little") for word in words)
+
+
+def _refuse_locked_chip(target: Any, family: Family, core: Core) -> None:
+    """Comes first, since protection also hides the flash size and the UID."""
+    is_secure = core.has_trustzone and target.read32(DSCSR) & DSCSR_CDS
+    options = 0 if is_secure else target.read32(family.option_bytes.register)
+    if is_secure or options & family.option_bytes.trustzone:
+        raise ChipRefused(
+            f"The STM32{family} has TrustZone enabled, which hil does not support. Nothing was written.",
+            "hil changes no option byte. STM32CubeProgrammer can turn TZEN off, which erases the chip.",
+        )
+    if not family.option_bytes.is_read_protected(options):
+        return
+    if options == 0:
+        raise NoAnswer("the chip's option bytes read as 0")
+    raise ChipRefused(
+        "The chip is read-protected (RDP level 1), so its firmware can be neither saved nor replaced. "
+        "Nothing was erased.",
+        "Removing the protection erases the whole chip for good, so hil never does it. If that firmware "
+        "can go, set RDP to level 0 with STM32CubeProgrammer. Either way, power-cycle the board: a "
+        "protected chip stops once a debugger has attached.",
+    )
+
+
+def confirm_chip(target: Any, identity: ChipIdentity, board: Board, known: Iterable[Board]) -> None:
+    """Refuses a chip on which the board's images would not run."""
+    chip = board.chip
+    if not identity.can_be(board):
+        likely = " or ".join(other.name for other in known if identity.can_be(other))
+        likely = likely or (f"an {identity.assumed.name}" if identity.assumed else "")
+        raise ChipRefused(
+            f"Wrong chip: {board.name} carries an {chip.name} (device ID 0x{chip.dev_id:03X}, "
+            f"{chip.flash_kib} KiB of flash), but the probe reaches {identity}. Nothing was written.",
+            "Check which board the probe is wired to"
+            + (f"; if it is {likely}, name it with both --probe and --board." if likely else "."),
+        )
+    if not board.has_file and any(_read_if_present(target, ram.stop - 4) is None for ram in chip.rams):
+        raise ChipRefused(
+            f"The chip has less RAM than the {chip.name} that hil took it for. Nothing was written.",
+            "Pass the part number that is printed on it, as in --board stm32f101c8.",
+        )
 
 
 def remarks(target: Any, identity: ChipIdentity, board: Board) -> list[str]:
     """What is unusual about a chip that passed for the board's."""
-    family = board.chip.family
-    notes = list(family.remarks(target.read32(family.debug.base), target.dp.dpidr.idr))
-    if identity.flash_kib > board.chip.flash_kib:
+    chip = board.chip
+    notes = list(chip.family.remarks(target.read32(chip.family.debug.base), target.dp.dpidr.idr))
+    if len(target.cores) > 1:
+        notes.append("The chip's second core starts its own firmware at each reset, and may disturb the run.")
+    if board.code_in == "ram":
+        return notes
+    if identity.flash_kib is None:
+        notes.append(f"The chip does not report the size of its flash; hil assumes {chip.flash_kib} KiB.")
+    elif identity.flash_kib > chip.flash_kib:
         notes.append(
-            f"The chip reports {identity.flash_kib} KiB of flash; hil uses the {board.chip.flash_kib} KiB "
-            f"that the {board.chip.name} is specified for."
+            f"The chip reports {identity.flash_kib} KiB of flash; hil uses the {chip.flash_kib} KiB "
+            f"that the {chip.name} is specified for."
         )
     return notes

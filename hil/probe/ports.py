@@ -28,8 +28,12 @@ def port_of_probe(probe_id: str) -> str | None:
 
 def choose_port(board: Board, probe_id: str, *, is_stlink: bool) -> SerialChoice:
     """For a real board for which no port was named."""
+    if board.code_in == "ram":
+        return SerialChoice(None, "An image in RAM drives no pin, so it has no serial port.")
     if board.uart is None:
-        return SerialChoice(None, "The board's serial pins are not known.")
+        return SerialChoice(
+            None, "The board's serial pins are not known. Name it with --board, or add a board file."
+        )
     tx, rx = board.uart.tx, board.uart.rx
     adapter = f"For one, wire a 3.3 V adapter (its RX to {tx}, its TX to {rx}, GND) and name it with --port."
     if not board.uart.wired_to_probe:

@@ -30,7 +30,7 @@ def holds(device: Device, address: int, data: bytes) -> bool:
     start = data[:_FIRST_LOOK_BYTES]
     if device.read(address, len(start)) != start:
         return False
-    if len(data) <= _CRC_ABOVE_BYTES:
+    if len(data) <= _CRC_ABOVE_BYTES or not _can_compute_crcs(device):
         return device.read(address, len(data)) == data
     head = -address % _CRC_BLOCK_BYTES
     tail = len(data) - (len(data) - head) % _CRC_BLOCK_BYTES
@@ -44,6 +44,11 @@ def holds(device: Device, address: int, data: bytes) -> bool:
         flash.init(flash.Operation.VERIFY)
         crcs = flash.compute_crcs([(address + offset, _CRC_BLOCK_BYTES) for offset in offsets])
     return list(crcs) == [zlib.crc32(data[offset : offset + _CRC_BLOCK_BYTES]) for offset in offsets]
+
+
+def _can_compute_crcs(device: Device) -> bool:
+    chip = device.slot.board.chip
+    return chip.is_programmable and bool(chip.flash_family.flash_algorithm(chip).get("analyzer_supported"))
 
 
 def check_writable(device: Device, addresses: Collection[int]) -> None:

@@ -37,6 +37,13 @@ def bypasses_data_cache(probe: Any) -> bool:
     return bool(link and link.jtag_version < link.MIN_JTAG_VERSION_MEM_CSW[link.hw_version])
 
 
+def firmware_for_board_id(link: Any) -> str | None:
+    """The firmware that an on-board ST-Link needs to tell its board's ID, if its own is older."""
+    least = link.MIN_JTAG_VERSION_GET_BOARD_IDS.get(link.hw_version, 0)
+    is_on_board = stlink_model(link) != "V2"  # a plain V2 has no ID with any firmware
+    return f"V{link.hw_version}J{least}" if is_on_board and link.jtag_version < least else None
+
+
 def finish_transfers_before_signals(link: Any) -> None:
     """Left waiting for a command's data, an ST-Link takes the next commands for it, and seems dead."""
     link._device.transfer = _uninterrupted()(link._device.transfer)

@@ -18,7 +18,7 @@ from hil.probe.drivers import (
     reason,
     rig_errors,
 )
-from hil.probe.identity import ChipIdentity, NoAnswer, read_identity
+from hil.probe.identity import ChipIdentity, ChipRefused, NoAnswer, read_identity
 from hil.probe.pyocd_adapter import skip_board_lookup, stlink_of, wait_after_each_nrst_edge
 from hil.probe.transfers import SWD_CLOCKS_HZ, Transfers
 from hil.target.board import Board
@@ -97,6 +97,9 @@ def open_chip(
             log.info("Probe %s reaches %s, UID %s", probe_id, chip.identity, chip.identity.uid.hex())
             yield chip
             return
+        except ChipRefused as refusal:
+            log.info("%s", refusal.cause)
+            raise
         finally:
             _close(session, connect_mode)
     raise failure
@@ -139,10 +142,10 @@ def _close(session: Any, connect_mode: ConnectMode) -> None:
 
 def _resume_and_detach(target: Any) -> None:
     """pyOCD would clear DEMCR after resuming, and so stop the cycle counter of firmware that has started."""
-    for address, value in {**getattr(target, "settings_found", {}), DEMCR: 0}.items():
-        target.write32(address, value)
-    target.write32(DHCSR, DBGKEY | C_DEBUGEN)
-    target.write32(DHCSR, DBGKEY)
+    for core in target.cores.values():
+        core.write32(DEMCR, 0)
+        core.write32(DHCSR, DBGKEY | C_DEBUGEN)
+        core.write32(DHCSR, DBGKEY)
     target.dp.disconnect()
 
 

@@ -14,7 +14,8 @@ from hil.probe.discovery import AttachedProbe, attached_probes, retry_under_rese
 from hil.probe.drivers import find_probe
 from hil.probe.locks import ProbeBusy, probe_lock
 from hil.probe.probe_ids import REMOTE, VIRTUAL, virtual_board_name
-from hil.target.board import Board, find_board, known_boards, user_boards_dir
+from hil.spec import CodeIn
+from hil.target.board import Board, Uart, find_board, known_boards, user_boards_dir
 
 __all__ = ["AttachedProbe", "Selection", "Slot", "attached_probes", "choose_slots", "hold_slot"]
 
@@ -31,7 +32,7 @@ class Slot:
     board: Board
     probe_id: str
     port: str | None = None  # as the user named it; Device.serial_port() finds a probe's own
-    guessed: bool = False  # neither the user nor a board ID named the board, only its chip
+    advice: str = field(default="", compare=False)  # how to name the board, if only its chip is known
     by_default: bool = field(default=False, compare=False)  # a virtual board that nobody named
     # A remote probe's ID does not tell what is behind it. Device.slot has what the chip itself says.
     served_virtual: bool = field(default=False, compare=False)
@@ -59,16 +60,22 @@ def choose_slots(
     port: str | None = None,
     virtual: bool = False,
     hardware: bool = False,
+    code_in: CodeIn | None = None,
 ) -> Selection:
     _refuse_contradictions(boards, probe, every, virtual, hardware)
     named = {name: find_board(name) for name in boards}
     if probe is not None:
-        selection = Selection((replace(_slot_of_probe(probe, list(named.values())), silicon_only=hardware),))
+        selection = Selection(
+            (replace(_slot_of_probe(probe, list(named.values()), port), silicon_only=hardware),)
+        )
     elif virtual:
-        names = list(known_boards() if every and not named else named)
+        can_run = [
+            name for name, board in known_boards().items() if code_in != "flash" or board.chip.is_programmable
+        ]
+        names = can_run if every and not named else list(named)
         selection = Selection(_virtual_slots(names) if names else _default_slots())
     elif attached := attached_probes(list(named.values())):
-        selection = Selection(tuple(_real_slots(attached, list(named.values()), every)))
+        selection = Selection(tuple(_real_slots(attached, list(named.values()), every, port)))
     elif named or every or hardware:
         or_virtual = "" if hardware else " For an emulated board, add --virtual."
         raise RigError(NO_PROBE.cause, NO_PROBE.cure + or_virtual)
@@ -76,6 +83,8 @@ def choose_slots(
         raise missing
     else:
         selection = Selection(_default_slots(), fell_back=True)
+    slots = tuple(replace(slot, board=slot.board.running_from(code_in)) for slot in selection.slots)
+    selection = replace(selection, slots=slots)
     return selection if port is None else _with_port(selection, port)
 
 
@@ -162,7 +171,7 @@ def _virtual_slots(names: Sequence[str]) -> tuple[Slot, ...]:
     return tuple(Slot(find_board(name), VIRTUAL + name, allows_spare=True) for name in names)
 
 
-def _slot_of_probe(probe_id: str, named: Sequence[Board]) -> Slot:
+def _slot_of_probe(probe_id: str, named: Sequence[Board], port: str | None) -> Slot:
     if probe_id.startswith(VIRTUAL):
         board = find_board(virtual_board_name(probe_id))
         if named and named[0].name != board.name:
@@ -175,11 +184,15 @@ def _slot_of_probe(probe_id: str, named: Sequence[Board]) -> Slot:
         # The user's word beats a board ID, since a Nucleo's ST-Link can be wired to another board.
         return Slot(named[0], probe_id)
     if probe_id.startswith(REMOTE):
-        return _slot_of(AttachedProbe(probe_id, "remote probe", silent=True))
-    return _slot_of(next(iter(attached_probes(only=probe_id)), AttachedProbe(probe_id, "probe", silent=True)))
+        return _slot_of(AttachedProbe(probe_id, "remote probe", silent=True), port)
+    return _slot_of(
+        next(iter(attached_probes(only=probe_id)), AttachedProbe(probe_id, "probe", silent=True)), port
+    )
 
 
-def _real_slots(attached: list[AttachedProbe], named: Sequence[Board], every: bool) -> list[Slot]:
+def _real_slots(
+    attached: list[AttachedProbe], named: Sequence[Board], every: bool, port: str | None
+) -> list[Slot]:
     if named:
         return _slots_of_boards(attached, named, every)
     if len(attached) > 1 and not every:
@@ -189,7 +202,7 @@ def _real_slots(attached: list[AttachedProbe], named: Sequence[Board], every: bo
             f"{len(attached)} probes are attached:{_listing(attached)}",
             "Choose one with --probe ID or --board NAME, or pass --all.",
         )
-    return [_slot_of(entry) for entry in attached]
+    return [_slot_of(entry, port) for entry in attached]
 
 
 def _is_usable(entry: AttachedProbe) -> bool:
@@ -197,27 +210,44 @@ def _is_usable(entry: AttachedProbe) -> bool:
     return entry.problem is None or (isinstance(entry.problem, ProbeBusy) and entry.board is not None)
 
 
-def _slot_of(entry: AttachedProbe) -> Slot:
+def _slot_of(entry: AttachedProbe, port: str | None) -> Slot:
     entry = retry_under_reset(entry)
     if entry.problem and not _is_usable(entry):
         raise entry.problem
     if entry.board is None:
         raise why_no_board(entry)
-    return Slot(entry.board, entry.id, guessed=entry.chip is not None)
+    board = entry.board
+    if not board.has_file and (uart := _likely_serial_pins(entry, port)):
+        board = replace(board, uart=uart)
+    return Slot(board, entry.id, advice=naming_advice(entry))
+
+
+def _likely_serial_pins(entry: AttachedProbe, port: str | None) -> Uart | None:
+    """The pins of the one board with this chip, if a serial port is known to be wired."""
+    has_own_port = entry.needed_firmware is not None and entry.port is not None
+    uarts = {board.uart for board in entry.candidates if board.uart}
+    if port is None:
+        uarts = {uart for uart in uarts if uart.wired_to_probe and has_own_port}
+    return uarts.pop() if len(uarts) == 1 else None
+
+
+def naming_advice(entry: AttachedProbe) -> str:
+    """How to get the external clock and the serial port of a board that has no board file."""
+    if entry.board is None or entry.board.has_file or not entry.board.chip.is_programmable:
+        return ""
+    own_file = f"add a board file to {user_boards_dir()}"
+    if not entry.candidates:
+        return f"For its external clock and serial port, {own_file}."
+    choices = " or ".join(f"--board {board.name}" for board in entry.candidates)
+    return f"For its external clock and serial port, pass {choices} if that is the board, or else {own_file}."
 
 
 def why_no_board(entry: AttachedProbe) -> HilError:
-    """For a chip that answered, but names no one board."""
-    own_file = f"add a board file to {user_boards_dir()}"
-    if not entry.candidates:
-        return RigError(
-            f"Probe {entry.id} reaches {entry.chip}, which no known board carries.", f"To use it, {own_file}."
-        )
+    """For a chip that is not in the chip table, but that a board file of format 1 describes."""
     choices = " or ".join(f"--board {board.name}" for board in entry.candidates)
-    claim = f" The probe's board ID, {entry.board_id}, is not a known one." if entry.board_id else ""
     return InputError(
-        f"Probe {entry.id} reaches {entry.chip}, so the board is ambiguous.{claim}",
-        f"Name it with {choices}. If its clock source or serial pins differ, {own_file}.",
+        f"Probe {entry.id} reaches {entry.chip}, and the chip alone does not name a board.",
+        f"Name it with {choices}." if choices else f"Add a board file to {user_boards_dir()}.",
     )
 
 
@@ -253,10 +283,16 @@ def _matches(
     """The probes that are known to reach the board, then those whose chip allows it."""
     usable = [entry for entry in attached if _is_usable(entry)]
     known = [entry for entry in usable if entry.board and entry.board.name == board.name]
-    possible = [
-        entry for entry in usable if entry.chip and entry.chip.can_be(board) and entry.board not in named
-    ]
+    others = [entry for entry in usable if entry not in known and entry.board not in named]
+    possible = [entry for entry in others if _chip_allows(entry, board)]
     return known + possible if every else known or possible
+
+
+def _chip_allows(entry: AttachedProbe, board: Board) -> bool:
+    if entry.chip:
+        return entry.chip.can_be(board)
+    # A part number also stands for a known board that carries it.
+    return not board.has_file and entry.board is not None and entry.board.chip == board.chip
 
 
 def _listing(attached: Sequence[AttachedProbe]) -> str:

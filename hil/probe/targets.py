@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from hil.probe.identity import read_idcode
 from hil.target.board import Board, known_boards
 from hil.target.chip import FLASH_BASE, RAM_BASE, Chip
 
@@ -37,24 +36,8 @@ def _target_class(board: Board) -> type:
         # Unlike the built-in classes this names no SVD file: pyOCD would parse it at each connect.
         def __init__(self, session: Any) -> None:
             super().__init__(session, self.MEMORY_MAP)
-            self.settings_found: dict[int, int] = {}
-
-        def post_connect_hook(self) -> None:
-            # On another chip these addresses may mean something else.
-            if read_idcode(self, [board.chip]).dev_id == board.chip.dev_id:
-                self.settings_found = _apply_debug_settings(self, board.chip)
 
     return Stm32
-
-
-def _apply_debug_settings(target: Any, chip: Chip) -> dict[int, int]:
-    """Returns what was there, to be put back: with these bits set, an F4 may fault on waking from WFI."""
-    debug = chip.family.debug
-    found = {}
-    for offset, value in debug.settings.items():
-        found[debug.base + offset] = target.read32(debug.base + offset)
-        target.write32(debug.base + offset, value)
-    return found
 
 
 def _memory_map(chip: Chip) -> Any:

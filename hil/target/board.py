@@ -1,5 +1,6 @@
 """A board: a chip, with the external clock and the serial pins around it. Board files describe them."""
 
+import re
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 
 from hil.errors import InputError
 from hil.paths import data_dir, shipped
+from hil.spec import CodeIn
 from hil.target.chip import CCM_BASE, FLASH_BASE, RAM_BASE, Chip, ClockLimits
 from hil.target.core import M3, M4F
-from hil.target.families import find_chip
+from hil.target.families import LEFT_OUT, find_chip
 from hil.target.families.f1 import F1
 from hil.target.families.f4 import F4
 
@@ -20,7 +22,7 @@ __all__ = ["CCM_BASE", "FLASH_BASE", "MAX_FLASH_KIB", "RAM_BASE", "Board", "find
 FORMAT = 2
 MAX_FLASH_KIB = 2048  # of any chip that hil programs
 
-CodeIn = Literal["flash", "ram"]
+Supply = Literal["ldo"]  # how an H7's core is fed
 Pin = Annotated[str, Field(pattern=r"^P[A-I](1[0-5]|[0-9])$")]
 
 
@@ -68,6 +70,22 @@ class Board:
     clock: Clock
     uart: Uart | None = None
     stlink_board_ids: tuple[str, ...] = ()
+    supply: Supply | None = None
+    has_file: bool = False  # else only its chip is known
+
+    def running_from(self, code_in: CodeIn | None) -> "Board":
+        """The same board with its images in flash or in RAM. None keeps the default."""
+        if code_in == "flash" and not self.chip.is_programmable:
+            raise InputError(
+                f"hil cannot program the flash of the {self.chip.name} on {self.name}.",
+                "Leave --from out, to run from RAM.",
+            )
+        return replace(self, code_in=code_in or self.code_in)
+
+    @property
+    def serial_pins(self) -> Uart | None:
+        """Those that its images drive: an image in RAM leaves every pin alone."""
+        return self.uart if self.code_in == "flash" else None
 
 
 def bare_board(chip: Chip) -> Board:
@@ -81,7 +99,7 @@ class _BoardFile(_Table):
     stlink_board_ids: tuple[Annotated[str, Field(pattern=r"^[0-9A-Z]{4}$")], ...] = ()
 
     def _board(self, chip: Chip, clock: Clock, uart: Uart | None) -> Board:
-        named = replace(bare_board(chip), name=self.name, title=self.title)
+        named = replace(bare_board(chip), name=self.name, title=self.title, has_file=True)
         return replace(named, clock=clock, uart=uart, stlink_board_ids=self.stlink_board_ids)
 
 
@@ -90,12 +108,13 @@ class _Format2(_BoardFile):
     chip: str
     clock: Clock = Clock()
     uart: Uart | None = None
+    supply: Supply | None = None
 
     def board(self) -> Board:
         chip = find_chip(self.chip)
         if chip is None:
             raise ValueError(f"chip: {self.chip!r} is not a known part number, such as STM32F411CE")
-        return self._board(chip, self.clock, self.uart)
+        return replace(self._board(chip, self.clock, self.uart), supply=self.supply)
 
 
 class _Format1Chip(_Table):
@@ -189,6 +208,18 @@ def known_boards() -> dict[str, Board]:
     return {board.name: board for board in map(read_board, files)}
 
 
+def listed_boards() -> dict[str, Board]:
+    """The boards in pyOCD's table, by ST-Link board ID. It gives a name and a part number, and no wiring."""
+    from pyocd.board.board_ids import BOARD_ID_TO_INFO
+
+    boards = {}
+    for board_id, info in BOARD_ID_TO_INFO.items():
+        if chip := find_chip(info.target or ""):
+            name = "-".join(info.name.lower().split())
+            boards[board_id] = replace(bare_board(chip), name=name, title=info.name)
+    return boards
+
+
 def find_board(name: str) -> Board:
     """The board that a name, the path of a board file, or a chip's part number stands for."""
     if name.endswith(".toml"):
@@ -198,6 +229,10 @@ def find_board(name: str) -> Board:
         return boards[name]
     if chip := find_chip(name):
         return bare_board(chip)
+    if listed := next((board for board in listed_boards().values() if board.name == name), None):
+        return listed
+    if family := next((each for each in LEFT_OUT if re.match(f"(STM32|NUCLEO-){each}", name.upper())), None):
+        raise InputError(f"hil does not support the STM32{family}.", "Use a board of another STM32 family.")
     raise InputError(
         f"Unknown board {name!r}. Known boards: {', '.join(boards)}.",
         f"Pick one of those, name a chip such as stm32l476rg, or add a board file to {user_boards_dir()}.",

@@ -83,6 +83,11 @@ class Chip:
         return tuple(sectors)
 
     @property
+    def usable_flash_bytes(self) -> int:
+        """All of it, except on a few large parts whose last sectors hil cannot program."""
+        return KIB * (sum(count * kib for count, kib in self.erase_units) or self.flash_kib)
+
+    @property
     def rams(self) -> tuple[range, ...]:
         """The addresses of each RAM that it has; first the main one."""
         sizes = {RAM_BASE: self.ram_kib, CCM_BASE: self.ccm_kib, AXI_RAM_BASE: self.axi_ram_kib}

@@ -12,7 +12,10 @@ S_HALT = 1 << 17
 S_LOCKUP = 1 << 19
 S_RESET_ST = 1 << 25
 DEMCR = 0xE000_EDFC
+VC_CORERESET = 1 << 0
 VC_HARDERR = 1 << 10
+DSCSR = 0xE000_EE08  # Armv8-M
+DSCSR_CDS = 1 << 16  # the core is in its secure state
 XPSR_THUMB = 1 << 24
 
 # Values of Tag_CPU_arch in an ELF file.
@@ -34,6 +37,7 @@ class Core:
     has_vtor: bool = True
     has_dwt_lock: bool = False
     has_trustzone: bool = False
+    has_timing_model: bool = False  # whether a virtual board models its cycles
 
     def __str__(self) -> str:
         return self.name
@@ -69,10 +73,20 @@ M0 = Core(
     has_vtor=False,
 )
 M0_PLUS = replace(M0, name="cortex-m0plus", label="M0+", part_number=0xC60, has_vtor=True)
-M3 = Core("cortex-m3", "M3", 0xC23, "thumbv7m", (_V6M, _V6SM, _V7))
-M4 = Core("cortex-m4", "M4", 0xC24, "thumbv7em", (*M3.elf_architectures, _V7EM), has_dsp=True)
+M3 = Core("cortex-m3", "M3", 0xC23, "thumbv7m", (_V6M, _V6SM, _V7), has_timing_model=True)
+M4 = Core(
+    "cortex-m4", "M4", 0xC24, "thumbv7em", (*M3.elf_architectures, _V7EM), has_dsp=True, has_timing_model=True
+)
 M4F = replace(M4, label="M4F", fpu="fpv4-sp-d16")
-M7 = replace(M4, name="cortex-m7", label="M7", part_number=0xC27, fpu="fpv5-sp-d16", has_dwt_lock=True)
+M7 = replace(
+    M4,
+    name="cortex-m7",
+    label="M7",
+    part_number=0xC27,
+    fpu="fpv5-sp-d16",
+    has_dwt_lock=True,
+    has_timing_model=False,
+)
 M7_DOUBLE = replace(M7, fpu="fpv5-d16")
 M33 = Core(
     "cortex-m33",

@@ -71,6 +71,7 @@ class OptionBytes:
     software_watchdog: int  # this bit is 0 if the watchdog starts at reset
     read_protection: int = 0xFF  # a mask
     unprotected: int = 0xAA  # the value under that mask
+    trustzone: int = 0  # the mask of TZEN, if it is in this register
 
     def is_read_protected(self, value: int) -> bool:
         return value & self.read_protection != self.unprotected
@@ -115,6 +116,7 @@ class Family:
     name: str
     reset_hz: int
     uid_address: int
+    uid_offsets: tuple[int, int, int] = (0, 4, 8)  # of its three words
     flash_size_address: int | None  # of 16 bits, in KiB
     reset_flags: ResetFlags
     option_bytes: OptionBytes
@@ -127,6 +129,12 @@ class Family:
     def remarks(self, idcode: int, dpidr: int) -> Iterator[str]:
         """Notes on what is unusual about a chip, from DBGMCU_IDCODE and the debug port's ID."""
         return iter(())
+
+    def prepare_ram(self, registers: Registers, supply: str | None) -> None:
+        """Readies a chip, halted after a reset, for an image in RAM. Raises RigError if that is not safe.
+
+        `supply` is how the board feeds the core, and is None unless the probe's board ID confirms the board.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """What the platform firmware is built from for one board: its sources, and board_config.h."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,22 @@ class BoardConfig:
 
 
 def board_config(board: Board, mhz: int | None = None) -> BoardConfig:
+    return _for_ram(board, mhz) if board.code_in == "ram" else _for_flash(board, mhz)
+
+
+def _for_ram(board: Board, mhz: int | None) -> BoardConfig:
+    reset_hz = board.chip.family.reset_hz
+    if mhz is not None and mhz * 1_000_000 != reset_hz:
+        raise InputError(
+            f"From RAM, {board.name} runs at its reset clock of {reset_hz / 1e6:.3g} MHz, not at {mhz} MHz.",
+            "Leave --clock out, or pass --from flash."
+            if board.chip.is_programmable
+            else "Leave --clock out.",
+        )
+    return _config(board, "ram", {"RESET_HZ": reset_hz, "USART": 0}, reset_hz)
+
+
+def _for_flash(board: Board, mhz: int | None) -> BoardConfig:
     first, fallback = plan_clocks(board, mhz)
     assert board.chip.limits
     values = {
@@ -27,9 +44,22 @@ def board_config(board: Board, mhz: int | None = None) -> BoardConfig:
         "FALLBACK_PLAN": _initializer(board, fallback),
         **_serial_values(board),
     }
+    return _config(board, board.chip.flash_family.firmware, values, first.core_hz)
+
+
+def _config(board: Board, folder_name: str, more: Mapping[str, object], clock_hz: int) -> BoardConfig:
+    family, core = board.chip.family, board.chip.core
+    values = {
+        "CODE_IN_RAM": int(board.code_in == "ram"),
+        "HAS_VTOR": int(core.has_vtor),
+        "HAS_DWT_LOCK": int(core.has_dwt_lock),
+        "UID_ADDRESSES": ", ".join(f"{family.uid_address + offset:#x}u" for offset in family.uid_offsets),
+        "WATCHDOG_BASE": f"{family.watchdog_base:#x}u",
+        **more,
+    }
     header = "".join(f"#define BOARD_{name} {value}\n" for name, value in values.items())
-    folder = shipped("firmware") / "platform" / board.chip.flash_family.firmware
-    return BoardConfig(header, folder, _sources(folder), first.core_hz)
+    folder = shipped("firmware") / "platform" / folder_name
+    return BoardConfig(header, folder, _sources(folder), clock_hz)
 
 
 def _sources(folder: Path) -> tuple[Path, ...]:

@@ -205,6 +205,7 @@ class _Build:
             fixed_bytes=trial.variables_bytes - 2 * WORD + max(trial.variables_alignment - WORD, 0),
             arena_bytes=trial.sections[".arena"],
             stack_bytes=max(least + self.program.stack_bytes, self.options.stack or 0),
+            image_bytes=len(trial.flash),
             window_costs=self.program.window_costs,
             least_exchange=self.program.least_exchange,
         )

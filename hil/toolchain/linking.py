@@ -13,14 +13,15 @@ from elftools.elf.elffile import ELFFile
 from hil.errors import HilError, InputError, RigError
 from hil.paths import shipped
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
+from hil.target.chip import KIB
 from hil.toolchain.cache import scratch_folder
 from hil.toolchain.compilation import undefined_in
 from hil.toolchain.compilers import Toolchain, run_tool
-from hil.toolchain.memory import KIB, RamPlan
+from hil.toolchain.memory import RamPlan
 from hil.toolchain.objects import Object, quote_tool
 
 # More than any chip has: the link then succeeds, and tells how much was needed.
-_BOUNDLESS_FLASH, _BOUNDLESS_RAM = CCM_BASE - FLASH_BASE, 1 << 30
+_BOUNDLESS_FLASH, _BOUNDLESS_RAM = range(FLASH_BASE, CCM_BASE), range(RAM_BASE, RAM_BASE + (1 << 30))
 _RAM_SECTIONS = {".stack", ".data", ".bss", ".exchange", ".arena"}
 
 
@@ -50,13 +51,15 @@ def link(toolchain: Toolchain, board: Board, objects: Sequence[Object], plan: Ra
 
 
 def _memory_map(board: Board, plan: RamPlan | None) -> str:
-    chip = board.chip
-    flash, ram = (chip.flash_kib * KIB, chip.ram_kib * KIB) if plan else (_BOUNDLESS_FLASH, _BOUNDLESS_RAM)
+    """The script's FLASH is wherever the image lies, which may be a part of RAM."""
+    image, ram = (plan.image, plan.ram) if plan else (_BOUNDLESS_FLASH, _BOUNDLESS_RAM)
     return f"""MEMORY {{
-    FLASH : ORIGIN = {FLASH_BASE:#x}, LENGTH = {flash}
-    CCM : ORIGIN = {CCM_BASE:#x}, LENGTH = {chip.ccm_kib * KIB}
-    RAM : ORIGIN = {RAM_BASE:#x}, LENGTH = {ram}
+    FLASH : ORIGIN = {image.start:#x}, LENGTH = {len(image)}
+    CCM : ORIGIN = {CCM_BASE:#x}, LENGTH = {board.chip.ccm_kib * KIB}
+    RAM : ORIGIN = {ram.start:#x}, LENGTH = {len(ram)}
 }}
+hil_vector_copy = {RAM_BASE:#x};
+hil_ram_end = {ram.stop:#x};
 REGION_ALIAS("ARENA", {"CCM" if plan and plan.arena_in_ccm else "RAM"})
 hil_stack_bytes = {plan.stack_bytes if plan else 0};
 """
@@ -95,7 +98,7 @@ def _read(content: bytes) -> Linked:
     flash = bytearray()
     for segment in elf.iter_segments("PT_LOAD"):
         if segment["p_filesz"]:
-            start = segment["p_paddr"] - FLASH_BASE
+            start = segment["p_paddr"] - elf.get_section_by_name(".vectors")["sh_addr"]
             flash += bytes(max(0, start - len(flash)))
             flash[start : start + segment["p_filesz"]] = segment.data()
     functions: Counter[str] = Counter()

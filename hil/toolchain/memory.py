@@ -1,4 +1,4 @@
-"""Shares a chip's RAM between the stack, the arena and the two directions of a batch."""
+"""Shares a chip's RAM between the stack, the arena, the batch, and an image that runs there."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from typing import Literal
 
 from hil.errors import DoesNotFit
 from hil.target.board import Board
+from hil.target.chip import AXI_RAM_BASE, FLASH_BASE, KIB
 from hil.toolchain.program import WindowCost
 
-KIB = 1024
 WORD = 4
 _NOTHING = WindowCost(0, 0)
 _ARENA_ALIGNMENT = 16
+_VECTOR_ALIGNMENT = 256  # what VTOR needs on every core
 _STACK_STEP = 256  # variables lie above the stack, and must be padded alike in both links
 # The harness, a layer and CMSIS-NN's deepest chain of calls: about 900 bytes, or 3,900 unoptimized.
 LEAST_STACK_BYTES = 1280
@@ -37,6 +38,8 @@ class RamPlan:
     in_bytes: int
     class_bytes: int
     arena_in_ccm: bool
+    image: range  # the addresses for code and constants
+    ram: range  # and those for all the rest
 
 
 @dataclass(frozen=True)
@@ -46,15 +49,43 @@ class RamNeeds:
     stack_bytes: int
     window_costs: Sequence[WindowCost]
     least_exchange: WindowCost = _NOTHING
+    image_bytes: int = 0
 
 
 def check_flash(board: Board, needed: int) -> None:
-    if needed > board.chip.flash_kib * KIB:
-        raise _too_large(board, "flash", needed, board.chip.flash_kib * KIB)
+    """Checks the memory that holds the image, unless the variables share it."""
+    chip = board.chip
+    if board.code_in == "flash" and needed > chip.usable_flash_bytes:
+        raise _too_large(board, "flash", needed, chip.usable_flash_bytes)
+    if board.code_in == "ram" and 0 < chip.axi_ram_kib * KIB < needed:
+        raise _too_large(board, "RAM", needed, chip.axi_ram_kib * KIB, "AXI RAM for code and weights")
+
+
+def _divide_memory(board: Board, image_bytes: int) -> tuple[range, range]:
+    """The addresses for the image, and for the rest. The second is empty if the image takes all RAM."""
+    chip = board.chip
+    ram = chip.rams[0]
+    if board.code_in == "flash":
+        return range(FLASH_BASE, FLASH_BASE + chip.usable_flash_bytes), ram
+    if chip.axi_ram_kib:  # the rest stays in DTCM, which is never cached
+        return range(AXI_RAM_BASE, AXI_RAM_BASE + chip.axi_ram_kib * KIB), ram
+    # The image goes on top, so that a stack overflow still runs off the bottom. Without VTOR, a copy of the
+    # vectors lies there.
+    start = ram.stop - _round_up(image_bytes, _VECTOR_ALIGNMENT)
+    return range(start, ram.stop), range(ram.start + (0 if chip.core.has_vtor else _VECTOR_ALIGNMENT), start)
+
+
+def _about_code(board: Board, image: range) -> tuple[str, str]:
+    """The words for a RAM that is too small, and the cure, if the image lies there too."""
+    if image.stop != board.chip.rams[0].stop:
+        return "", ""
+    cure = "Pass --from flash, or choose a larger board." if board.chip.is_programmable else ""
+    return f"RAM, of which {len(image):,} hold the code and weights", cure
 
 
 def plan_ram(board: Board, needs: RamNeeds, arena_in_ccm: bool) -> RamPlan:
-    ram, ccm = board.chip.ram_kib * KIB, board.chip.ccm_kib * KIB
+    image, data = _divide_memory(board, needs.image_bytes)
+    ram, ccm = data.stop - data.start, board.chip.ccm_kib * KIB
     arena, stack = _round_up(needs.arena_bytes, _ARENA_ALIGNMENT), _round_up(needs.stack_bytes, _STACK_STEP)
     costs = [_in_words(cost) for cost in needs.window_costs or [_NOTHING]]
     cheapest = _covering(min(costs, key=_total), _in_words(needs.least_exchange))
@@ -64,7 +95,8 @@ def plan_ram(board: Board, needs: RamNeeds, arena_in_ccm: bool) -> RamPlan:
     arena_in_ccm = arena_in_ccm or (least + arena > ram >= least and arena <= ccm)
     arena_in_ram = 0 if arena_in_ccm else arena
     if least + arena_in_ram > ram:
-        raise _too_large(board, "RAM", least + arena_in_ram, ram)
+        whole = board.chip.ram_kib * KIB
+        raise _too_large(board, "RAM", least + arena_in_ram + whole - ram, whole, *_about_code(board, image))
 
     free = ram - needs.fixed_bytes - stack - arena_in_ram
     leading, floor = _costs_that_fit(costs, cheapest, free)
@@ -77,7 +109,7 @@ def plan_ram(board: Board, needs: RamNeeds, arena_in_ccm: bool) -> RamPlan:
     free -= more_stack
     reply = free // _total(leading) * leading.reply_bytes
     reply = min(max(reply, floor.reply_bytes), free - floor.request_bytes)
-    return RamPlan(stack + more_stack, free - reply, reply, arena_in_ccm)
+    return RamPlan(stack + more_stack, free - reply, reply, arena_in_ccm, image, data)
 
 
 def _costs_that_fit(

@@ -18,5 +18,7 @@ def test_it_lists_each_probe_with_its_board_or_its_problem(tmp_path):
     done = hil("boards", env=environment(tmp_path, own, open_question, forbidden))
     assert done.returncode == 0
     assert re.search(rf"{own.serial} +ST-Link/V2-1 \(V2J45M26\) +nucleo-f103rb", done.stdout)
-    assert re.search(rf"{open_question.serial} .* perhaps bluepill-f103c8 or nucleo-f103rb", done.stdout)
+    assert re.search(
+        rf"{open_question.serial} .* stm32f103xb, perhaps on bluepill-f103c8 or nucleo-f103rb", done.stdout
+    )
     assert "The ST-Link at usb:1-4 is attached, but this user has no permission" in done.stdout

@@ -57,7 +57,14 @@ def test_a_serial_port_without_permission(monkeypatch):
 def test_what_only_needs_an_option_is_no_problem(monkeypatch):
     code, text = doctor(monkeypatch, [dongle(), dongle("55FF6B064967485632160002", "nucleo-f103rb")])
     assert code == 0
-    assert all(words in text for words in ("RX to PA9", "Name it with --board", "--all"))
+    assert all(words in text for words in ("internal clock", "--board bluepill-f103c8", "--all"))
+
+
+def test_it_says_when_old_firmware_hides_the_board_id(monkeypatch):
+    code, text = doctor(monkeypatch, [nucleo(firmware=35)])
+    assert (code, "V2J35M26, hides the board's ID: that needs V2J36" in text) == (0, True)
+    for probe in (nucleo(firmware=36), dongle(firmware=35)):
+        assert "hides" not in doctor(monkeypatch, [probe])[1]
 
 
 def test_no_probe_is_a_problem_only_where_one_is_expected(monkeypatch):

@@ -33,7 +33,7 @@ int main(void)
     usart_start(clock.usart_hz, 115200);
     usart_put('>');
     get();
-    cycle_counter_enable();
+    cycle_counter_restart();
     const uint32_t before = DWT_CYCCNT, used = stack_high_water();
     const uint32_t report[] = {clock.core_hz, clock.wait_states, clock.prefetch, clock.caches, clock.external,
                                initialized, zeroed, used, stack_size(), DWT_CYCCNT - before};

@@ -25,13 +25,14 @@ def on_the_bus(monkeypatch, ids, drivers, refusal=None):
     device = mock.Mock(idVendor=ids[0], idProduct=ids[1], bus=3, address=7)
     device.get_active_configuration.side_effect = refusal
     monkeypatch.setattr(libusb_package, "find", lambda **_: [device])
+    monkeypatch.setattr("hil.probe.drivers.OPEN_RETRY_S", 0)
     for name in ("stlink", "cmsisdap", "jlink", "picoprobe"):
         monkeypatch.delitem(PROBE_CLASSES, name, raising=False)
     for name, driver in drivers.items():
         monkeypatch.setitem(PROBE_CLASSES, name, driver)
 
 
-def test_the_chip_names_the_board_and_the_probes_port_is_not_presumed_wired(monkeypatch):
+def test_the_probes_port_is_not_presumed_wired(monkeypatch):
     class DapLink(PROBE_CLASSES["virtual"]):
         unique_id = SERIAL
 
@@ -42,7 +43,7 @@ def test_the_chip_names_the_board_and_the_probes_port_is_not_presumed_wired(monk
     on_the_bus(monkeypatch, DAPLINK, {"cmsisdap": DapLink})
     port = SimpleNamespace(device="COM9", serial_number=SERIAL.upper())
     monkeypatch.setattr(serial.tools.list_ports, "comports", lambda: [port])
-    (slot,) = choose_slots().slots
+    (slot,) = choose_slots(boards=["nucleo-f446re"]).slots
     with connect(slot) as device:
         choice = device.serial_port()
     assert (slot.board.name, choice.url) == ("nucleo-f446re", None)

@@ -37,11 +37,11 @@ def test_the_elf_header_is_not_flashed_over_a_bootloader(tmp_path):
     ("content", "address", "complaint"),
     [
         (firmware(64 * KIB + 1), FLASH_BASE, "outside the 64 KiB of flash"),
-        (firmware(64), 0x2000_0000, "outside the 64 KiB of flash"),
+        (firmware(64), 0x2000_4FF0, "outside the RAM of"),
         (bytes.fromhex("00000220") + firmware(64), FLASH_BASE, "uses RAM up to 0x20020000"),
         (bytes.fromhex("00000110") + firmware(64), FLASH_BASE, "CCM"),
     ],
-    ids=["too-long", "in-ram", "stack-past-ram", "stack-in-ccm"],
+    ids=["too-long", "past-ram", "stack-past-ram", "stack-in-ccm"],
 )
 def test_an_image_for_another_chip_is_refused(tmp_path, content, address, complaint):
     with pytest.raises(InputError, match=complaint):

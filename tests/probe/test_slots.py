@@ -10,9 +10,10 @@ import usb.core
 
 from hil.errors import InputError, RigError
 from hil.paths import shipped
+from hil.probe import drivers
 from hil.probe.connection import DHCSR, ProbeBusy, connect
 from hil.probe.slots import attached_probes, choose_slots
-from hil.target.board import known_boards, user_boards_dir
+from hil.target.board import find_board, known_boards, user_boards_dir
 from tests.probe.test_locks import holder_of
 from tests.support.stlink_bus import dongle, nucleo, plug_in
 
@@ -95,40 +96,73 @@ def test_a_board_id_names_the_board_without_touching_the_chip(bus, board):
     assert (probe.writes, probe.access) == ([], "free")
 
 
-@pytest.mark.parametrize("board", ["bluepill-f103c8", "stm32f407g-disc1", "nucleo-f429zi"])
-def test_behind_a_plain_probe_the_chip_names_the_board(bus, board):
+@pytest.mark.parametrize(
+    ("board", "chip"),
+    [
+        ("bluepill-f103c8", "stm32f103x8"),
+        ("stm32f407g-disc1", "stm32f407xg"),
+        ("nucleo-f429zi", "stm32f429xi"),
+    ],
+)
+def test_behind_a_plain_probe_only_the_chip_is_known(bus, board, chip):
     bus.append(probe := dongle(board=board))
-    assert chosen() == [(board, probe.serial)]
+    (slot,) = choose_slots().slots
+    assert slot.board == find_board(chip)
+    assert (slot.board.clock.hse_hz, slot.board.uart) == (None, None)
     written = [address for address, _ in probe.writes]
     assert written.count(DHCSR) == 1, "debug is enabled, but the core is neither halted nor resumed"
-    with connect(choose_slots().slots[0]) as device:
-        assert device.notes[0].startswith(f"Only the chip says that this is a {board}.")
+    with connect(slot) as device:
+        assert "internal oscillator and debug memory alone" in device.notes[0]
+        assert f"--board {board}" in device.notes[0]
+    assert chosen(boards=[board]) == [(board, probe.serial)]
 
 
-def test_firmware_too_old_for_a_board_id_falls_back_on_the_chip(bus):
+def test_a_named_port_gets_the_pins_of_the_only_board_with_that_chip_but_not_its_crystal(bus):
+    bus.append(dongle(board="stm32f407g-disc1"))
+    (slot,) = choose_slots(port="COM3").slots
+    assert (slot.board.uart.tx, slot.board.clock.hse_hz) == ("PA2", None)
+
+
+def test_firmware_too_old_for_a_board_id_falls_back_on_the_chip_and_keeps_the_probes_port(bus):
     bus.append(f401(firmware=30))
-    assert chosen() == [("nucleo-f401re", SECOND)]
+    (slot,) = choose_slots().slots
+    assert (slot.board.name, slot.board.uart.tx) == ("stm32f401xe", "PA2")
+    assert attached_probes()[0].needed_firmware == "V2J36"
+
+
+def test_a_probe_that_is_refused_for_a_moment_is_tried_again(bus, monkeypatch):
+    monkeypatch.setattr(drivers, "OPEN_RETRY_S", 60)
+    for access in ("claimed", "forbidden"):
+        bus[:] = [probe := nucleo(access=access)]
+        monkeypatch.setattr(drivers.time, "sleep", lambda _, probe=probe: setattr(probe, "access", "free"))
+        assert chosen() == [("nucleo-f103rb", probe.serial)]
 
 
 def test_a_chip_that_only_answers_in_reset_is_reset_for_a_run_but_not_for_a_listing(bus):
     bus.append(probe := dongle(needs_reset=True))
     (listed,) = attached_probes()
     assert "while its firmware runs" in listed.problem.cause
-    assert chosen() == chosen(boards=["bluepill-f103c8"]) == [("bluepill-f103c8", probe.serial)]
+    assert chosen() == [("stm32f103x8", probe.serial)]
+    assert chosen(boards=["bluepill-f103c8"]) == [("bluepill-f103c8", probe.serial)]
 
 
-def test_a_chip_that_leaves_the_board_open_asks_for_it(bus):
+def test_a_chip_that_two_boards_carry_can_be_named_as_either(bus):
     bus.append(probe := dongle(board="nucleo-f103rb"))
-    with pytest.raises(InputError, match="--board bluepill-f103c8 or --board nucleo-f103rb"):
-        choose_slots()
-    for board in ("bluepill-f103c8", "nucleo-f103rb"):
+    assert "--board bluepill-f103c8 or --board nucleo-f103rb" in choose_slots().slots[0].advice
+    for board in ("bluepill-f103c8", "nucleo-f103rb", "stm32f103rb"):
         assert chosen(boards=[board]) == [(board, probe.serial)]
 
 
-def test_a_known_chip_on_an_unknown_st_board_is_not_guessed(bus):
+def test_a_part_number_finds_the_known_board_that_carries_it(bus):
+    bus += [nucleo(), f401()]
+    assert chosen(boards=["stm32f401re"]) == [("stm32f401re", SECOND)]
+
+
+def test_an_st_board_without_a_file_gets_its_name_and_part_from_pyocds_table(bus):
     bus.append(nucleo(board="nucleo-f429zi", board_id="0795"))
-    with pytest.raises(InputError, match="board ID, 0795"):
-        choose_slots()
+    (slot,) = choose_slots().slots
+    assert slot.board == find_board("disco-f429zi")
+    assert (slot.board.chip.name, slot.board.clock.hse_hz, slot.board.uart) == ("STM32F429ZI", None, None)
     user_boards_dir().mkdir(parents=True)
     text = (shipped("boards") / "nucleo-f429zi.toml").read_text()
     (user_boards_dir() / "disco.toml").write_text(
@@ -146,9 +180,8 @@ def test_a_known_chip_on_an_unknown_st_board_is_not_guessed(bus):
         (lambda: dongle(board=None), "No chip answers"),
         (lambda: dongle(board="bluepill-f103c8?fault=read-protected"), "read-protected"),
         (lambda: dongle(words={DBGMCU_IDCODE: 0x1000_6999}), "device ID 0x999, which is not an STM32"),
-        (lambda: dongle(words={0x1FFF_F7E0: 32}), "32 KiB of flash, which no known board"),
     ],
-    ids=["forbidden", "claimed", "old", "loose", "protected", "other-chip", "small-chip"],
+    ids=["forbidden", "claimed", "old", "loose", "protected", "other-chip"],
 )
 def test_an_unusable_probe_is_an_error_and_never_a_reason_to_go_virtual(bus, probe, complaint):
     bus.append(probe())

@@ -17,6 +17,7 @@ import usb.backend.libusb1
 from serial.tools.list_ports_common import ListPortInfo
 from usb.core import USBError, USBTimeoutError
 
+from hil.probe import drivers
 from tests.support.stlink import V2, StLink
 
 MANUFACTURER, PRODUCT, SERIAL_NUMBER = 1, 2, 3  # string descriptors
@@ -128,6 +129,7 @@ def install(probes, patch=setattr):
     patch(libusb_package, "get_libusb1_backend", lambda: bus)
     patch(usb.backend.libusb1, "get_backend", lambda find_library=None: bus)
     patch(serial.tools.list_ports, "comports", bus.serial_ports)
+    patch(drivers, "OPEN_RETRY_S", 0)  # most refusals here last for ever
     return bus
 
 

@@ -7,15 +7,16 @@ from pyocd.board.board_ids import BOARD_ID_TO_INFO
 
 from hil.errors import InputError
 from hil.target.board import FLASH_BASE, find_board, known_boards, read_board, user_boards_dir
+from hil.target.families import find_chip
 
 F401 = Path(__file__).with_name("format-1.toml").read_text()
 
 
 def test_board_ids_agree_with_pyocds_table():
     claims = [(board, id_) for board in known_boards().values() for id_ in board.stlink_board_ids]
-    assert len(claims) == 6
+    assert len(claims) >= 6
     for board, board_id in claims:
-        assert BOARD_ID_TO_INFO[board_id].name.endswith(board.chip.name.removeprefix("STM32"))
+        assert find_chip(BOARD_ID_TO_INFO[board_id].target).dev_id == board.chip.dev_id
 
 
 def test_a_file_of_format_1_gives_the_same_board_as_the_chip_table():

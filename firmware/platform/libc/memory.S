@@ -10,6 +10,10 @@
 \name:
     .endm
 
+#ifdef __ARM_ARCH_6M__
+#include "memory_m0.inc"
+#else
+
     .section .text.memcpy, "ax", %progbits
     .balign 4
     entry __aeabi_memcpy8
@@ -92,3 +96,5 @@
     strbne  r1, [ip]
     bx      lr
     .size memset, . - memset
+
+#endif

@@ -10,6 +10,10 @@ from hil.target.chip import Chip, Die
 # The line, the package and the flash letter. What follows in an order code makes no difference to us.
 _PART_NUMBER = re.compile(r"STM32((?:WBA\w\w|\w{4})[A-Z]\w)\w*", re.ASCII)
 
+LEFT_OUT = ("C5", "MP1", "N6", "WB0", "WL3")
+_C5_DEV_IDS = (0x44E, 0x44F, 0x45A)
+_CORTEX_M55 = 0xD22
+
 
 @cache
 def all_dies() -> tuple[Die, ...]:
@@ -20,6 +24,13 @@ def all_dies() -> tuple[Die, ...]:
 def find_die(dev_id: int, core_part_number: int) -> Die | None:
     with_that_core = (die for die in all_dies() if die.core.part_number == core_part_number)
     return next((die for die in with_that_core if dev_id in (die.dev_id, die.other_dev_id)), None)
+
+
+def left_out_family(dev_id: int, core_part_number: int) -> str | None:
+    """Names an STM32 that hil does not support. The others of LEFT_OUT show no device ID where hil looks."""
+    if dev_id in _C5_DEV_IDS:
+        return "C5"
+    return "N6" if core_part_number == _CORTEX_M55 else None
 
 
 def find_chip(name: str) -> Chip | None:

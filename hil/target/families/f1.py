@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from hil.target.chip import FLASH_BASE, Chip, ClockLimits, Die
+from hil.target.chip import FLASH_BASE, RAM_BASE, Chip, ClockLimits, Die
 from hil.target.core import M3
 from hil.target.family import (
     AHB_DIVIDERS_BY_HPRE,
@@ -30,6 +30,7 @@ FLASH_OBR = 0x4002_201C
 FLASH_WRPR = 0x4002_2020  # a 0 protects 4 KiB; the last bit stands for all the rest
 
 _BANK_KIB = 512  # larger parts have a second flash controller, which pyOCD's algorithm ignores
+_ALGORITHM_RAM_KIB = 14  # as pyOCD lays it out
 _CONNECTIVITY_LINE = 0x418
 _SWS_HSI, _SWS_HSE = 0, 1
 _ST_DPIDR = 0x1BA0_1477
@@ -63,7 +64,12 @@ class Stm32F1(FlashFamily):
     def flash_algorithm(self, chip: Chip) -> dict[str, Any]:
         from pyocd.target.builtin import target_STM32F103RC
 
-        return dict(target_STM32F103RC.FLASH_ALGO)
+        algorithm = dict(target_STM32F103RC.FLASH_ALGO)
+        if chip.ram_kib < _ALGORITHM_RAM_KIB:
+            # The code takes 276 bytes. The routine for CRCs is left out, and one page buffer is enough.
+            algorithm |= {"begin_stack": RAM_BASE + 0x800, "page_buffers": [RAM_BASE + 0x800]}
+            algorithm["analyzer_supported"] = False
+        return algorithm
 
     def protected_sectors(self, read32: Read32, chip: Chip) -> list[range]:
         writable = read32(FLASH_WRPR)

@@ -3,23 +3,16 @@
 from dataclasses import replace
 
 from hil.target.chip import Die
-from hil.target.core import M0, M0_PLUS, M3, M4, M4F, M33
+from hil.target.core import M0_PLUS, M3, M4, M4F, M33
+from hil.target.families.f0 import F0
 from hil.target.families.f4 import F4
 from hil.target.family import MHZ, DebugUnit, Family, OptionBytes, ResetFlags
 
 _MSI_HZ = 2_097_152
 _STOP_AND_STANDBY = {0x04: 0b110, 0x08: 0b11 << 11}  # these have no bit for sleep
+_SPLIT_UID = (0x00, 0x04, 0x14)
 _M0_DBGMCU = 0x4001_5800
 
-F0 = Family(
-    name="F0",
-    reset_hz=8 * MHZ,
-    uid_address=0x1FFF_F7AC,
-    flash_size_address=0x1FFF_F7CC,
-    reset_flags=ResetFlags(0x4002_1024, rmvf=24),
-    option_bytes=OptionBytes(0x4002_201C, software_watchdog=8, read_protection=0b110, unprotected=0),
-    debug=DebugUnit(_M0_DBGMCU, _STOP_AND_STANDBY, clock_enable=(0x4002_1018, 22)),
-)
 F2 = Family(
     name="F2",
     reset_hz=16 * MHZ,
@@ -28,7 +21,14 @@ F2 = Family(
     reset_flags=F4.reset_flags,
     option_bytes=F4.option_bytes,
 )
-F3 = replace(F0, name="F3", debug=DebugUnit())
+F3 = Family(
+    name="F3",
+    reset_hz=8 * MHZ,
+    uid_address=F0.uid_address,
+    flash_size_address=F0.flash_size_address,
+    reset_flags=F0.reset_flags,
+    option_bytes=F0.option_bytes,
+)
 
 G0 = Family(
     name="G0",
@@ -55,6 +55,7 @@ L0 = Family(
     name="L0",
     reset_hz=_MSI_HZ,
     uid_address=0x1FF8_0050,
+    uid_offsets=_SPLIT_UID,
     flash_size_address=0x1FF8_007C,
     reset_flags=ResetFlags(0x4002_1050, rmvf=23),
     option_bytes=OptionBytes(0x4002_201C, software_watchdog=20),
@@ -64,6 +65,7 @@ L1 = Family(
     name="L1",
     reset_hz=_MSI_HZ,
     uid_address=0x1FF8_00D0,
+    uid_offsets=_SPLIT_UID,
     flash_size_address=0x1FF8_00CC,
     reset_flags=ResetFlags(0x4002_3834, rmvf=24),
     option_bytes=OptionBytes(0x4002_3C1C, software_watchdog=20),
@@ -87,7 +89,7 @@ L5 = Family(
     uid_address=0x0BFA_0590,
     flash_size_address=0x0BFA_05E0,
     reset_flags=ResetFlags(0x4002_1094, rmvf=23),
-    option_bytes=OptionBytes(0x4002_2040, software_watchdog=16),
+    option_bytes=OptionBytes(0x4002_2040, software_watchdog=16, trustzone=1 << 31),
     debug=DebugUnit(0xE004_4000, _STOP_AND_STANDBY),
 )
 U5 = replace(
@@ -117,11 +119,6 @@ DIES = (
     Die(C0, M0_PLUS, 0x44C, "C051", "C051.[68]", 12),
     Die(C0, M0_PLUS, 0x493, "C071", "C071.[8B]", 24),
     Die(C0, M0_PLUS, 0x44D, "C092", "C09[12].[BC]", 30, {"C091": 36}),
-    Die(F0, M0, 0x444, "F031", "F03[018].[46]", 4),
-    Die(F0, M0, 0x445, "F042", "F0(4[28]|70).[46]", 6),
-    Die(F0, M0, 0x440, "F051", "F05[18].[468]|F030.8", 8),
-    Die(F0, M0, 0x448, "F072", "F07[128].[8B]|F070.B", 16),
-    Die(F0, M0, 0x442, "F091", "F09[18].[BC]|F030.C", 32),
     Die(F2, M3, 0x411, "F205", "F2[01][57].[BCEFG]", 64, {"F205.C": 96, "F205.[EFG]|F215|F2.7": 128}),
     Die(F3, M4F, 0x438, "F334", "F3(03|28|34).[468]", 12),
     Die(F3, M4F, 0x439, "F302", "F3(0[12]|18).[68]", 16),

@@ -1,0 +1,8 @@
+/* The host has just reset the chip, and an image in RAM keeps that clock. */
+#include "board_config.h"
+#include "platform.h"
+
+clock_state_t clock_start(void)
+{
+    return (clock_state_t){.core_hz = BOARD_RESET_HZ, .usart_hz = BOARD_RESET_HZ};
+}

@@ -1,0 +1,71 @@
+"""What hil sets on a chip while it is connected: DBGMCU, and a watchdog that the option bytes start."""
+
+import logging
+import time
+
+from hil.target.family import DebugUnit, Registers
+
+log = logging.getLogger(__name__)
+
+# IWDG, which is alike in every family.
+_KR, _PR, _RLR, _SR = 0x0, 0x4, 0x8, 0xC
+_KEY_UNLOCK, _KEY_REFRESH = 0x5555, 0xAAAA
+_DIVIDE_BY_256, _LONGEST_RELOAD = 6, 0xFFF
+_UPDATE_S = 0.1  # a new setting takes five cycles of a clock of about 32 kHz
+_REFRESH_EVERY_S = 0.5
+
+
+class DebugSettings:
+    """Keeps the debug port alive under firmware that sleeps, and stops the watchdogs of a halted core."""
+
+    def __init__(self, registers: Registers, debug: DebugUnit) -> None:
+        self._registers = registers
+        self._debug = debug
+        self._found: dict[int, int] = {}
+
+    def apply(self) -> None:
+        self.enable_clock()
+        for offset, value in self._debug.settings.items():
+            address = self._debug.base + offset
+            self._found.setdefault(address, self._registers.read32(address))
+            self._registers.write32(address, value)
+
+    def restore(self) -> None:
+        """The settings outlive a reset, and with them an F4 may fault on waking from WFI."""
+        self.enable_clock()
+        for address, value in self._found.items():
+            self._registers.write32(address, value)
+
+    def enable_clock(self) -> None:
+        """Needed again after every reset."""
+        if self._debug.clock_enable:
+            address, bit = self._debug.clock_enable
+            self._registers.write32(address, self._registers.read32(address) | 1 << bit)
+
+
+class HardwareWatchdog:
+    """Starts at every reset with a period of about 0.4 s, less than one erase takes. Nothing can stop it."""
+
+    def __init__(self, registers: Registers, base: int) -> None:
+        self._registers = registers
+        self._base = base
+        self._refreshed_at = 0.0
+
+    def lengthen(self) -> None:
+        """Sets the longest period, which is at least 17 s, until the next reset."""
+        log.debug("lengthening the watchdog's period")
+        for offset, value in ((_KR, _KEY_UNLOCK), (_PR, _DIVIDE_BY_256), (_RLR, _LONGEST_RELOAD)):
+            self._registers.write32(self._base + offset, value)
+        deadline = time.monotonic() + _UPDATE_S
+        while self._registers.read32(self._base + _SR) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._registers.write32(self._base + _KR, _KEY_REFRESH)
+        self._refreshed_at = time.monotonic()
+
+    def refresh_if_due(self) -> None:
+        """Seldom, since the write shares a bus with the code that is being timed."""
+        if time.monotonic() > self._refreshed_at + _REFRESH_EVERY_S:
+            self.refresh()
