@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +17,7 @@ from hil.link.batch import Windows, form_of
 from hil.option import options_of
 from hil.probe.connection import connect
 from hil.runner.plan import Plan, make_plan
-from hil.runner.results import Result, Run, cycle_source
+from hil.runner.results import CycleSource, Result, Run, cycle_source
 from hil.runtime.session import Session
 from hil.spec import LinkName, RunSpec
 from hil.suite.suite import SuiteModel
@@ -45,8 +45,8 @@ class Inference:
 
     outputs: NDArray[np.int8]
     classes: NDArray[np.int32]
-    cycles: NDArray[np.uint32] | None  # None if the counter is dead
-    cycles_source: Literal["dwt", "modelled"]
+    cycles: NDArray[np.uint32] | None  # None if the counter is dead, or the virtual core has no timing model
+    cycles_source: CycleSource
 
 
 class FlashedBoard:

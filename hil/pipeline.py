@@ -44,7 +44,7 @@ def prepare(spec: RunSpec) -> tuple[Suite, Selection]:
 
     def check_fit(graph: Graph) -> None:
         if graph.input_size >= _LARGE_WINDOW and not spec.elf:
-            boards = [slot.board for slot in choose_boards().slots]
+            boards = [slot.board.running_from(spec.code_in) for slot in choose_boards().slots]
             refuse_hopeless_on_all(graph, boards, list(known_boards().values()))
 
     return suite_of(spec, check_fit), choose_boards()

@@ -57,14 +57,6 @@ class BoardOptions:
     port: Annotated[str | None, Option("--port", "A serial port, or any pyserial URL.", "URL")] = None
     virtual: Annotated[bool, Option("--virtual", "Only virtual boards.")] = False
     hardware: Annotated[bool, Option("--hardware", "Never virtual boards.")] = False
-    code_in: Annotated[
-        CodeIn | None,
-        Option(
-            "--from",
-            "Where the image runs. Default: flash if hil can program the chip, else RAM.",
-            key="from",
-        ),
-    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +73,14 @@ class LinkOptions:
 class BuildOptions:
     """How C is compiled and linked. `hil bench` takes these too."""
 
+    code_in: Annotated[
+        CodeIn | None,
+        Option(
+            "--from",
+            "Where the image runs. Default: flash if hil can program the chip, else RAM.",
+            key="from",
+        ),
+    ] = None
     toolchain: Annotated[ToolchainName | None, Option("--toolchain", "Default: GCC if it is on PATH.")] = None
     cmsis_nn: Annotated[
         Path | None, Option("--cmsis-nn", "A CMSIS-NN folder, pack or archive.", path_to="file or folder")
@@ -192,7 +192,7 @@ def _check_elf_options(values: Mapping[str, Any]) -> None:
     if "uart" in values.get("links", ()):
         raise InputError("--elf calls the function through the debugger, so --link uart does not apply.")
     for name in (*options_of(CodeOptions), "baud", "port"):
-        if name in chosen:
+        if name in chosen and name != "code_in":  # --from ram still keeps an image out of flash
             raise InputError(f"--elf runs your image as it is, so {options[name].flag} does not apply.")
 
 

@@ -58,6 +58,8 @@ class _Bench:
         if detail := what_is_wrong(trial.problem, batches):
             return replace(blank, outcome="wrong", detail=detail)
         right = replace(blank, outcome="exact" if trial.checked else "unchecked")
+        if not blank.slot.counts_cycles:
+            return replace(right, instructions=self._instructions(trial.model, windows[0]))
         if any(batch.cycles is None for batch in batches):
             return right
         timed = windows[: min(trial.problem.random_count, _MOST_TIMED)]

@@ -47,11 +47,12 @@ class BenchImage(HarnessRuntime):
 def build_images(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> Iterator[BenchImage | LeftOut]:
     """The cases must agree in their files and in their use of DSP."""
     chip = slot.board.chip
-    memory, size, other = (
-        ("RAM", chip.ram_kib, _OTHER_RAM)
-        if options.weights_in_ram
-        else ("flash", chip.flash_kib, _OTHER_FLASH)
-    )
+    if options.weights_in_ram:
+        memory, size, other = "RAM", chip.ram_kib, _OTHER_RAM
+    elif slot.board.code_in == "ram":
+        memory, size, other = "RAM", chip.axi_ram_kib or chip.ram_kib, _OTHER_FLASH
+    else:
+        memory, size, other = "flash", chip.flash_kib, _OTHER_FLASH
     bins: list[list[Case]] = []
     for case in cases:
         if (needed := _constant_bytes([case])) > size * KIB:

@@ -34,6 +34,7 @@ class BenchPlan:
 
 def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> list[BenchPlan]:
     """A user's code that builds for a chosen Cortex-M4 and not for a Cortex-M3 is left out of the latter."""
+    slots = [slot.running_from(options.build.code_in) for slot in slots]
     any_dsp = any(slot.board.chip.has_dsp for slot in slots)
     planners = [_Planner(slot, options, forgiving=any_dsp and not slot.board.chip.has_dsp) for slot in slots]
     found = [planner.users_kernels() for planner in planners]

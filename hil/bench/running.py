@@ -38,9 +38,11 @@ def _warnings(measurement: Measurement) -> Iterator[str]:
     if measurement.verdict != "pass" or conditions is None:
         return
     counted = conditions.known_sequence_cycles or 0
-    if measurement.cycles is None:
+    if not measurement.slot.counts_cycles:
+        yield f"The virtual {board} has no timing model, so its kernels get instructions and no cycles."
+    elif measurement.cycles is None:
         yield f"The cycle counter of {board} does not advance, so its kernels are checked but not timed."
     elif abs(counted - KNOWN_SEQUENCE) > _KNOWN_SEQUENCE_SLACK:
         yield f"The counter of {board} gave {counted} for {KNOWN_SEQUENCE} cycles. Do not trust its times."
-    if measurement.slot.board.clock.hse_hz and not conditions.external_clock:
+    if measurement.slot.board.starts_external_clock and not conditions.external_clock:
         yield f"The external clock of {board} did not start, so it ran on its internal one."

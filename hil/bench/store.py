@@ -17,7 +17,7 @@ _CSV_COLUMNS = (
     "board", "kernel", "shape", "macs", "exact", "outcome", "source", "min", "median", "max", "spread",
     "cold", "instructions", "cycles_per_mac", "speed_up", "times_smlad_limit", "code_bytes", "constant_bytes",
     "change_percent", "clock_hz", "wait_states", "prefetch", "caches", "weights", "data", "rounding",
-    "toolchain", "optimization", "cmsis_nn", "dsp",
+    "toolchain", "optimization", "cmsis_nn", "dsp", "code_in",
 )  # fmt: skip
 
 
@@ -78,7 +78,7 @@ def kernel_fields(result: BenchResult, each: Measurement) -> dict[str, Any]:
         "regressed": change and change.regressed,
         "clock_hz": each.conditions and each.conditions.clock_hz,
         "conditions": each.conditions and asdict(each.conditions),
-        "weights": "ram" if options.weights_in_ram else "flash",
+        "weights": "ram" if options.weights_in_ram else each.slot.board.code_in,
         "data": "ccm" if each.image.arena_in_ccm else "sram",
         "rounding": options.rounding,
         "optimization": options.build.optimize,

@@ -23,10 +23,11 @@ def command() -> None:
     from hil.target.board import known_boards, user_boards_dir
 
     print_table(
-        ("Board", "Chip", "Core", "Clock", "Flash", "RAM", "Serial port"),
+        ("Board", "STM32", "Core", "MHz", "Flash, KiB", "RAM, KiB", "From", "Serial port"),
         map(_board_row, known_boards().values()),
     )
-    note(f"Each is also virtual, with --virtual. Your own board files go in {user_boards_dir()}.\n")
+    note("Each is also virtual, with --virtual. Most other STM32 boards run too, and need no board file.")
+    note(f"Your own board files go in {user_boards_dir()}.\n")
     probes = attached_probes()
     if not probes:
         note("No debug probe is attached.")
@@ -41,19 +42,21 @@ def _board_row(board: Board) -> tuple[str, ...]:
     chip = board.chip
     return (
         board.name,
-        chip.name,
+        chip.name.removeprefix("STM32"),
         chip.core.label,
-        f"{chip.max_mhz:.3g} MHz",
-        f"{chip.flash_kib} KiB",
-        f"{chip.ram_kib} KiB",
+        f"{chip.max_mhz:.3g}",
+        f"{chip.flash_kib}",
+        f"{chip.ram_kib + chip.axi_ram_kib}",
+        "flash" if board.code_in == "flash" else "RAM",
         _serial_port(board),
     )
 
 
 def _serial_port(board: Board) -> str:
-    if board.uart is None:
+    pins = board.serial_pins
+    if pins is None:
         return "none"
-    return "on the probe" if board.uart.wired_to_probe else f"adapter on {board.uart.tx}, {board.uart.rx}"
+    return "on the probe" if pins.wired_to_probe else f"on {pins.tx}, {pins.rx}"
 
 
 def _probe_row(probe: AttachedProbe) -> tuple[str, ...]:

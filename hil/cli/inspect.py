@@ -120,14 +120,15 @@ def _print_sizes(graph: Graph) -> None:
     note(f"Arena: {needs.arena:,} bytes{plain}, for a peak of {needs.peak:,} in live tensors and scratch.\n")
     rows = []
     for board in known_boards().values():
-        chip = board.chip
-        needs = by_dsp[chip.has_dsp]
-        short = " and ".join(needs.shortages(chip))
-        flash = f"{needs.flash / 1024:,.1f} of {chip.flash_kib:,}"
-        ram = f"{needs.ram / 1024:,.1f} of {chip.ram_kib}"
-        if chip.ccm_kib:
-            ram += f" + {chip.ccm_kib} CCM"
-        rows.append((board.name, flash, ram, f"no: too little {short}" if short else "yes"))
+        needs = by_dsp[board.chip.has_dsp]
+        short = " and ".join(needs.shortages(board))
+        *image, ram = (
+            f"{each.about / 1024:,.1f} of {each.available // 1024:,}" for each in needs.demands(board)
+        )
+        place = "in RAM" if not image else image[0] if board.code_in == "flash" else f"{image[0]} AXI RAM"
+        if 0 < needs.arena <= board.chip.ccm_kib * 1024:
+            ram += " + CCM"
+        rows.append((board.name, place, ram, f"no: too little {short}" if short else "yes"))
     print_table(("Board", "Flash, KiB", "RAM, KiB", "Fits"), rows)
     note("These are estimates, for int8 windows. `hil run` builds the image and gives exact sizes.")
 

@@ -52,6 +52,7 @@ class Batch:
     quantized: NDArray[np.int8] | None = None  # the input as the device quantized it
     overwriting_window: int | None = None
     stack_used: int | None = None
+    instructions: NDArray[np.uint32] | None = None  # only a virtual board counts them
 
 
 def form_of(windows: Windows) -> Form:

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from hil.errors import DoesNotFit
 from hil.model.codegen.schedule import Step, schedule_graph
 from hil.model.graph import Graph, Tensor
 from hil.model.operators.unit import Array, KernelTarget
+from hil.target.board import Board
+from hil.target.chip import KIB
 
-_KIB = 1024
+_MOST_NAMED = 3
 
 # Bytes in images from the bundled clang, whose code is larger than GCC's. A test holds them to real builds.
 _HARNESS_FLASH = 7700
@@ -31,24 +32,14 @@ _KERNEL_FLASH = {
 }
 
 
-class Chip(Protocol):
-    @property
-    def flash_kib(self) -> int: ...
-    @property
-    def ram_kib(self) -> int: ...
-    @property
-    def ccm_kib(self) -> int: ...
-    @property
-    def has_dsp(self) -> bool: ...
+@dataclass(frozen=True)
+class Demand:
+    """What a model asks of one of a board's memories, in bytes."""
 
-
-class Board(Protocol):
-    """What is needed here of hil.target.board.Board."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def chip(self) -> Chip: ...
+    memory: str
+    least: int  # exact
+    about: int  # with the estimates
+    available: int
 
 
 @dataclass(frozen=True)
@@ -70,11 +61,22 @@ class Footprint:
     def ram(self) -> int:
         return self.arena + self.other_ram
 
-    def shortages(self, chip: Chip) -> list[str]:
-        """The memories that are too small. The arena may go to CCM."""
-        ram = self.other_ram if self.arena <= chip.ccm_kib * _KIB else self.ram
-        needs = (("flash", self.flash, chip.flash_kib), ("RAM", ram, chip.ram_kib))
-        return [memory for memory, needed, kib in needs if needed > kib * _KIB]
+    def demands(self, board: Board) -> list[Demand]:
+        """An image in RAM shares it with the rest, unless the chip has AXI RAM. The arena may go to CCM."""
+        chip, constants = board.chip, self.weights + self.quantization
+        ccm = chip.ccm_kib * KIB
+        least = 0 if self.peak <= ccm else self.peak
+        about = self.other_ram if self.arena <= ccm else self.ram
+        ram = Demand("RAM", least, about, chip.ram_kib * KIB)
+        if board.code_in == "flash":
+            return [Demand("flash", constants, self.flash, chip.usable_flash_bytes), ram]
+        if chip.axi_ram_kib:
+            return [Demand("AXI RAM", constants, self.flash, chip.axi_ram_kib * KIB), ram]
+        return [Demand("RAM", least + constants, about + self.flash, ram.available)]
+
+    def shortages(self, board: Board) -> list[str]:
+        """The memories that are too small."""
+        return [each.memory for each in self.demands(board) if each.about > each.available]
 
 
 def footprint(graph: Graph, *, dsp: bool) -> Footprint:
@@ -95,30 +97,28 @@ def footprint(graph: Graph, *, dsp: bool) -> Footprint:
 def fits(graph: Graph, boards: Iterable[Board]) -> list[str]:
     """The names of the boards that the model should fit."""
     needs = {dsp: footprint(graph, dsp=dsp) for dsp in (False, True)}
-    return [board.name for board in boards if not needs[board.chip.has_dsp].shortages(board.chip)]
+    return [board.name for board in boards if not needs[board.chip.has_dsp].shortages(board)]
 
 
 def fitting_advice(graph: Graph, boards: Iterable[Board]) -> str:
     """The cure for a model that is too large for the board that was chosen."""
-    names = fits(graph, boards)
-    return (
-        f"By estimate it fits {', '.join(names)}."
-        if names
-        else "It fits no known board. Use a smaller model."
-    )
+    by_size = sorted(boards, key=lambda board: (board.code_in != "flash", board.chip.ram_kib))
+    names = fits(graph, by_size)
+    if not names:
+        return "It fits no known board. Use a smaller model."
+    more = len(names) - _MOST_NAMED
+    rest = f" and {more} more, which `hil inspect` lists" if more > 0 else ""
+    return f"By estimate it fits {', '.join(names[:_MOST_NAMED])}{rest}."
 
 
 def refuse_hopeless(graph: Graph, board: Board, others: Iterable[Board]) -> None:
     """Saves compiling megabytes of weights. It refuses only on the exact figures, so never wrongly."""
-    needs, chip = footprint(graph, dsp=False), board.chip
-    for memory, least, about, available in (
-        ("flash", needs.weights + needs.quantization, needs.flash, chip.flash_kib * _KIB),
-        ("RAM", needs.peak, needs.ram, max(chip.ram_kib, chip.ccm_kib) * _KIB),
-    ):
-        if least > available:
+    for demand in footprint(graph, dsp=False).demands(board):
+        if demand.least > demand.available:
+            where = " from RAM" if board.code_in == "ram" else ""
             raise DoesNotFit(
-                f"Too large for {board.name}: it needs about {about:,} bytes of {memory}, "
-                f"and the board has {available:,}.",
+                f"Too large for {board.name}{where}: it needs about {demand.about:,} bytes of "
+                f"{demand.memory}, and the board has {demand.available:,}.",
                 fitting_advice(graph, others),
             )
 

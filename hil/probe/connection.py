@@ -89,10 +89,10 @@ class Device:
         count: int | None = getattr(self._probe, "instructions", None)
         return count
 
-    @property
-    def counts_cycles(self) -> bool:
-        """False on a virtual core that has no timing model: what its counter shows is not cycles."""
-        return not self.identity.is_virtual or self.slot.board.chip.core.has_timing_model
+    def take_counter_reads(self) -> list[list[int]]:
+        """On such a board: for each restart of CYCCNT, the instruction count at each read of it."""
+        take = getattr(self._probe, "take_counter_reads", list)
+        return list(take())
 
     @property
     def retries(self) -> int:

@@ -35,10 +35,11 @@ class AttachedProbe:
 
     @property
     def finding(self) -> str:
-        if self.board and self.candidates:
-            return f"{self.board.name}, perhaps on {' or '.join(board.name for board in self.candidates)}"
+        names = " or ".join(board.name for board in self.candidates)
         if self.board:
-            return self.board.name
+            return f"{self.board.name}, perhaps on {names}" if names else self.board.name
+        if names:
+            return f"perhaps {names}"
         return f"a chip of {self.chip}" if self.chip else "board unknown"
 
     def __str__(self) -> str:

@@ -45,6 +45,14 @@ class Slot:
     def virtual(self) -> bool:
         return self.probe_id.startswith(VIRTUAL) or self.served_virtual
 
+    @property
+    def counts_cycles(self) -> bool:
+        """False for a virtual core that has no timing model. Its counter counts instructions."""
+        return not self.virtual or self.board.chip.core.has_timing_model
+
+    def running_from(self, code_in: CodeIn | None) -> "Slot":
+        return replace(self, board=self.board.running_from(code_in))
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -60,7 +68,6 @@ def choose_slots(
     port: str | None = None,
     virtual: bool = False,
     hardware: bool = False,
-    code_in: CodeIn | None = None,
 ) -> Selection:
     _refuse_contradictions(boards, probe, every, virtual, hardware)
     named = {name: find_board(name) for name in boards}
@@ -69,10 +76,7 @@ def choose_slots(
             (replace(_slot_of_probe(probe, list(named.values()), port), silicon_only=hardware),)
         )
     elif virtual:
-        can_run = [
-            name for name, board in known_boards().items() if code_in != "flash" or board.chip.is_programmable
-        ]
-        names = can_run if every and not named else list(named)
+        names = list(known_boards() if every and not named else named)
         selection = Selection(_virtual_slots(names) if names else _default_slots())
     elif attached := attached_probes(list(named.values())):
         selection = Selection(tuple(_real_slots(attached, list(named.values()), every, port)))
@@ -83,8 +87,6 @@ def choose_slots(
         raise missing
     else:
         selection = Selection(_default_slots(), fell_back=True)
-    slots = tuple(replace(slot, board=slot.board.running_from(code_in)) for slot in selection.slots)
-    selection = replace(selection, slots=slots)
     return selection if port is None else _with_port(selection, port)
 
 

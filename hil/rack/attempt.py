@@ -55,7 +55,7 @@ def run_attempt(order: tuple[Attempt, RackSettings], emit: Callable[[Event | Slo
         elif attempt.remedy == "power cycle":
             cycle_power()
             recovery.await_probe(slot.probe_id, settings.power_timeout_s)
-        slot = replace(slot, silicon_only=settings.hardware)
+        slot = replace(slot, silicon_only=settings.hardware).running_from(attempt.plan.slot.board.code_in)
         emit(SlotAcquired(slot))
         run_on_board([replace(attempt.plan, slot=slot)], emit)
 

@@ -5,9 +5,8 @@ import shlex
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -22,12 +21,8 @@ _CURE = "Try the slot's `power` command by hand, as the user that runs the rack.
 
 def pulse_reset(probe_id: str) -> None:
     """Pulls NRST, which needs no answer from the chip. If the probe cannot, connecting will say why."""
-    with contextlib.suppress(RigError), _opened(probe_id) as probe, drivers.rig_errors(probe_id):
-        probe.connect()
-        try:
-            probe.reset()
-        finally:
-            probe.disconnect()
+    with contextlib.suppress(RigError):
+        drivers.pulse_reset(probe_id)
 
 
 def run_power(command: Sequence[str], folder: Path, timeout_s: float) -> None:
@@ -56,7 +51,7 @@ def await_probe(probe_id: str, timeout_s: float) -> None:
     give_up_at = time.monotonic() + timeout_s
     while True:
         try:
-            with _opened(probe_id):
+            with drivers.opened_probe(probe_id):
                 break
         except RigError as error:
             if time.monotonic() > give_up_at:
@@ -64,18 +59,6 @@ def await_probe(probe_id: str, timeout_s: float) -> None:
                 raise RigError(cause, str(error)) from error
             time.sleep(_POLL_S)
     time.sleep(_SETTLE_S)
-
-
-@contextlib.contextmanager
-def _opened(probe_id: str) -> Iterator[Any]:
-    probe = drivers.find_probe(probe_id)
-    probe.create_associated_board = lambda: None
-    drivers.new_session(probe, target_override="cortex_m")
-    drivers.open_probe(probe, probe_id)
-    try:
-        yield probe
-    finally:
-        drivers.close_probe(probe)
 
 
 def _kill_tree(process: psutil.Process) -> None:

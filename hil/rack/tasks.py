@@ -81,6 +81,7 @@ def check_plan(rack: Rack, slot: RackSlot) -> Plan:
         toolchain=first.toolchain,
         cmsis_nn=first.cmsis_nn,
         baud=first.baud,
+        code_in="ram" if all(job.spec.code_in == "ram" for job in jobs) else None,
     )
     return make_plan(open_suite(spec.what, windows=spec.windows), slot.device_slot, spec)
 

@@ -42,10 +42,11 @@ class CycleBasis:
     """
 
     source: str
+    code_in: str = "flash"
 
     @classmethod
     def of(cls, timed: Fields) -> Self:
-        return cls(source=timed.cycles.source)
+        return cls(timed.cycles.source, (timed.conditions or {}).get("code_in", "flash"))
 
     @property
     def key(self) -> str:
@@ -62,6 +63,7 @@ def source_of(key: str) -> str:
 def describe_basis(key: str) -> str:
     """Returns words such as "modelled cycles" for the key of a CycleBasis."""
     source, _, rest = key.partition(", ")
+    rest = rest.replace("code_in=ram", "from RAM")
     return f"{counter_word(source)} cycles" + (f" ({rest})" if rest else "")
 
 

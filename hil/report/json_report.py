@@ -72,6 +72,7 @@ def _run_summary(run: Run) -> dict[str, Any]:
         "conditions": run.conditions and asdict(run.conditions),
         "cycles": run.cycles and asdict(run.cycles),
         "quantize_cycles": run.quantize_cycles and asdict(run.quantize_cycles),
+        "instructions": run.instructions,
         "layers": [asdict(layer) for layer in run.layers],
         "stack_used_bytes": run.stack_used,
         "traffic": asdict(run.traffic),

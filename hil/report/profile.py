@@ -191,6 +191,8 @@ def _source(run: Run) -> str:
 
 def _time(run: Run) -> str:
     assert run.conditions
+    if not run.conditions.clock_hz:
+        return "-"
     microseconds = _whole(run) / run.conditions.clock_hz * 1e6
     return f"{microseconds:.1f} µs" if microseconds < 1000 else f"{microseconds / 1000:.4g} ms"
 

@@ -60,9 +60,12 @@ def closing_lines(result: Result) -> Iterator[Text]:
 
 
 def describe_clock(conditions: Conditions) -> str:
+    clock = f"{conditions.clock_hz / 1e6:g} MHz" if conditions.clock_hz else "an unknown clock"
+    if conditions.code_in == "ram":
+        return f"{clock}, from RAM"
     helpers = [name for name in ("prefetch", "caches") if getattr(conditions, name)]
     flash = f"{' and '.join(helpers)} on" if helpers else "no prefetch or cache"
-    return f"{conditions.clock_hz / 1e6:g} MHz, {counted(conditions.wait_states, 'wait state')}, {flash}"
+    return f"{clock}, {counted(conditions.wait_states, 'wait state')}, {flash}"
 
 
 def whereabouts(slot: Slot) -> str:
@@ -89,8 +92,9 @@ def board_lines(runs: Sequence[Run]) -> Iterator[Text]:
         f"  {build.toolchain}, CMSIS-NN {build.cmsis_nn}{replaced}, "
         f"{'with' if build.dsp else 'no'} DSP, rounding {build.rounding}"
     )
+    place = "image in RAM" if slot.board.code_in == "ram" else "flash"
     yield line(
-        f"  flash {sizes.flash:,} B: weights {sizes.weights:,}, quantization {sizes.quantization:,}, "
+        f"  {place} {sizes.flash:,} B: weights {sizes.weights:,}, quantization {sizes.quantization:,}, "
         f"kernels {sizes.kernels:,}, harness {sizes.harness:,}"
     )
     used = max((run.stack_used or 0 for run in runs), default=0)
@@ -110,10 +114,17 @@ def _table(runs: Sequence[Run]) -> Table:
     table.add_column(f"\n{'model ' if width else ''}input link", overflow="fold")
     source = sources.pop() if len(sources) == 1 else ""
     titles = ["\nexact", "same\nclass", *(["\naccuracy"] if labelled else [])]
-    for title in (*titles, f"{source} cycles\nmin/median/max".lstrip(), "of which\nquantize", "median\nµs"):
+    timed = any(run.slot.counts_cycles for run in runs)
+    untimed = any(not run.slot.counts_cycles for run in runs)
+    if timed:
+        titles += [f"{source} cycles\nmin/median/max".lstrip(), "of which\nquantize", "median\nµs"]
+    if untimed:
+        titles.append("median\ninstructions")
+    for title in titles:
         table.add_column(title, justify="right", overflow="fold")
     for slot, of_slot in grouped(runs, lambda run: run.slot).items():
-        table.add_row(line(slot.board.name, "bold"))
+        in_ram = any(run.conditions and run.conditions.code_in == "ram" for run in of_slot)
+        table.add_row(Text.assemble(line(slot.board.name, "bold"), ", from RAM" if in_ram else ""))
         for run in sorted(of_slot, key=lambda run: (run.model, run.input != "int8", run.link)):
             accuracy = f"{run.correct / run.done:.1%}" if run.correct is not None else "-"
             table.add_row(
@@ -121,7 +132,8 @@ def _table(runs: Sequence[Run]) -> Table:
                 Text(f"{run.exact}/{run.windows}", STYLES[run.verdict]),
                 str(run.same_class),
                 *([accuracy] if labelled else []),
-                *_cycle_cells(run),
+                *(_cycle_cells(run) if timed else []),
+                *([f"{run.instructions or '-'}"] if untimed else []),
             )
     return table
 
@@ -132,7 +144,7 @@ def _cycle_cells(run: Run) -> tuple[str, str, str]:
     return (
         f"{run.cycles.min}/{run.cycles.median}/{run.cycles.max}",
         str(run.quantize_cycles.median) if run.quantize_cycles else "-",
-        f"{run.cycles.median / run.conditions.clock_hz * 1e6:.1f}",
+        f"{run.cycles.median / run.conditions.clock_hz * 1e6:.1f}" if run.conditions.clock_hz else "-",
     )
 
 

@@ -96,6 +96,11 @@ def verdict_line(result: Result) -> str:
     virtual = sum(run.slot.virtual for run in runs)
     if virtual == 0:
         return f"{line}."
+    if not any(run.slot.virtual and run.slot.counts_cycles for run in runs):
+        where = (
+            "on virtual boards: nothing ran on silicon" if virtual == len(runs) else "some on virtual boards"
+        )
+        return f"{line}, {where}, and cycles are not modelled for their cores."
     if virtual < len(runs):
         return f"{line}, {virtual} of them on virtual boards, with modelled cycles."
     return f"{line}, on virtual boards: nothing ran on silicon, and cycles are modelled."

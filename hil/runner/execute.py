@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -58,6 +59,8 @@ class CaseRun:
             for batch in session.stream(self.case.model.name, self.case.windows, self.case.link):
                 self._comparison.add(batch)
                 on_batch(self._comparison)
+            if self._comparison.has_failed and (damage := session.image_damage()):
+                self.diagnosis = Diagnosis("memory", None, damage)
         except CoreStopped as stop:
             self.diagnosis = Diagnosis(stop.kind, None, f"In window {stop.window}: {stop}")
             self._stopped_window = stop.window
@@ -108,6 +111,7 @@ class CaseRun:
             conditions=self._conditions,
             cycles=self._cycles("cycles"),
             quantize_cycles=self._cycles("quantize_cycles"),
+            instructions=self._instructions(),
             layers=self._layers,
             stack_used=comparison.batches[-1].stack_used if comparison.batches else None,
             traffic=self._traffic,
@@ -118,6 +122,10 @@ class CaseRun:
             windows_sha256=case.windows_sha256,
             variant=self.plan.variant,
         )
+
+    def _instructions(self) -> int | None:
+        counts = self._comparison.column("instructions")
+        return None if counts is None else statistics.median_low(map(int, counts))
 
     def _cycles(self, column: str) -> Cycles | None:
         counts = self._comparison.column(column)
@@ -242,9 +250,9 @@ def _progress(run: CaseRun, runs: Sequence[CaseRun], emit: Listener) -> Callable
 def _warnings(run: Run, case: Case) -> Iterator[str]:
     if run.verdict == "pass":
         yield from weaknesses(case.model)
-    if run.done and run.cycles is None:
+    if run.done and run.cycles is None and run.slot.counts_cycles:
         yield f"The cycle counter of {run.board} does not advance, so there are no cycle counts."
-    sets_clock = run.conditions and run.conditions.stack_bytes and run.slot.board.clock.hse_hz
+    sets_clock = run.conditions and run.conditions.stack_bytes and run.slot.board.starts_external_clock
     if run.conditions and sets_clock and not run.conditions.external_clock:
         yield (
             f"The external clock of {run.board} did not start, so it ran on its internal one, "

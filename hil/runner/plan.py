@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 
-from hil.errors import DoesNotFit
+from hil.errors import DoesNotFit, InputError
 from hil.link.batch import Windows
 from hil.probe.slots import Slot
 from hil.runner.events import Activity, Listener, Note
@@ -77,10 +77,19 @@ def make_plans(
 
 
 def make_plan(suite: Suite, slot: Slot, spec: RunSpec) -> Plan:
+    slot = slot.running_from(spec.code_in)
+    if slot.board.code_in == "ram" and "uart" in spec.links:
+        raise InputError(
+            f"From RAM, {slot.board.name} drives no pin, so it has no serial port.", "Leave --link uart out."
+        )
     runtime = build_runtime(suite, slot.board, spec)
     notes = [Note(text) for text in (*suite.notes, *runtime.notes)]
     if runtime.built_image:
         notes += [Note(text, warning=True) for text in runtime.built_image.warnings]
+    if spec.profile and not slot.counts_cycles:
+        notes.append(
+            Note(f"The virtual {slot.board.name} has no timing model, so no layer is timed.", warning=True)
+        )
     work = []
     for model in suite.models:
         obstacles = {form: runtime.why_not(model.name, form) for form in runtime.forms(model, spec.forms)}
@@ -91,5 +100,6 @@ def make_plan(suite: Suite, slot: Slot, spec: RunSpec) -> Plan:
                 raise DoesNotFit(cause, "Pass --input int8, or use a board with more RAM.")
             notes.append(Note(f"{cause} So only {usable[0]} windows are sent."))
         work += [(model, form) for form in usable]
-    cases = tuple(Case(link, model, form) for link in spec.links or runtime.links for model, form in work)
+    links = spec.links or (runtime.links if slot.board.code_in == "flash" else ("memory",))
+    cases = tuple(Case(link, model, form) for link in links for model, form in work)
     return Plan(suite, slot, spec, runtime, cases, tuple(notes))

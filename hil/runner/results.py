@@ -14,6 +14,7 @@ from hil.runtime.session import Conditions, LayerCycles, Traffic
 from hil.toolchain.image import Image
 
 Verdict = Literal["pass", "fail", "error"]
+CycleSource = Literal["dwt", "systick", "modelled"]
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -22,13 +23,15 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return "fail" if "fail" in found else "pass" if found == {"pass"} else "error"
 
 
-def cycle_source(slot: Slot) -> Literal["dwt", "modelled"]:
-    return "modelled" if slot.virtual else "dwt"
+def cycle_source(slot: Slot) -> CycleSource:
+    if slot.virtual:
+        return "modelled"
+    return "dwt" if slot.board.chip.core.has_cycle_counter else "systick"
 
 
 @dataclass(frozen=True)
 class Cycles:
-    source: Literal["dwt", "modelled"]
+    source: CycleSource
     min: int
     median: int
     max: int
@@ -77,6 +80,7 @@ class Run:
     conditions: Conditions | None = None
     cycles: Cycles | None = None
     quantize_cycles: Cycles | None = None  # the part of `cycles` that went into input quantization
+    instructions: int | None = None  # the median of a window; only a virtual board counts them
     layers: tuple[LayerCycles, ...] = ()
     stack_used: int | None = None
     traffic: Traffic = field(default_factory=Traffic)

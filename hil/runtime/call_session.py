@@ -69,6 +69,9 @@ class CallSession(Session):
         self._overhead: int | None = None  # None when the counter is dead
         self._call_s = 0.0
 
+    def restart(self) -> None:
+        self._input = None
+
     def _conditions(self, link: LinkName) -> Conditions:
         self._ready()
         chip = self.device.identity

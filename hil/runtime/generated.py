@@ -97,7 +97,7 @@ def _build(
         image = build_image(board, program, spec.only(BuildOptions))
     except TooLarge as error:
         (graph, _), *others = networks.values()
-        if others:
+        if others or (board.code_in == "ram" and board.chip.is_programmable):  # its cure is --from flash
             raise
         room = attrgetter("chip.flash_kib" if error.memory == "flash" else "chip.ram_kib")
         larger = [other for other in known_boards().values() if room(other) > room(board)]

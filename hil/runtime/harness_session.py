@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,6 +28,20 @@ _GUARD_BYTES = 32  # HIL_GUARD_BYTES
 _FIRST_BATCH_WINDOWS = 32
 _FIRST_BATCH_MACS = 2_000_000
 _PROFILE_WINDOWS = 1000
+
+
+def _instructions(counter_reads: list[list[int]], batch: Batch) -> NDArray[np.uint32] | None:
+    """The instructions of each window, between the same reads of the counter as its cycles (stopwatch.c)."""
+    by_window = counter_reads[-len(batch.outputs) :]
+    staged = batch.quantize_cycles is not None
+    if len(by_window) < len(batch.outputs) or any(len(reads) < (10 if staged else 8) for reads in by_window):
+        return None
+    counts = []
+    for reads in by_window:
+        read_cost, timed = reads[4] - reads[3], reads[6:]  # stopwatch_restart makes the first six
+        spans = (timed[1] - timed[0], timed[-1] - timed[2]) if staged else (timed[-1] - timed[0],)
+        counts.append(sum(span - read_cost for span in spans))
+    return np.array(counts, np.uint32)
 
 
 class HarnessSession(Session):
@@ -180,9 +195,10 @@ class HarnessSession(Session):
 
     def _run(self, model: str, windows: Windows, link: LinkName, fill: int) -> Batch:
         entry = self.runtime.models[model].entry
-        return batches.decode_batch(
+        batch = batches.decode_batch(
             entry, windows, self._send(model, link, batches.run_request(entry, windows, fill))
         )
+        return replace(batch, instructions=_instructions(self.device.take_counter_reads(), batch))
 
     def _send(self, model: str, link: LinkName, request: Request) -> Reply:
         return self._harness.send(link, request, self.runtime.models[model].entry.cycle_budget)

@@ -4,7 +4,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from hil.link.batch import Batch, Windows, form_of
 from hil.link.link import LinkError
 from hil.link.watch import CoreStopped
 from hil.probe.connection import Device
-from hil.spec import Form, LinkName
+from hil.spec import CodeIn, Form, LinkName
 from hil.suite.suite import SuiteModel
 
 DEFAULT_FILL = 0xA5
@@ -38,6 +38,7 @@ class Conditions:
     wait_states: int
     prefetch: bool
     caches: bool
+    code_in: CodeIn = "flash"
     baud: int | None = None
     stack_bytes: int | None = None
     known_sequence_cycles: int | None = None  # of 100 one-cycle instructions
@@ -67,6 +68,11 @@ def with_remainder(rows: Sequence[LayerCycles], whole: int, what: str) -> tuple[
     return *rows, LayerCycles("REMAINDER", None, what, 0, whole - sum(row.cycles for row in rows))
 
 
+def _as_instructions(batch: Batch) -> Batch:
+    """What a core with no timing model counted must never be shown as cycles."""
+    return replace(batch, instructions=batch.cycles, cycles=None, quantize_cycles=None)
+
+
 class Session(ABC):
     """Sends windows in batches to a board that holds an image, and retries after link trouble."""
 
@@ -90,6 +96,10 @@ class Session(ABC):
     @abstractmethod
     def _run(self, model: str, windows: Windows, link: LinkName, fill: int) -> Batch: ...
 
+    @abstractmethod
+    def restart(self) -> None:
+        """Makes the next request start from a reset."""
+
     def close(self) -> None:  # noqa: B027 - most sessions hold nothing but the device
         """Releases what the session itself opened."""
 
@@ -99,7 +109,7 @@ class Session(ABC):
 
     def conditions(self, link: LinkName = "memory") -> Conditions:
         """Gets the link ready, and tells how the chip is set up."""
-        return self._retrying(self._conditions, link)
+        return replace(self._retrying(self._conditions, link), code_in=self.device.code_in)
 
     def stream(
         self, model: str, windows: Windows, link: LinkName = "memory", fill: int = DEFAULT_FILL
@@ -116,7 +126,13 @@ class Session(ABC):
             done += len(batch.outputs)
             pace = max(time.monotonic() - started, 1e-3) / len(batch.outputs)
             size = max(1, min(most, int(_BATCH_S / pace)))
-            yield batch
+            yield batch if self.device.slot.counts_cycles else _as_instructions(batch)
+
+    def image_damage(self) -> str | None:
+        """Says where the code has overwritten its image in RAM, if it has. The image is then loaded again."""
+        if damage := self.device.ram_image_damage():
+            self.restart()
+        return damage
 
     def outputs(self, model: str, windows: Windows, fill: int = DEFAULT_FILL) -> NDArray[np.int8]:
         return np.concatenate([batch.outputs for batch in self.stream(model, windows, fill=fill)])

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -66,7 +66,7 @@ class Board:
     name: str
     title: str
     chip: Chip
-    code_in: CodeIn  # where its images run
+    code_in: CodeIn = field(compare=False)  # where its images run; it is the same board either way
     clock: Clock
     uart: Uart | None = None
     stlink_board_ids: tuple[str, ...] = ()
@@ -81,6 +81,11 @@ class Board:
                 "Leave --from out, to run from RAM.",
             )
         return replace(self, code_in=code_in or self.code_in)
+
+    @property
+    def starts_external_clock(self) -> bool:
+        """Whether hil's images for it do."""
+        return self.code_in == "flash" and self.clock.hse_hz is not None
 
     @property
     def serial_pins(self) -> Uart | None:

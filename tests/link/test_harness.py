@@ -58,14 +58,15 @@ def test_one_window_can_be_sent_by_hand_as_the_manual_says(suite):
 def test_only_the_debug_status_is_read_while_a_batch_runs(suite, monkeypatch):
     with session_for(suite, virtual_slot(F407)) as session:
         session.conditions()
-        log, device = [], session.device
+        calls, device = [], session.device
         for name in ("read", "write", "read32", "write32"):
             real = getattr(device, name)
             monkeypatch.setattr(
-                device, name, lambda *args, n=name, f=real: log.append((n, args[0])) or f(*args)
+                device, name, lambda *args, n=name, f=real: calls.append((n, args[0])) or f(*args)
             )
         monkeypatch.setattr("hil.link.watch._OVERDUE_S", 60)  # however busy this machine is
         session.outputs("b", suite.models[1].int8_windows[:30])
+        log = list(calls)  # before disconnecting adds to it
     assert [name for name, _ in (log[0], log[-1])] == ["write", "read"]
     assert log[1] == ("write32", DHCSR)
     assert set(log[2:-1]) == {("read32", DHCSR)}

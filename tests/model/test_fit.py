@@ -42,10 +42,21 @@ def test_boards_are_ruled_out_by_flash_and_by_ram():
     assert "no known board" in fitting_advice(wide(100_000), boards)
 
 
+def test_from_ram_the_weights_count_against_ram():
+    graph, board = read_graph(dense_model((300, 400)), "m"), find_board("nucleo-f401re")
+    assert fits(graph, [board, board.running_from("ram"), find_board("stm32h743zi")]) == [
+        board.name,
+        "stm32h743zi",
+    ]
+
+
 def test_only_a_hopeless_model_is_refused_unbuilt():
     board, boards = find_board(F103), known_boards().values()
     refuse_hopeless(wide(10_000), board, boards)
-    with pytest.raises(InputError, match=rf"(?s)bytes of RAM, and the board has 20,480.*{F407}"):
+    with pytest.raises(
+        InputError,
+        match=r"(?s)bytes of RAM, and the board has 20,480.*it fits [^ ]+, [^ ]+, [^ ]+ and \d+ more",
+    ):
         refuse_hopeless(wide(11_000), board, boards)
     with pytest.raises(InputError, match="bytes of flash, and the board has 131,072"):
         refuse_hopeless(read_graph(dense_model((400, 400)), "m"), board, boards)

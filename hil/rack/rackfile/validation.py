@@ -1,5 +1,6 @@
 """Checking the keys, boards and files of a rack file: where each mistake is, and what was meant."""
 
+import contextlib
 import difflib
 import json
 import os
@@ -16,7 +17,7 @@ from pydantic.fields import FieldInfo
 from hil.errors import InputError
 from hil.rack.rackfile.schema import TABLES, RackTable, Table
 from hil.report.wording import counted, printable
-from hil.target.board import Board, known_boards, read_board
+from hil.target.board import Board, find_board, known_boards, read_board
 
 _MOST_SHOWN = 20
 
@@ -198,6 +199,9 @@ class Resolver:
 
     def _known(self, name: str, location: Location) -> Board | None:
         boards = self._boards | self._in_use
+        if name not in boards:
+            with contextlib.suppress(InputError):
+                return find_board(name)  # a chip, or a board that has no file
         if name not in boards:
             self._problems.add(location, f"there is no board {quoted(name)}. {suggestion(name, boards)}")
         return boards.get(name)

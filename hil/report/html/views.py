@@ -159,6 +159,7 @@ def provenance(job: Fields) -> dict[str, str | None]:
             f"{counted(chip.wait_states, 'wait state')}, prefetch {'on' if chip.prefetch else 'off'}, "
             f"caches {'on' if chip.caches else 'off'}"
         )
+        facts["code in"] = "RAM" if chip.code_in == "ram" else "flash"
     if build.function:
         facts |= {"image": PurePath(build.elf).name, "function": build.function}
     return facts | {
