@@ -14,8 +14,8 @@ from hil.target.chip import KIB
 _MOST_NAMED = 3
 
 # Bytes in images from the bundled clang, whose code is larger than GCC's. A test holds them to real builds.
-_HARNESS_FLASH = 7700
-_HARNESS_RAM = 1900  # variables, the least stack, guards, and a window's cycle counts
+_HARNESS_FLASH = 11_300
+_HARNESS_RAM = 2100  # variables, the least stack, guards, and a window's cycle counts
 _CALL_FLASH = 140
 _OTHER_KERNEL_FLASH = 900
 _KERNEL_FLASH = {
