@@ -274,6 +274,7 @@ def test_ram_names_the_part_and_the_layer():
     [
         ({"build": image(flags=("-mthumb", "-Os"))}, "-Os added; -O2 dropped"),
         ({"build": image(cmsis_nn="7.0.0")}, "CMSIS-NN from 6.0.0 to 7.0.0"),
+        ({"build": image(replaced=(KERNEL,))}, f"replaced functions from none to {KERNEL}"),
         ({"build": image(rounding="double")}, "rounding from single-in-dense to double"),
         ({"build": image(sha256="cd")}, "but nothing on record does"),
         ({"build": image(user_files={"dense.c": "02"})}, "dense.c edited"),
