@@ -40,6 +40,8 @@ hil_depthwise_kernel_t hil_plain_depthwise;
 
 /* stages.c */
 void hil_do_nothing(void);
-void hil_empty_flash_caches(void);
+
+/* The platform's. */
+void empty_caches(void);
 
 #endif

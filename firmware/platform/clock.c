@@ -45,7 +45,8 @@ static bool await_flag(const volatile uint32_t *reg, uint32_t flag)
     return await(reg, flag, flag, SETTLE_US);
 }
 
-/* The family's configure_pll, start_overdrive, start_flash_accelerator and read_flash_accelerator. */
+/* The family's configure_pll, start_overdrive, start_flash_accelerator, read_flash_accelerator and
+ * empty_caches. */
 #include "clock_steps.h"
 
 static bool select_source(uint32_t source)

@@ -18,6 +18,8 @@ typedef struct {
 
 /* Runs the core at the clock chosen at build time. Every wait is bounded. */
 clock_state_t clock_start(void);
+/* Drops what the caches hold of code and data, so that the next call runs cold. */
+void empty_caches(void);
 
 /* 8N1, no interrupts. May be called again to change the baud rate. */
 void usart_start(uint32_t usart_hz, uint32_t baud);

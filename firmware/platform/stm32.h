@@ -30,7 +30,6 @@ enum { HPRE_HALVED = 8 };
 #define GPIO_BASE(port) (GPIOA_BASE + 0x400u * (port))
 
 #define DBGMCU_IDCODE        REGISTER(0xE0042000u)
-#define DBGMCU_CR            REGISTER(0xE0042004u)
 #define DBGMCU_IDCODE_DEV_ID (0xFFFu << 0)
 #define DBGMCU_IDCODE_REV_ID (0xFFFFu << 16)
 

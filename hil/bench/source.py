@@ -117,7 +117,7 @@ class _CaseWriter:
             call = f"*(int32_t *)(void *)({self._output}) = {call}"
         names = {
             "nothing": "hil_do_nothing",
-            "empty_caches": "hil_empty_flash_caches",
+            "empty_caches": "empty_caches",
             "setup": self._helper("setup", "void {}(void)") or "hil_do_nothing",
             "kernel": function if kernel.signature == "custom" else f"hil_kernel_{self._number}",
         }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hil.elf.file import Elf
-from hil.errors import DoesNotFit, InputError, RigError
+from hil.errors import InputError, RigError
 from hil.probe.backup_policy import BackupPolicy
 from hil.probe.backups import (
     ERASED,
@@ -128,15 +128,8 @@ def _check_probe_sees_ram(device: Device, image: Elf) -> None:
 def _lay_out(image: Elf, board: Board) -> Sectors:
     """Each sector that the image touches, as it will read once programmed."""
     sectors: dict[int, bytearray] = {}
-    programmable = board.chip.sectors
     for segment in image.segments:
-        if segment.address + len(segment.data) > programmable[-1].stop:
-            raise DoesNotFit(
-                f"{image.path} goes past 0x{programmable[-1].stop:08X}, and hil programs the "
-                f"{board.chip.name} only up to there.",
-                "Choose a larger board, or a smaller model.",
-            )
-        for sector in programmable:
+        for sector in board.chip.sectors:
             start = max(sector.start, segment.address)
             stop = min(sector.stop, segment.address + len(segment.data))
             if start < stop:

@@ -17,7 +17,7 @@ F1 = ("f1/registers.h", "stm32.h", "usart_sr_dr.h")
 F4 = ("f4/registers.h", "f4/system.h", "usart_sr_dr.h", *SHARED)
 L4 = ("l4/registers.h", "usart_isr.h", *SHARED)
 # Taken from the manuals alone: no SVD has them. The F407 has no over-drive, and one bit of VOS.
-NOT_IN_SVD = {"HSI_HZ", "UID_BASE", "GPIO_BASE"}
+NOT_IN_SVD = {"HSI_HZ", "GPIO_BASE"}
 NOT_ON_F407 = {"PWR_CR_VOS", "PWR_CR_ODEN", "PWR_CR_ODSWEN", "PWR_CSR_ODRDY", "PWR_CSR_ODSWRDY"}
 # pyOCD has no SVD of an L4+, G4 or F7. The first two add these registers, and a bit to these fields.
 NOT_ON_L4 = {"PWR_CR5", "PWR_CR5_R1MODE", "USART_PRESC", "RCC_PLLCFGR_PLLM", "FLASH_ACR_LATENCY"}

@@ -19,6 +19,11 @@ static void start_flash_accelerator(void)
     FLASH_ACR |= FLASH_ACR_PRFTBE;
 }
 
+/* The F1 has none. */
+void empty_caches(void)
+{
+}
+
 static void read_flash_accelerator(clock_state_t *state)
 {
     state->prefetch = FLASH_ACR & FLASH_ACR_PRFTBS;

@@ -4,8 +4,7 @@
 
 #include "usart_sr_dr.h"
 
-#define HSI_HZ   8000000u
-#define UID_BASE 0x1FFFF7E8u
+#define HSI_HZ 8000000u
 
 #define RCC_BASE             0x40021000u
 #define RCC_CFGR             REGISTER(RCC_BASE + 0x04u)

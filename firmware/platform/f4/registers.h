@@ -5,8 +5,6 @@
 #include "system.h"
 #include "usart_sr_dr.h"
 
-#define UID_BASE 0x1FFF7A10u
-
 #define FLASH_ACR         REGISTER(0x40023C00u)
 #define FLASH_ACR_LATENCY (7u << 0) /* some parts have a fourth bit, needed only below 2.4 V */
 #define FLASH_ACR_PRFTEN  BIT(8)

@@ -5,8 +5,6 @@
 #include "../f4/system.h"
 #include "usart_isr.h"
 
-#define UID_BASE 0x1FF0F420u
-
 #define FLASH_ACR         REGISTER(0x40023C00u)
 #define FLASH_ACR_LATENCY (15u << 0)
 
@@ -16,6 +14,7 @@
 #define SCB_CSSELR               REGISTER(0xE000ED84u)
 #define SCB_ICIALLU              REGISTER(0xE000EF50u)
 #define SCB_DCISW                REGISTER(0xE000EF60u)
+#define SCB_DCCISW               REGISTER(0xE000EF74u)
 #define SCB_CCR_DC               BIT(16)
 #define SCB_CCR_IC               BIT(17)
 #define SCB_CCSIDR_ASSOCIATIVITY (0x3FFu << 3)

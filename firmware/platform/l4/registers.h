@@ -5,8 +5,7 @@
 
 #include "usart_isr.h"
 
-#define HSI_HZ   16000000u
-#define UID_BASE 0x1FFF7590u
+#define HSI_HZ 16000000u
 
 #define RCC_BASE               0x40021000u
 #define RCC_CFGR               REGISTER(RCC_BASE + 0x08u)

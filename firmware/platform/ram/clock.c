@@ -6,3 +6,8 @@ clock_state_t clock_start(void)
 {
     return (clock_state_t){.core_hz = BOARD_RESET_HZ, .usart_hz = BOARD_RESET_HZ};
 }
+
+/* No cache holds RAM: an image in RAM turns none on. */
+void empty_caches(void)
+{
+}
