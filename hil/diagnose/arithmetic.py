@@ -1,7 +1,7 @@
 """One operator's integer arithmetic on the host, with the steps that a kernel may get wrong."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -33,6 +33,9 @@ class FaultModel:
     # For each [position, channel], the channel whose multiplier, and whose shift, is used.
     multiplier_of: NDArray[Any] | None = None
     shift_of: NDArray[Any] | None = None
+    no_bias: bool = False
+    transposed: str | None = None  # a dense layer's weights: "stored" by input, or "read" as if they were
+    overflows: bool = False  # single rounding keeps only 32 bits before its last shift
 
 
 NO_FAULT = FaultModel()
@@ -59,14 +62,33 @@ def compute(
 
 
 def _rescale(
-    values: exact.Integers, multipliers: Any, shifts: Any, rounding: replay.Rounding
+    values: exact.Integers, multipliers: Any, shifts: Any, rounding: replay.Rounding, fault: FaultModel
 ) -> exact.Integers:
-    return (exact.round_twice if rounding == "double" else exact.round_once)(values, multipliers, shifts)
+    if rounding == "double":
+        return exact.round_twice(values, multipliers, shifts)
+    if not fault.overflows:
+        return exact.round_once(values, multipliers, shifts)
+    doubled = (values * np.asarray(multipliers, np.int64) >> (30 - np.asarray(shifts))).astype(np.int32)
+    return np.asarray((doubled + np.int32(1)) >> 1, np.int64)
+
+
+def _with_faulty_constants(op: Operator, fault: FaultModel) -> Operator:
+    source, weights, *bias = op.inputs
+    if fault.transposed:
+        rows = weights.values
+        rows = (
+            rows.T.reshape(rows.shape) if fault.transposed == "stored" else rows.reshape(rows.shape[::-1]).T
+        )
+        weights = replace(weights, data=rows)
+    if fault.no_bias:
+        bias = [replace(each, data=np.zeros_like(each.values)) for each in bias]
+    return replace(op, inputs=(source, weights, *bias))
 
 
 def _weighted(
     op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, fault: FaultModel
 ) -> exact.Integers:
+    op = _with_faulty_constants(op, fault)
     zero_point = op.source.zero_point if fault.input_zero_point is None else fault.input_zero_point
     offset = -zero_point * fault.input_signs[0]
     if fault.padding is not None:
@@ -80,7 +102,9 @@ def _weighted(
         return exact.round_away(sums * reals).astype(np.int64)
     multipliers, shifts = exact.quantize_multipliers(reals)
     multipliers = multipliers[own if fault.multiplier_of is None else fault.multiplier_of]
-    return _rescale(sums, multipliers, shifts[own if fault.shift_of is None else fault.shift_of], rounding)
+    return _rescale(
+        sums, multipliers, shifts[own if fault.shift_of is None else fault.shift_of], rounding, fault
+    )
 
 
 def _elementwise(
@@ -93,7 +117,7 @@ def _elementwise(
         operands.append(values.astype(np.int64).reshape(shape) - sign * tensor.zero_point)
 
     def scaled(values: exact.Integers, real: float) -> exact.Integers:
-        return _rescale(values, *exact.quantize_multiplier(real), rounding)
+        return _rescale(values, *exact.quantize_multiplier(real), rounding, fault)
 
     first, second = (tensor.scale for tensor in op.inputs)
     if op.name == "MUL":

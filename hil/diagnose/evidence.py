@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.diagnose.dense_calls import DenseCall, watch_dense_calls
 from hil.diagnose.experiments import Experiments, Response, Trace
 from hil.diagnose.network import Tensors, operands
 from hil.diagnose.references import HostReference, header_quantizer, references
 from hil.diagnose.tensor_offsets import TensorOffset, tensor_offsets_of
-from hil.errors import InputError
+from hil.errors import InputError, RigError
 from hil.model.codegen import Layer
 from hil.model.graph import Operator
 from hil.model.quantize import InputQuantizer
@@ -20,12 +21,14 @@ from hil.runtime.harness import HarnessRuntime
 from hil.spec import RunSpec
 from hil.suite.header import HEADER, Header, read_header
 from hil.suite.suite import Int8Array
+from hil.toolchain.cmsis_nn import PINNED_VERSION, pinned_cmsis_nn
 
 Rows = NDArray[np.intp]
 
 # How much work an experiment may take. The board, when it is a virtual one, is by far the slower.
 _HOST_WINDOWS, _HOST_MACS = 600, 300_000_000
 _BOARD_WINDOWS, _BOARD_MACS = 8, 6_000_000
+_SLOW_MHZ = 24
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,16 @@ class FirstMismatch:
     inputs: list[Int8Array]  # the same on the board as in the reference
     expected: Int8Array
     actual: Int8Array
+
+
+@dataclass(frozen=True)
+class WrongCall:
+    """The first call of the dense kernel whose output differs, in one window."""
+
+    op: Operator
+    call: DenseCall
+    expected_input: Int8Array
+    expected_output: Int8Array
 
 
 def differing(one: Int8Array, other: Int8Array) -> Rows:
@@ -125,6 +138,29 @@ class Evidence:
             wrong = failed
         return (wrong if len(wrong) and not self.misquantized else failed)[: self.board_windows]
 
+    def with_pinned_tree(self) -> RunSpec | None:
+        """The spec on hil's own copy of CMSIS-NN, if the image was built on another."""
+        if self.image is None or self.image.cmsis_nn.startswith(PINNED_VERSION):
+            return None
+        try:
+            return replace(self.spec, cmsis_nn=pinned_cmsis_nn().root)
+        except RigError:  # it was never downloaded, and cannot be now
+            return None
+
+    def untried_options(self) -> dict[str, str]:
+        """Options that often change the outcome and are not in force, each as it would be typed."""
+        options = {}
+        if image := self.image:
+            if self.spec.optimize != "0":
+                options["optimize"] = "--optimize 0"
+            options["toolchain"] = f"--toolchain {'gcc' if image.toolchain.startswith('clang') else 'clang'}"
+            # Only a real chip can suffer from its supply or from its wait states.
+            if not self.run.virtual and image.clock_hz > _SLOW_MHZ * 1_000_000:
+                options["clock"] = f"--clock {_SLOW_MHZ}"
+        if not self.run.virtual:
+            options["virtual"] = "the same run with --virtual"
+        return options
+
     def repeat(self, rows: Rows, **how: int) -> Response:
         return self.experiments.repeat(self.model.name, self.sent[rows], **how)
 
@@ -164,6 +200,32 @@ class Evidence:
         return (
             self.first_mismatch_in(self.trace) if self.layers and not self.board_matches_reference else None
         )
+
+    @cached_property
+    def dense_calls(self) -> list[DenseCall]:
+        """For code with no layers, the calls in one wrong window, if there is one for each operator."""
+        if self.layers or self.image is None or self.board_matches_reference:
+            return []
+        row = self.suspects[0]
+        calls, outputs = watch_dense_calls(self.experiments.stepping(), self.model.name, self.sent[row])
+        repeats = np.array_equal(outputs, self.actual[row])
+        return calls if repeats and len(calls) == len(self.reference.network.graph.operators) else []
+
+    @cached_property
+    def first_wrong_call(self) -> WrongCall | None:
+        if not self.dense_calls:
+            return None
+        right = self.reference.trace(self.inputs[self.suspects[:1]])
+        for op, call in zip(self.reference.network.graph.operators, self.dense_calls, strict=True):
+            if not np.array_equal(call.output, right[op.output.index][0]):
+                return WrongCall(op, call, right[op.source.index][0], right[op.output.index][0])
+        return None
+
+    @property
+    def first_wrong_layer(self) -> int | None:
+        """The operator's index, from stepping through the layers or from watching the calls."""
+        found = self.first_mismatch or self.first_wrong_call
+        return found.op.index if found else None
 
     def first_mismatch_in(self, trace: Trace) -> FirstMismatch | None:
         """The trace may be of only the first few of the traced windows."""

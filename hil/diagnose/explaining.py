@@ -6,9 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from hil.diagnose.arithmetic import WEIGHTED
 from hil.diagnose.causes import all_causes
-from hil.diagnose.evidence import Evidence, FirstMismatch
+from hil.diagnose.dense_calls import DENSE_KERNEL
+from hil.diagnose.evidence import Evidence
 from hil.diagnose.experiments import Experiments
+from hil.elf.file import Elf
 from hil.errors import FirmwareError, HilError, InputError, RigError
 from hil.model.codegen import Layer
 from hil.probe.connection import Device
@@ -84,14 +87,13 @@ def diagnose(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
             return Diagnosis("unknown", None, f"The rig broke before a cause was proven: {error.cause}")
         if finding:
             lines = [finding.what, *_where(evidence, finding.layer), f"Proof: {finding.proof}."]
-            return Diagnosis(
-                cause.name, finding.layer, "\n".join([*lines, f"Cure: {finding.cure}.", *_caveats(evidence)])
-            )
+            lines += [f"Cure: {finding.cure}.", *_caveats(evidence)]
+            return Diagnosis(finding.cause or cause.name, finding.layer, "\n".join(lines))
     return _unknown(evidence, list(obstacles))
 
 
 def locate_stop(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
-    """A fault or a hang speaks for itself. This adds the layer, by stepping through the window again."""
+    """Adds the layer to a fault or a hang, by stepping through the window again."""
     assert run.diagnosis
     layers, windows = experiments.plan.runtime.layers(run.model), case.model.int8_windows
     if layers and windows is not None and run.stopped_window is not None:
@@ -104,39 +106,64 @@ def locate_stop(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
 
 
 def _unknown(evidence: Evidence, obstacles: list[str]) -> Diagnosis:
-    mismatch = _first_mismatch(evidence)
-    layer = mismatch.op.index if mismatch else None
+    layer = None
+    with contextlib.suppress(HilError):
+        layer = evidence.first_wrong_layer
     lines = ["No experiment reproduced the board's bytes or made the mismatch go away."]
-    if mismatch is None:
+    if layer is None:
         lines.append(
             f"Outputs: {_errors(evidence.stored, evidence.actual, evidence.actual.shape[1], 'output')}."
         )
-    lines += [
-        *_where(evidence, layer),
-        *_caveats(evidence),
-        *(f"Not tried: {text}" for text in obstacles[:2]),
+    lines += [*_where(evidence, layer), *_caveats(evidence), *_missing_weights(evidence)]
+    lines += [f"Not tried: {text}" for text in obstacles[:2]]
+    if untried := evidence.untried_options():
+        lines.append(f"Next: try {', or '.join(untried.values())}.")
+    return Diagnosis("unknown", layer, "\n".join(lines))
+
+
+def _missing_weights(evidence: Evidence) -> list[str]:
+    """A hint only: a runtime may store some layers' weights in another order."""
+    if evidence.image or evidence.model.graph is None:
+        return []
+    flash = b"".join(segment.data for segment in Elf(evidence.runtime.image.elf).segments)
+    weighted = [op for op in evidence.model.graph.operators if op.name in WEIGHTED]
+    missing = [str(op.index) for op in weighted if op.inputs[1].values.tobytes() not in flash]
+    if not missing:
+        return []
+    which = "any layer" if len(missing) == len(weighted) else f"layer {', '.join(missing)}"
+    return [
+        f"The image does not hold the weights of {which} as the model has them. "
+        "It may have been built from another version of the model, or store them in another order."
     ]
-    lines.append(
-        "Next: try --optimize 0, the other --toolchain, --clock 24, and the same run with --virtual."
-    )
-    return Diagnosis("unknown", layer, "\n".join(lines[: None if evidence.image else -1]))
-
-
-def _first_mismatch(evidence: Evidence) -> FirstMismatch | None:
-    with contextlib.suppress(HilError):
-        return evidence.first_mismatch
-    return None
 
 
 def _where(evidence: Evidence, layer: int | None) -> list[str]:
-    if not evidence.layers:
-        found = "" if layer is None else f"; the replay puts the first error in layer {layer}"
-        return [f"This code has no layers to read, so only its outputs were used{found}."]
-    mismatch = _first_mismatch(evidence)
-    if mismatch is None or mismatch.op.index != layer:
-        return [f"{_first_wrong(each)}." for each in evidence.layers if each.operator == layer][:1]
-    errors = _errors(mismatch.expected, mismatch.actual, mismatch.op.output.shape[-1], "channel")
-    return [f"{_first_wrong(mismatch.layer)}, {errors}."]
+    with contextlib.suppress(HilError):
+        if not evidence.layers:
+            return _where_without_layers(evidence, layer)
+        if (mismatch := evidence.first_mismatch) and mismatch.op.index == layer:
+            errors = _errors(mismatch.expected, mismatch.actual, mismatch.op.output.shape[-1], "channel")
+            return [f"{_first_wrong(mismatch.layer)}, {errors}."]
+    return [f"{_first_wrong(each)}." for each in evidence.layers if each.operator == layer][:1]
+
+
+def _where_without_layers(evidence: Evidence, layer: int | None) -> list[str]:
+    if (wrong := evidence.first_wrong_call) and wrong.op.index == layer:
+        text = f"First wrong: layer {layer}, which is call {layer + 1} of {DENSE_KERNEL}"
+        if wrong.call.output.shape != wrong.expected_output.shape:
+            return [f"{text}."]
+        return [
+            f"{text}, {_errors(wrong.expected_output, wrong.call.output, len(wrong.call.output), 'channel')}."
+        ]
+    if evidence.dense_calls and not wrong:
+        return [
+            f"Every call of {DENSE_KERNEL} gives the right bytes, so the outputs go wrong after the last."
+        ]
+    if layer is not None:
+        return [f"The replay puts the first error in layer {layer}."]
+    if wrong or evidence.board_matches_reference:
+        return []
+    return ["This code has no layers to read, so only its outputs were used."]
 
 
 def _first_wrong(layer: Layer) -> str:
@@ -147,12 +174,10 @@ def _errors(expected: Int8Array, actual: Int8Array, channels: int, noun: str) ->
     errors = np.abs(expected.astype(int) - actual).reshape(-1, channels)
     wrong = np.flatnonzero(errors.any(axis=0))
     listed = ", ".join(map(str, wrong[:_CHANNELS_SHOWN])) + ("..." if len(wrong) > _CHANNELS_SHOWN else "")
-    which = (
-        f"all {channels} {noun}s"
-        if len(wrong) == channels > 1
-        else f"{noun}{'s' * (len(wrong) > 1)} {listed} of {channels}"
-    )
-    return f"{which}, off by {'up to ' * int(errors.max() > 1)}{errors.max()}"
+    which = f"{noun if len(wrong) == 1 else noun + 's'} {listed} of {channels}"
+    if len(wrong) == channels > 1:
+        which = f"all {channels} {noun}s"
+    return f"{which}, off by {'up to ' if errors.max() > 1 else ''}{errors.max()}"
 
 
 def _caveats(evidence: Evidence) -> list[str]:

@@ -29,12 +29,18 @@ def is_varied(values: Int8Array) -> bool:
     return bool(values.min() != values.max())
 
 
-def explain(evidence: Evidence, faults: FaultModels) -> Explanation | None:
+def explain(evidence: Evidence, faults: FaultModels, *, may_be_constant: bool = False) -> Explanation | None:
+    """`may_be_constant` is for a fault so specific that even a constant output proves it."""
     if evidence.board_matches_reference:
         return None
-    if evidence.layers:
-        return _explain_layer(evidence.first_mismatch, faults) if evidence.first_mismatch else None
-    return _explain_outputs(evidence, faults)
+    if not evidence.layers:
+        return _explain_outputs(evidence, faults) if may_be_constant or is_varied(evidence.actual) else None
+    mismatch = evidence.first_mismatch
+    return (
+        _explain_layer(mismatch, faults)
+        if mismatch and (may_be_constant or is_varied(mismatch.actual))
+        else None
+    )
 
 
 def replay_proof(values: Int8Array, what: str) -> str:
@@ -55,7 +61,7 @@ def first_changed(
 
 
 def _explain_layer(mismatch: FirstMismatch, faults: FaultModels) -> Explanation | None:
-    if mismatch.op.name not in REPLAYABLE or not is_varied(mismatch.actual):
+    if mismatch.op.name not in REPLAYABLE:
         return None
     for words, fault in faults(mismatch.op).items():
         for rounding in ("single", "double"):
@@ -68,8 +74,6 @@ def _explain_layer(mismatch: FirstMismatch, faults: FaultModels) -> Explanation 
 
 def _explain_outputs(evidence: Evidence, faults: FaultModels) -> Explanation | None:
     network, first = evidence.reference.network, evidence.suspects[:1]
-    if not is_varied(evidence.actual):
-        return None
     for words, chosen in _placements(evidence, faults):
         for scheme in BOARD_SCHEMES:
             if not all(

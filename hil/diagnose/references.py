@@ -35,9 +35,8 @@ class HostReference:
 def references(suite: Suite, model: SuiteModel, header: Header | None) -> Iterator[HostReference]:
     """The likeliest source of the stored outputs first, and the slowest to load last."""
     if header:
-        for graph in header_graphs(header, model.name, model.input_size):
-            for scheme in ("desktop", "single", "double"):
-                yield HostReference(f"the arithmetic of {header.path.name}", Network(graph, None), scheme)
+        for network, scheme in header_networks(header, model.name, model.input_size):
+            yield HostReference(f"the arithmetic of {header.path.name}", network, scheme)
     if model.graph is None or model.tflite is None:
         return
     network, origin = Network(model.graph, model.tflite), suite.reference.interpreter
@@ -65,25 +64,21 @@ def header_quantizer(header: Header, model: str, size: int) -> InputQuantizer | 
     return InputQuantizer(scale, zero_point, mean, deviation, "up")
 
 
-def header_graphs(header: Header, model: str, size: int) -> Iterator[Graph]:
-    """The header as it stands, then as it would be if one of its zero points were wrong.
+def header_networks(header: Header, model: str, size: int) -> Iterator[tuple[Network, Scheme]]:
+    """The header's network, with each rounding that its author may have meant."""
+    if graph := header_graph(header, model, size):
+        for scheme in ("desktop", "single", "double"):
+            yield Network(graph, None), scheme
 
-    It states the first two twice, once for the tensor's writer and once for its reader.
-    """
+
+def header_graph(header: Header, model: str, size: int) -> Graph | None:
+    """None if the header does not have the usual two layers."""
     name = model.upper()
     try:
-        made, read, hidden_made, hidden_read, last = (
-            int(header.defines[f"{name}_{part}"]) for part in ("ZP_IN", "ZA1", "ZO1", "ZA2", "ZO2")
-        )
-        choices = [
-            (read, hidden_made, hidden_read, last),
-            (made, hidden_made, hidden_made, last),
-            (read, hidden_read, hidden_read, last),
-            (read, hidden_made, hidden_read, -last),
-        ]
-        yield from (_graph(header, name, size, *zero_points) for zero_points in dict.fromkeys(choices))
-    except (KeyError, ValueError):  # not the usual two layers, so there is nothing to replay
-        return
+        zero_points = (int(header.defines[f"{name}_{part}"]) for part in ("ZA1", "ZO1", "ZA2", "ZO2"))
+        return _graph(header, name, size, *zero_points)
+    except (KeyError, ValueError):
+        return None
 
 
 def _graph(header: Header, name: str, size: int, *zero_points: int) -> Graph:

@@ -97,7 +97,12 @@ def make_plan(suite: Suite, slot: Slot, spec: RunSpec) -> Plan:
         for obstacle in filter(None, obstacles.values()):
             cause = f"On {slot.board.name}, {obstacle}."
             if spec.forms or not usable:
-                raise DoesNotFit(cause, "Pass --input int8, or use a board with more RAM.")
+                smaller = (
+                    "Pass --input int8, or use"
+                    if "int8" in model.forms and obstacles.get("int8") is None
+                    else "Use"
+                )
+                raise DoesNotFit(cause, f"{smaller} a board with more RAM.")
             notes.append(Note(f"{cause} So only {usable[0]} windows are sent."))
         work += [(model, form) for form in usable]
     links = spec.links or (runtime.links if slot.board.code_in == "flash" else ("memory",))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hil.elf.file import Elf
 from hil.link import batch as batches
 from hil.link.batch import Batch, Windows
+from hil.link.breakpoints import Breakpoints
 from hil.link.harness import Harness
 from hil.link.messages import Reply, Request
 from hil.link.watch import CoreStopped
@@ -146,6 +147,14 @@ class HarnessSession(Session):
             return seen
 
         return self._retrying(attempt)
+
+    def run_watched(self, model: str, windows: Windows, breakpoints: Breakpoints) -> Batch:
+        """Runs one batch as usual, and acts at the breakpoints. It is not retried, as they would be gone."""
+        entry = self.runtime.models[model].entry
+        request = batches.run_request(entry, windows, DEFAULT_FILL)
+        return batches.decode_batch(
+            entry, windows, self._harness.send("memory", request, entry.cycle_budget, breakpoints)
+        )
 
     def stopping_position(self, model: str, window: Int8Array) -> int | None:
         """The layer that faults or hangs."""

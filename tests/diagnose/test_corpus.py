@@ -1,5 +1,6 @@
 """Planted faults, in real C and from real interpreters. Each must get its cause and its layer."""
 
+import re
 import shutil
 from dataclasses import replace
 from functools import cache
@@ -9,7 +10,7 @@ import pytest
 
 from hil.runtime import build_runtime
 from hil.spec import RunSpec
-from hil.suite.header import user_suite
+from hil.suite.header import read_header, user_suite
 from hil.suite.interpreters import run_interpreter
 from hil.suite.opening import builtin_suite
 from hil.suite.suite import Reference
@@ -98,8 +99,14 @@ IN_USERS_FILES = {
     "truncation": ([("floorf(steps + 0.5f)", "(int)steps")], [], "input-quantization", None, "truncating"),
     "offset reversed": ([("-B_ZA##n", "B_ZA##n")], [], "zero-point", 0, "sign"),
     "header's scale": ([], [("B_S_IN 3.", "B_S_IN 4.")], "input-quantization", None, "B_QIN has 0.036"),
-    "header's offset": ([], [("B_ZA2 -128", "B_ZA2 0")], "zero-point", 1, "is missing"),
-    "stray arithmetic": ([("    int best", "    scores[1] += scores[0] & 2;\n    int best")], [], "unknown", None, "no layers"),
+    "header's offset": ([], [("B_ZA2 -128", "B_ZA2 0")], "zero-point", 1, "were made with -128"),
+    "stray arithmetic": ([("    int best", "    scores[1] += scores[0] & 2;\n    int best")], [], "unknown", None, "after the last"),
+    "one input too few": ([("LAYER(1, B_IN,", "LAYER(1, B_IN - 1,")], [], "arguments", 0, "63 inputs"),
+    "ReLU on the last layer": ([("3, -128,", "3, B_ZO2,")], [], "arguments", 1, "output range"),
+    "wrong buffer": ([("hidden, scores)", "levels, scores)")], [], "arguments", 1, "layer before"),
+    "first layer's biases": ([("B_B##n", "B_B1")], [], "weights", 1, "other biases"),
+    "first layer's shifts": ([("B_SH##n", "B_SH1")], [], "channel-scale", 1, "shifts"),
+    "mean of the neighbour": ([("B_MU[i]", "B_MU[i ^ 1]")], [], "input-quantization", None, "not the quantized window"),
 }
 # fmt: on
 # ruff: enable[E501]
@@ -134,6 +141,60 @@ def test_a_fault_in_a_users_infer119(name, tmp_path):
     write_header(tmp_path, dense().models[0], *in_header)
     suite = user_suite(planted(tmp_path, "infer119.c", *in_source))
     check(run_here(suite, board_for(IN_USERS_FILES, name)), *expected)
+
+
+def with_array(folder, name, change):
+    """Changes one array of the header."""
+    header = folder / "model119.h"
+    listed = ", ".join(map(str, change(read_header(header).arrays[name])))
+    header.write_text(re.sub(rf"({name}\[\d+\] = \{{).*\}}", rf"\g<1>{listed}}}", header.read_text()))
+
+
+IN_HEADERS = {
+    "transposed": ("B_W1", lambda weights: weights.reshape(16, 64).T.ravel(), "weights", 0, "transposed"),
+    "Q16": ("B_M2", lambda multipliers: multipliers >> 15, "channel-scale", 1, "Q16"),
+    "stale": ("B_W2", lambda weights: weights * 9 // 10, "unknown", None, "hil cannot tell which"),
+}
+
+
+@pytest.mark.parametrize("name", IN_HEADERS)
+def test_a_wrong_header_is_never_answered_with_new_outputs(name, tmp_path):
+    array, change, *expected = IN_HEADERS[name]
+    write_header(tmp_path, dense().models[0])
+    with_array(tmp_path, array, change)
+    run = run_here(user_suite(planted(tmp_path, "infer119.c")), F407)
+    check(run, *expected)
+    assert not re.search("board is right|record", run.diagnosis.text)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda windows: windows ^ np.int8(-128), "uint8"),
+        (lambda windows: windows.reshape(-1, 6, 5, 3).transpose(0, 3, 1, 2), "planar"),
+        (lambda windows: windows.reshape(-1, 6, 5, 3).transpose(0, 2, 1, 3), "transposed"),
+        (lambda windows: windows.reshape(-1, 3)[:, ::-1], "BGR"),
+    ],
+)
+def test_windows_in_another_layout(change, words):
+    (model,) = conv().models
+    changed = replace(
+        model, int8_windows=change(model.int8_windows).reshape(model.count, -1), float_windows=None
+    )
+    check(run_here(replace(conv(), models=(changed,)), F407), "input-layout", None, words)
+
+
+def test_no_option_is_suggested_that_is_in_force(tmp_path):
+    write_header(tmp_path, dense().models[0])
+    source = planted(tmp_path, "infer119.c", ("    int best", "    scores[1] ^= 1;\n    int best"))
+    run = run_here(user_suite(source), F407, optimize="0", toolchain="clang")
+    assert run.diagnosis.text.endswith("Next: try --toolchain gcc.")
+
+
+def test_an_image_of_another_model_is_told_whose_weights_it_lacks():
+    elf = build_runtime(dense(), virtual_slot(F407).board, RunSpec()).image.elf
+    other = recorded_suite(dense_model((64, 16, 3)))
+    check(run_here(other, F407, elf=elf, function="classify_b"), "unknown", None, "weights of any layer")
 
 
 def test_a_users_infer119_that_rounds_twice(tmp_path):
@@ -215,3 +276,11 @@ def test_a_fault_in_the_dsp_path_of_a_tree(tmp_path):
     source.write_text(edited(source.read_text(), [("a_1 = SADD16(a_1, offset_1_packed);", "a_1 += 3;")]))
     run = run_here(conv(), F407, forms=("int8",), cmsis_nn=tmp_path / "tree")
     check(run, "kernel", 2, "DSP path of arm_elementwise_add_s8")
+
+
+def test_a_tree_that_leaves_outputs_unwritten_is_suspected(tmp_path):
+    shutil.copytree(find_cmsis_nn().root, tmp_path / "tree")
+    (source,) = (tmp_path / "tree").rglob("arm_elementwise_add_s8.c")
+    source.write_text(edited(source.read_text(), [("block_size >> 2;", "block_size >> 3;")]))
+    run = run_here(conv(), F407, forms=("int8",), cmsis_nn=tmp_path / "tree")
+    check(run, "kernel", 2, "This CMSIS-NN tree is wrong")

@@ -1,5 +1,6 @@
 """What generated code asks of a CMSIS-NN tree or a user's kernel, and what it does about their gaps."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -114,6 +115,13 @@ def test_single_rounding_does_not_overflow_on_a_dead_relu(board, dense):
     assert np.unique(suite.models[0].outputs).tolist() == [0, 127]
     run = run_here(suite, board, dense=dense)
     assert (run.verdict, run.build.cmsis_nn) == ("pass", CORRECTED_VERSION)
+
+
+def test_the_overflow_is_named_in_a_users_tree_that_has_it(tmp_path):
+    shutil.copytree(pinned_cmsis_nn().root, tmp_path / "tree")
+    diagnosis = run_here(recorded({"m": dead_relus()}), F103, cmsis_nn=tmp_path / "tree").diagnosis
+    assert (diagnosis.cause, diagnosis.layer) == ("kernel", 1)
+    assert "ece5a38a" in diagnosis.text
 
 
 def test_only_a_model_that_can_overflow_gets_the_corrected_tree():

@@ -14,6 +14,7 @@ class Finding:
     proof: str
     cure: str
     layer: int | None = None  # the operator, counted from 0
+    cause: str | None = None  # in place of the module's own, where the proof tells which cause it is
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ def _observations(evidence: Evidence, windows: FloatArray) -> Iterator[_Observat
                 board, "the board's quantized input", windows[rows], lambda inputs: inputs, echoed
             )
     elif evidence.board_matches_reference:
-        subject = "The board is right. The stored outputs came from windows that were"
+        subject = "The stored outputs came from windows that were"
         yield _Observation(
             subject, "the stored outputs", windows, evidence.reference.outputs, evidence.stored
         )

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.elf.call_graph import CallGraph
-from hil.errors import FirmwareError, InputError, RigError
+from hil.errors import FirmwareError, InputError
 from hil.runtime import build_runtime
 from hil.spec import RunSpec
-from hil.toolchain.cmsis_nn import PINNED_VERSION, pinned_cmsis_nn
+from hil.toolchain.cmsis_nn import PINNED_VERSION
 from hil.toolchain.image import Image
 
 
@@ -39,7 +39,7 @@ def prove(evidence: Evidence) -> Finding | None:
             trial.whose.format(" or ".join(names)),
             f"built again {trial.change}, the board is exact",
             trial.cure,
-            mismatch.op.index if mismatch else None,
+            evidence.first_wrong_layer,
         )
     return None
 
@@ -57,23 +57,19 @@ def _trials(evidence: Evidence, image: Image, called: Sequence[str]) -> Iterator
         assert left
         names = " and ".join(file.name for file in dropped)
         suspects = [name for name in image.replaced if name not in left.replaced]
-        yield _Trial(without, f"without {names}", suspects, "Your {} is wrong.", f"mend it in {names}")
+        yield _Trial(without, f"without {names}", suspects, "Your {} is wrong.", f"correct it in {names}")
     if image.dsp:
         yield _Trial(
             replace(spec, dsp=False),
             "with --no-dsp",
             list(filter(CallGraph(image.elf).uses_dsp, called)),
             "The DSP path of {} is wrong.",
-            "pass --no-dsp until it is mended, or try another CMSIS-NN",
+            "pass --no-dsp until it is corrected, or try another CMSIS-NN",
         )
-    if image.cmsis_nn != PINNED_VERSION:
-        try:
-            pinned = pinned_cmsis_nn()
-        except RigError:  # it was never downloaded, and cannot be now
-            return
+    if pinned := evidence.with_pinned_tree():
         yield _Trial(
-            replace(spec, cmsis_nn=pinned.root),
-            f"on CMSIS-NN {pinned.version}",
+            pinned,
+            f"on CMSIS-NN {PINNED_VERSION}",
             [name for name in called if name.startswith("arm_")],
             "In this CMSIS-NN tree, {} is wrong.",
             "compare the tree with Arm's release",

@@ -6,8 +6,10 @@ import numpy as np
 
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence, FirstMismatch, differing
+from hil.errors import FirmwareError, InputError
 from hil.runtime.session import DEFAULT_FILL
 from hil.suite.suite import Int8Array
+from hil.toolchain.cmsis_nn import PINNED_VERSION
 
 _OTHER_FILLS = (0x00, 0x7F)
 
@@ -23,13 +25,26 @@ def prove(evidence: Evidence) -> Finding | None:
         fill = _fill_that_matters(lambda fill: evidence.repeat(evidence.suspects, fill=fill).outputs)
     if fill is None:
         return None
-    return Finding(
-        f"{subject} depends on what was in memory beforehand.",
-        f"filling {where} with 0x{fill:02X} instead of 0x{DEFAULT_FILL:02X} changes it, "
-        "and it repeats with either",
-        "look for outputs never written, scratch not cleared, or reads past a tensor",
-        mismatch.op.index if mismatch else None,
-    )
+    what = f"{subject} depends on what was in memory beforehand."
+    proof = f"filling {where} with 0x{fill:02X} instead of 0x{DEFAULT_FILL:02X} changes it, and it repeats"
+    cure = "look for outputs never written, scratch not cleared, or reads past a tensor"
+    if _tree_is_at_fault(evidence):
+        return Finding(
+            f"This CMSIS-NN tree is wrong. {what}",
+            f"{proof}. Built again on CMSIS-NN {PINNED_VERSION}, the board is exact",
+            f"compare the tree with Arm's release, and {cure}",
+            evidence.first_wrong_layer,
+            "kernel",
+        )
+    return Finding(what, proof, cure, evidence.first_wrong_layer)
+
+
+def _tree_is_at_fault(evidence: Evidence) -> bool:
+    pinned = evidence.with_pinned_tree()
+    try:
+        return pinned is not None and evidence.cured_by(pinned)
+    except (FirmwareError, InputError):  # that build does not link or run, so it shows nothing
+        return False
 
 
 def _alone(evidence: Evidence, mismatch: FirstMismatch, fill: int) -> Int8Array:

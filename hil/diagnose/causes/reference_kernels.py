@@ -1,4 +1,4 @@
-"""The stored outputs came from faster kernels than the reference ones, and the board is right."""
+"""The stored outputs came from faster kernels than the reference ones."""
 
 import numpy as np
 
@@ -19,10 +19,10 @@ def prove(evidence: Evidence) -> Finding | None:
     for engine, words in _FASTER.items():
         if np.array_equal(run_interpreter(tflite, evidence.inputs, engine), evidence.stored):
             return Finding(
-                f"The board is right. The stored outputs came from {words}.",
+                f"The stored outputs came from {words}.",
                 f"in all {len(evidence.stored)} windows tried, that gives the stored outputs, and the board "
                 f"gives those of {evidence.reference.name}",
-                "leave --expected out or use `hil record`; in your own script pass "
+                "record them with `hil record`, or in your own script pass "
                 "experimental_op_resolver_type=OpResolverType.BUILTIN_REF",
             )
     return None

@@ -30,9 +30,11 @@ def prove(evidence: Evidence) -> Finding | None:
     else:
         cure = (
             f"build the kernel {'with' if twice else 'without'} CMSIS_NN_USE_SINGLE_ROUNDING and "
-            "rescale through arm_nn_requantize, or record with --reference "
-            f"{'litert' if evidence.reference.scheme == 'double' else 'tflm'}"
+            "rescale through arm_nn_requantize"
         )
+        other = "litert" if evidence.reference.scheme == "double" else "tflm"
+        if evidence.model.tflite and evidence.spec.reference != other:
+            cure += f", or record with --reference {other}"
     return Finding(what, proof, cure, op.index)
 
 
@@ -42,7 +44,9 @@ def _switch(evidence: Evidence) -> RoundingChoice | None:
     wanted = "single-in-dense" if scheme == "desktop" or (scheme == "single" and evidence.header) else scheme
     if evidence.image is None or evidence.image.rounding == wanted:
         return None
-    return "match" if rounding_for(suite, "match") == wanted else "double" if wanted == "double" else "single"
+    choice: RoundingChoice = "double" if wanted == "double" else "single"
+    choice = "match" if rounding_for(suite, "match") == wanted else choice
+    return None if choice == evidence.spec.rounding else choice
 
 
 def _by_layer(evidence: Evidence) -> tuple[Operator, str] | None:

@@ -18,12 +18,14 @@ def prove(evidence: Evidence) -> Finding | None:
         return None
     row = rows[changed[0]]
     at = int(np.argmax(again[changed[0]] != evidence.actual[row]))
+    cure = "look for a static or uninitialized variable in the kernels"
+    if slower := evidence.untried_options().get("clock"):
+        cure += f". If {slower} cures it, suspect the board's supply"
     return Finding(
         "The same window gives different outputs.",
         f"output {at} of window {evidence.numbers[row]} was {evidence.actual[row, at]} in the run, and "
         f"{again[changed[0], at]} when it was sent again",
-        "look for a static or uninitialized variable in the kernels. If --clock 24 cures it, suspect the "
-        "board's supply",
+        cure,
         _first_layer_caught(evidence),
     )
 
