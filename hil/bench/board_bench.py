@@ -1,7 +1,7 @@
 """One board's part of a bench: flash each image, and check and then time each of its cases."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,15 @@ from hil.link.watch import CoreStopped
 from hil.runner.events import Activity, Listener
 from hil.runner.execute import connected
 from hil.runner.results import Cycles
+from hil.runtime.checks import describe_finding
 from hil.runtime.harness_session import HarnessSession
 
 _MOST_TIMED = 9  # of the random inputs
 _OVERHEAD = 1  # the warm one of the two empty stages
 _COLD, _WARM = (number for number, stage in enumerate(STAGES) if stage == "kernel")
+_OUTCOMES: dict[str, Outcome] = {"hang": "hang", "stack-overflow": "stack-overflow", "memory": "wrong"}
+_SUSPICIOUS_CYCLES = 12  # enough to store a constant, from flash with wait states
+_MOST_MACS_PER_CYCLE = 4  # twice what SMLAD can do
 
 
 def bench_on_board(plan: BenchPlan, emit: Listener) -> None:
@@ -47,7 +51,7 @@ class _Bench:
         try:
             measurement = self._check_and_time(trial, blank)
         except CoreStopped as stop:
-            measurement = replace(blank, outcome=cast(Outcome, stop.kind), detail=str(stop))
+            measurement = replace(blank, outcome=_OUTCOMES.get(stop.kind, "fault"), detail=str(stop))
         if measurement.verdict == "fail":  # it may have written anywhere, so the next one starts from reset
             self._session.restart()
         return measurement
@@ -58,6 +62,12 @@ class _Bench:
         if detail := what_is_wrong(trial.problem, batches):
             return replace(blank, outcome="wrong", detail=detail)
         right = replace(blank, outcome="exact" if trial.checked else "unchecked")
+        passes = list(self._session.checked_passes(trial.model, windows)) if trial.kernel.files else []
+        if finding := next((each.finding for each in passes if each.finding), None):
+            _, does, _ = describe_finding(finding, None, self._session)
+            return replace(blank, outcome="wrong", detail=f"It {does}.")
+        if any(each.disturbs_counter(stage) for each in passes for stage in (_COLD, _WARM)):
+            return replace(right, counter_disturbed=True)
         if not blank.slot.counts_cycles:
             return replace(right, instructions=self._instructions(trial.model, windows[0]))
         if any(batch.cycles is None for batch in batches):
@@ -65,9 +75,11 @@ class _Bench:
         timed = windows[: min(trial.problem.random_count, _MOST_TIMED)]
         stages = self._session.layer_cycles(trial.model, timed).astype(np.int64)
         cycles = np.maximum(stages - stages[:, _OVERHEAD].min(), 0)
+        warm = Cycles.of(cycles[:, _WARM], blank.slot)
         return replace(
             right,
-            cycles=Cycles.of(cycles[:, _WARM], blank.slot),
+            warnings=(*right.warnings, *_removed_work(trial, warm.median)),
+            cycles=warm,
             cold_cycles=int(cycles[0, _COLD]),
             instructions=self._instructions(trial.model, windows[0]),
         )
@@ -91,3 +103,15 @@ class _Bench:
             self._session.layer_cycles(model, window[np.newaxis], first)
             counts.append(self._session.device.instructions or 0)
         return int(np.diff(counts, 2)[0])
+
+
+def _removed_work(trial: Trial, cycles: int) -> Iterator[str]:
+    """A warning for a bench_ function in C that is too quick to have done its work."""
+    kernel, macs = trial.kernel, trial.blank.macs
+    if kernel.family != "custom" or kernel.assembly:
+        return
+    if cycles <= _SUSPICIOUS_CYCLES or cycles * _MOST_MACS_PER_CYCLE < macs:
+        yield (
+            f"{kernel.name} takes almost no time, so the compiler has probably removed its work. "
+            "Take its inputs from variables that are not static or const, and store its result in one."
+        )

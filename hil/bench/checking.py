@@ -7,14 +7,13 @@ import numpy as np
 from hil.bench.problems import Problem
 from hil.bench.source import CHECK_FAILED, STATUS_BYTES
 from hil.link.batch import Batch
-
-_REGISTERS = {**{number: f"r{number}" for number in range(4, 12)}, 13: "sp"}
+from hil.link.checks import registers_in
 
 
 def what_is_wrong(problem: Problem, batches: Sequence[Batch]) -> str | None:
     returned = np.concatenate([batch.outputs for batch in batches])
     status = int(np.bitwise_or.reduce(returned[:, :STATUS_BYTES].copy().view("<u4"), axis=None))
-    if changed := [name for number, name in _REGISTERS.items() if status >> number & 1]:
+    if changed := registers_in(status):
         return f"It changes {', '.join(changed)}, which a function must preserve."
     if status & CHECK_FAILED:
         return "Its check function returned 0."

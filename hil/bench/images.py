@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hil.bench.kernels import Kernel
 from hil.bench.options import BenchOptions
 from hil.bench.problems import Problem
 from hil.bench.results import LeftOut, Measurement
@@ -33,6 +34,7 @@ class Trial:
     model: str  # its name in the firmware
     problem: Problem
     checked: bool
+    kernel: Kernel
     blank: Measurement
 
 
@@ -116,6 +118,8 @@ def _model(number: int, case: Case, options: BenchOptions) -> BuiltModel:
 
 def _trial(slot: Slot, model: str, case: Case, image: Image, calls: CallGraph) -> Trial:
     kernel, shape = case.kernel, case.problem.shape
+    symbols = {name: Elf(image.elf).symbol(name) for name in sorted(kernel.assembly)}
+    without_size = [name for name, symbol in symbols.items() if symbol and not symbol.size]
     blank = Measurement(
         slot=slot,
         kernel=kernel.name,
@@ -123,10 +127,15 @@ def _trial(slot: Slot, model: str, case: Case, image: Image, calls: CallGraph) -
         shape=shape,
         macs=macs_of(shape) if shape else _declared_macs(case, image),
         image=image,
-        code_bytes=calls.code_bytes(kernel.function),
+        code_bytes=None if without_size else calls.code_bytes(kernel.function),
         constant_bytes=_constant_bytes([case]),
+        warnings=tuple(
+            f"{name} has no .size, so its code cannot be measured, and a fault in it cannot be named. "
+            f"Add `.type {name}, %function` before it and `.size {name}, . - {name}` after it."
+            for name in without_size
+        ),
     )
-    return Trial(model, case.problem, bool(shape) or "check" in kernel.helpers, blank)
+    return Trial(model, case.problem, bool(shape) or "check" in kernel.helpers, kernel, blank)
 
 
 def _declared_macs(case: Case, image: Image) -> int:

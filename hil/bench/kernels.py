@@ -33,6 +33,7 @@ class Kernel:
     dsp: Literal["needed", "if there", "off"] = "if there"
     files: tuple[Path, ...] = ()  # a user's: its own, then those that it calls into
     helpers: frozenset[str] = frozenset()  # which of "setup", "check" and "macs" a custom kernel has
+    assembly: frozenset[str] = frozenset()  # the functions of those files that are not C
 
     @property
     def family(self) -> Family:

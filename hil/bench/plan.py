@@ -1,7 +1,7 @@
 """Deciding and building everything that each board will run, before any is touched."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from hil.bench.options import BenchOptions
 from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import Shape, family_of
 from hil.bench.source import Case
-from hil.bench.users import compile_file, find_kernels, refuse_idle_files, told_apart
+from hil.bench.users import compile_file, find_kernels, idle_file_notes, told_apart
 from hil.errors import InputError
 from hil.model.codegen import KernelTarget
 from hil.probe.slots import Slot
@@ -25,6 +25,7 @@ class BenchPlan:
     slot: Slot
     images: tuple[BenchImage, ...]
     left_out: tuple[LeftOut, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def blanks(self) -> list[Measurement]:
@@ -38,8 +39,12 @@ def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> 
     any_dsp = any(slot.board.chip.has_dsp for slot in slots)
     planners = [_Planner(slot, options, forgiving=any_dsp and not slot.board.chip.has_dsp) for slot in slots]
     found = [planner.users_kernels() for planner in planners]
-    everyones = list(dict.fromkeys(kernel for kernels in found for kernel in kernels))
-    refuse_idle_files(options.files, everyones)
+    versions = [kernel for kernels in found for kernel in kernels]
+    notes = idle_file_notes(options.files, versions)
+    # Which files a kernel calls into may differ between cores. The version with the most stands for all.
+    everyones = [
+        max(alike, key=lambda each: len(each.files)) for alike in grouped(versions, _identity).values()
+    ]
     for kernel in everyones:
         if not _shapes(kernel, options):
             raise InputError(
@@ -49,7 +54,12 @@ def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> 
     plans = []
     for planner, own in zip(planners, found, strict=True):
         emit(Activity(planner.slot, "building"))
-        plans.append(planner.plan(built_in, {told_apart(each, everyones): each in own for each in everyones}))
+        here = {_identity(each): each for each in own}
+        users = {
+            told_apart(here.get(_identity(each), each), everyones): _identity(each) in here
+            for each in everyones
+        }
+        plans.append(replace(planner.plan(built_in, users), notes=notes))
     if not any(plan.images for plan in plans):
         reasons = dict.fromkeys(f"{each.kernel}: {each.reason}." for plan in plans for each in plan.left_out)
         raise InputError(
@@ -59,6 +69,10 @@ def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> 
     for text in stand_in_notes(linked):
         emit(Note(text))
     return plans
+
+
+def _identity(kernel: Kernel) -> tuple[Path, str]:
+    return kernel.files[0], kernel.function
 
 
 def _shapes(kernel: Kernel, options: BenchOptions) -> list[Shape]:
@@ -144,7 +158,10 @@ class _Planner:
         except InputError as error:
             if not kernels[0].files:
                 raise
-            yield from (LeftOut(self.slot, kernel.name, None, self._excuse(error)) for kernel in kernels)
+            reason = self._excuse(error)
+            if "undefined" in reason:  # most likely what a file that did not compile would have defined
+                reason = next(iter(self._unbuilt.values()), reason)
+            yield from (LeftOut(self.slot, kernel.name, None, reason) for kernel in kernels)
 
     def _excuse(self, error: InputError) -> str:
         if not self.forgiving:

@@ -39,6 +39,8 @@ class Measurement:
     cycles: Cycles | None = None  # of the warm runs
     cold_cycles: int | None = None
     instructions: int | None = None  # only a virtual board counts them
+    warnings: tuple[str, ...] = ()
+    counter_disturbed: bool = False  # by the kernel, which therefore has no cycles
 
     @property
     def key(self) -> Key:

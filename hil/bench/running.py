@@ -8,6 +8,7 @@ from hil.bench.plan import BenchPlan
 from hil.bench.results import BenchResult, Measurement
 from hil.runner.events import Collector, Listener
 from hil.runner.execute import run_boards
+from hil.runtime.checks import COUNTER_DISTURBED
 
 KNOWN_SEQUENCE = 100  # one-cycle instructions, which the harness times at every start
 _KNOWN_SEQUENCE_SLACK = 5  # for the fetches of the two reads, when flash has wait states
@@ -27,7 +28,9 @@ def run_bench(plans: Sequence[BenchPlan], options: BenchOptions, listener: Liste
         options=options,
         measurements=collector.rows,
         left_out=tuple(each for plan in plans for each in plan.left_out),
-        notes=collector.texts(warning=False),
+        notes=tuple(
+            dict.fromkeys([*(text for plan in plans for text in plan.notes), *collector.texts(warning=False)])
+        ),
         warnings=tuple(dict.fromkeys(warnings)),
         error=error,
     )
@@ -38,7 +41,10 @@ def _warnings(measurement: Measurement) -> Iterator[str]:
     if measurement.verdict != "pass" or conditions is None:
         return
     counted = conditions.known_sequence_cycles or 0
-    if not measurement.slot.counts_cycles:
+    yield from measurement.warnings
+    if measurement.counter_disturbed:
+        yield f"{measurement.kernel} {COUNTER_DISTURBED}"
+    elif not measurement.slot.counts_cycles:
         yield f"The virtual {board} has no timing model, so its kernels get instructions and no cycles."
     elif measurement.cycles is None:
         yield f"The cycle counter of {board} does not advance, so its kernels are checked but not timed."

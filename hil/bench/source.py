@@ -22,10 +22,12 @@ STAGES = ("nothing", "nothing", "setup", "empty_caches", "kernel", "setup", "ker
 STATUS_BYTES = 4
 CHECK_FAILED = 1
 
+_RETURNING_STATUS = ("fully_connected", "conv", "depthwise")
+
 _CASE = Template("""\
 /* $title */
 $declarations
-HIL_STAGE __attribute__((unused)) static void hil_kernel_$number(void)
+HIL_STAGE __attribute__((unused)) static $returns hil_kernel_$number(void)
 {
 $call
 }
@@ -43,6 +45,10 @@ static const hil_stage_t hil_stages_$number[] = {
 $stages
 };
 
+HIL_CHECKS static const hil_extents_t hil_extents_$number[] = {
+$extents
+};
+
 const hil_model_t hil_case_$number = {
     .arena_bytes = $arena_bytes,
     .inputs = &(const hil_tensor_t){HIL_ARENA, $input_size},
@@ -52,6 +58,7 @@ const hil_model_t hil_case_$number = {
     .infer = hil_checked_$number,
     .layers = hil_stages_$number,
     .layer_count = $stage_count,
+    .extents = hil_extents_$number,
 };
 """)
 
@@ -82,13 +89,20 @@ class Case:
         return _in_words(self.input_bytes)
 
     @property
+    def scratch_bytes(self) -> int:
+        return max((value.size for value in _leaves(self.arguments) if isinstance(value, Scratch)), default=0)
+
+    @property
     def status_at(self) -> int:
-        sizes = (value.size for value in _leaves(self.arguments) if isinstance(value, Scratch))
-        return self.scratch_at + _in_words(max(sizes, default=0))
+        return self.scratch_at + _in_words(self.scratch_bytes)
+
+    @property
+    def output_bytes(self) -> int:
+        return int(self.problem.expected[0].nbytes)
 
     @property
     def arena_bytes(self) -> int:
-        return self.status_at + STATUS_BYTES + int(self.problem.expected[0].nbytes)
+        return self.status_at + STATUS_BYTES + self.output_bytes
 
 
 def cases_source(cases: Sequence[Case], weights_in_ram: bool) -> str:
@@ -115,12 +129,18 @@ class _CaseWriter:
         call = f"{function}({', '.join(self._value(value) for value in case.arguments.values())});"
         if kernel.signature == "dot":
             call = f"*(int32_t *)(void *)({self._output}) = {call}"
+        returns_status = kernel.signature in _RETURNING_STATUS
+        own_stage = f"hil_kernel_{self._number}"
         names = {
             "nothing": "hil_do_nothing",
             "empty_caches": "empty_caches",
             "setup": self._helper("setup", "void {}(void)") or "hil_do_nothing",
-            "kernel": function if kernel.signature == "custom" else f"hil_kernel_{self._number}",
+            "kernel": function if kernel.signature == "custom" else f"(hil_stage_t){own_stage}",
         }
+        ranges = (
+            f"{case.status_at + STATUS_BYTES}, {case.output_bytes}, {case.scratch_at}, {case.scratch_bytes}"
+        )
+        for_status = (own_stage if returns_status and stage == "kernel" else "NULL" for stage in STAGES)
         # The host reads the count from the image, so something there has to refer to it.
         macs = self._helper("macs", "extern const volatile uint32_t {}")
         check = self._helper("check", "int {}(void)")
@@ -128,7 +148,9 @@ class _CaseWriter:
             title=f"{kernel.function} on {list(case.problem.shape)}",
             declarations="\n".join(self._declarations),
             number=self._number,
-            call=wrap(call),
+            returns="int32_t" if returns_status else "void",
+            call=wrap(f"return {call}" if returns_status else call),
+            extents="\n".join(wrap(f"{{{ranges}, {function}}},") for function in for_status),
             macs=macs or "0",
             setup=names["setup"],
             kernel=names["kernel"],

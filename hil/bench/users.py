@@ -53,9 +53,11 @@ def find_kernels(objects: Sequence[Object]) -> list[Kernel]:
     called = frozenset(name for each in objects for name in each.needs)
     kernels = []
     for each in objects:
-        files = tuple(needed.unit.source for needed in _with_callees(each, objects))
+        linked = _with_callees(each, objects)
+        files = tuple(needed.unit.source for needed in linked)
+        assembly = frozenset().union(*(one.functions for one in linked if one.unit.source.suffix != ".c"))
         for function, signature in kernels_in(each, called).items():
-            kernel = Kernel(function, signature, function, files=files)
+            kernel = Kernel(function, signature, function, files=files, assembly=assembly)
             if signature == "custom":
                 helpers = frozenset(role for role in _HELPERS if kernel.helper(role) in each.defines)
                 kernel = replace(kernel, name=function.removeprefix("bench_"), helpers=helpers)
@@ -63,11 +65,13 @@ def find_kernels(objects: Sequence[Object]) -> list[Kernel]:
     return kernels
 
 
-def refuse_idle_files(files: Sequence[Path], kernels: Sequence[Kernel]) -> None:
-    """A pass must not seem to vouch for a file that never ran."""
-    for path in files:
-        if not any(path in kernel.files for kernel in kernels):
-            raise InputError(f"{path.name} has no kernel, and no kernel calls into it.", _SIGNATURES)
+def idle_file_notes(files: Sequence[Path], kernels: Sequence[Kernel]) -> tuple[str, ...]:
+    """A pass must not seem to vouch for a file that never ran. If that is true of all, it is an error."""
+    idle = [path for path in files if not any(path in kernel.files for kernel in kernels)]
+    notes = tuple(f"{path.name} has no kernel, and no kernel calls into it." for path in idle)
+    if idle and not kernels:
+        raise InputError("\n".join(notes), _SIGNATURES)
+    return tuple(f"{note} It was not run." for note in notes)
 
 
 def told_apart(kernel: Kernel, kernels: Sequence[Kernel]) -> Kernel:

@@ -49,8 +49,11 @@ class Experiments:
         return _response(self._session(self.plan.runtime), model, windows, fill)
 
     def rebuilt(self, model: str, windows: Windows, spec: RunSpec) -> Response:
-        runtime = build_runtime(self.plan.suite, self.plan.slot.board, spec)
-        return _response(self._session(runtime), model, windows, DEFAULT_FILL)
+        return _response(self.session_with(spec), model, windows, DEFAULT_FILL)
+
+    def session_with(self, spec: RunSpec) -> Session:
+        """A session with the code, built again with other options."""
+        return self._session(build_runtime(self.plan.suite, self.plan.slot.board, spec))
 
     def stepping(self) -> HarnessSession:
         session = self._session(self.plan.runtime)

@@ -11,11 +11,12 @@ from hil.diagnose.causes import all_causes
 from hil.diagnose.dense_calls import DENSE_KERNEL
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.experiments import Experiments
+from hil.diagnose.stack import with_tried_stack
 from hil.elf.file import Elf
 from hil.errors import FirmwareError, HilError, InputError, RigError
 from hil.model.codegen import Layer
 from hil.probe.connection import Device
-from hil.runner.execute import CaseRun
+from hil.runner.execute import CaseRun, run_checks
 from hil.runner.plan import Case
 from hil.runner.results import Diagnosis, Run
 from hil.suite.suite import Int8Array
@@ -31,9 +32,9 @@ def explain(device: Device, failed: Sequence[CaseRun]) -> Iterator[CaseRun]:
         run = each.result()
         symptoms = (run.model, run.outputs.tobytes(), run.mismatches, run.overwriting_window, run.diagnosis)
         if symptoms not in known:
-            diagnosis = _cause(experiments, each.case, run)
+            diagnosis = with_tried_stack(experiments, each.case, run, _cause(experiments, each.case, run))
             wanted = each.plan.spec.reproducer is not None
-            known[symptoms] = diagnosis, _fewest(experiments, each.case, run, diagnosis) if wanted else ()
+            known[symptoms] = diagnosis, _fewest(experiments, each, diagnosis) if wanted else ()
         each.diagnosis, each.reproducing_windows = known[symptoms]
         yield each
     with contextlib.suppress(RigError):  # the verdict stands, whatever becomes of the rig
@@ -44,14 +45,17 @@ def _cause(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
     return (locate_stop if run.diagnosis else diagnose)(experiments, case, run)
 
 
-def _fewest(experiments: Experiments, case: Case, run: Run, diagnosis: Diagnosis) -> tuple[int, ...]:
+def _fewest(experiments: Experiments, failed: CaseRun, diagnosis: Diagnosis) -> tuple[int, ...]:
     """Runs ever larger choices of windows from a reset, until one has the same cause in the same layer."""
+    case, run = failed.case, failed.result()
     with contextlib.suppress(RigError):
-        for windows in dict.fromkeys(_choices(run)):
+        for windows in dict.fromkeys(_choices(run, failed.suspect_windows)):
             smaller = CaseRun(
                 experiments.plan, replace(case, link="memory", model=case.model.select(windows))
             )
-            smaller.stream(experiments.fresh_session())
+            session = experiments.fresh_session()
+            run_checks(session, [smaller])
+            smaller.stream(session)
             again = smaller.result()
             found = _cause(experiments, smaller.case, again) if again.verdict == "fail" else None
             if found and (found.cause, found.layer) == (diagnosis.cause, diagnosis.layer):
@@ -59,9 +63,9 @@ def _fewest(experiments: Experiments, case: Case, run: Run, diagnosis: Diagnosis
     return tuple(range(run.windows))
 
 
-def _choices(run: Run) -> Iterator[tuple[int, ...]]:
+def _choices(run: Run, suspects: Sequence[int]) -> Iterator[tuple[int, ...]]:
     """Failing windows alone; then with those before them, for faults that depend on what came earlier."""
-    marked = {run.stopped_window, run.overwriting_window, *run.wrong_windows}
+    marked = {run.stopped_window, run.overwriting_window, *run.wrong_windows, *suspects}
     failing = sorted(window for window in marked if window is not None)
     if not failing:
         return

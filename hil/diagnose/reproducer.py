@@ -1,6 +1,6 @@
 """Saves a reproducer: a suite of the fewest failing windows, with the spec and files that made them fail."""
 
-import re
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +11,13 @@ from hil.files import write_atomically
 from hil.runner.events import Note
 from hil.runner.plan import Plan
 from hil.runner.results import Run
-from hil.spec import REPRODUCER_SPEC, REPRODUCER_SUITE, saved_spec_text
+from hil.spec import REPRODUCER_SPEC, REPRODUCER_SUITE, RunSpec, saved_spec_text
 from hil.suite import saving
+from hil.suite.header import HEADER
 from hil.suite.suite import SuiteModel
 
 _FILES_FOLDER = "files"
-_LOCAL_INCLUDE = re.compile(rb'^\s*#\s*include\s*"([\w.-]+)"', re.MULTILINE)
+_COMPILED_SUFFIXES = (".c", ".h", ".S", ".s")
 
 
 def check_destination(folder: Path) -> None:
@@ -35,11 +36,7 @@ def save(folder: Path, plans: Sequence[Plan], runs: Sequence[Run]) -> Note:
     models = [model.select(windows) for model in plan.suite.models if (windows := _windows(model, failed))]
     try:
         spec = replace(
-            plan.spec,
-            replacements=tuple(
-                _copy_in(path, folder, str(at)) for at, path in enumerate(plan.spec.replacements)
-            ),
-            elf=_copy_in(plan.spec.elf, folder, "image") if plan.spec.elf else None,
+            _with_copied_files(folder, [plan, *(each for each in plans if each.variant == plan.variant)]),
             boards=tuple(dict.fromkeys(run.board for run in failed)),
             virtual=all(run.virtual for run in failed),
         )
@@ -63,13 +60,35 @@ def _windows(model: SuiteModel, failed: Sequence[Run]) -> list[int]:
     )
 
 
-def _copy_in(source: Path, folder: Path, subfolder: str) -> Path:
-    """Copies a file with the headers beside it that it includes."""
-    target = Path(_FILES_FOLDER, subfolder, source.name)
-    names = [source.name]
-    for name in names:
-        content = source.with_name(name).read_bytes()
-        write_atomically(folder / target.with_name(name), content)
-        included = (found.decode() for found in _LOCAL_INCLUDE.findall(content))
-        names += [each for each in included if each not in names and source.with_name(each).is_file()]
-    return target
+def _with_copied_files(folder: Path, plans: Sequence[Plan]) -> RunSpec:
+    """Copies every file of the user's that went into these builds, and gives the spec that uses the copies.
+
+    They keep their places relative to each other, so that what one includes is found as before.
+    """
+    spec, program = plans[0].spec, plans[0].suite.user_source
+    if spec.elf:
+        target = Path(_FILES_FOLDER, "image", spec.elf.name)
+        write_atomically(folder / target, spec.elf.read_bytes())
+        return replace(spec, elf=target)
+    images = (plan.runtime.built_image for plan in plans)
+    files = {Path(path) for image in images if image for path in image.user_paths}
+    searched = list(spec.include_dirs)
+    if program:  # the suite holds it and its header, in another folder than the rest
+        program = Path(os.path.normpath(program.absolute()))
+        files -= {program, program.with_name(HEADER)}
+        searched.append(program.parent)
+    if any(path.suffix not in _COMPILED_SUFFIXES for path in files):  # the assembler looks here too
+        searched.append(Path.cwd())
+    used = [each for each in dict.fromkeys(searched) if any(path.is_relative_to(each) for path in files)]
+    try:
+        root = os.path.commonpath([*used, *(path.parent for path in files)]) if files else ""
+    except ValueError as error:
+        raise InputError("Your sources lie on more than one drive.") from error
+
+    def copy_of(path: Path) -> Path:
+        return Path(_FILES_FOLDER, path.relative_to(root))
+
+    for path in files:
+        write_atomically(folder / copy_of(path), path.read_bytes())
+    replacements = tuple(copy_of(path.resolve()) for path in spec.replacements)
+    return replace(spec, replacements=replacements, include_dirs=tuple(map(copy_of, used)))

@@ -31,7 +31,7 @@ class Entry:
         return sum(np.dtype(kind).itemsize * size for kind, size in self.columns(form).values())
 
     def columns(self, form: Form) -> dict[str, tuple[str, int]]:
-        """The results in their order in RAM, each as its type and its values a window."""
+        """The results in their order in RAM, each as its type and its values per window."""
         staged = form == "float" and not self.opaque
         return {
             "classes": ("<i4", 1),
@@ -53,6 +53,7 @@ class Batch:
     overwriting_window: int | None = None
     stack_used: int | None = None
     instructions: NDArray[np.uint32] | None = None  # only a virtual board counts them
+    counter_disturbed: bool = False  # the code wrote or stopped the counter, so there are no cycles
 
 
 def form_of(windows: Windows) -> Form:

@@ -167,7 +167,7 @@ class Harness:
         except BoardReset:
             raise
         except LinkError:
-            watch.blame_firmware()
+            watch.raise_if_stopped()
             raise
 
     def _start(self) -> Identity:
@@ -193,7 +193,7 @@ class Harness:
         self._device.resume()
         deadline = time.monotonic() + _START_S
         while not self.progress().idle:
-            self._watch(Expectation()).blame_firmware()
+            self._watch(Expectation()).raise_if_stopped()
             if time.monotonic() > deadline:
                 raise LinkError(
                     "The firmware did not start, or is not the image that was flashed.",

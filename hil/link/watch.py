@@ -12,9 +12,8 @@ from hil.link.messages import Progress
 from hil.probe.connection import Device
 from hil.probe.faults import describe_stop
 
-__all__ = ["DWT_CYCCNT", "BoardReset", "CoreStopped", "CoreWatch", "Expectation", "Progress"]
-
 DWT_CYCCNT = 0xE000_1004
+STACK_CURE_START = "Unless a function calls itself without end"
 
 _SYSTICK_BITS = 24
 _SHORTEST_PAUSE_S = 0.004
@@ -106,7 +105,7 @@ class CoreWatch:
         if status.was_reset:
             raise self._reset()
         if status.locked_up:
-            self.blame_firmware()
+            self.raise_if_stopped()
         self._hit_breakpoint = bool(status.halted and self._breakpoints and self._breakpoints.resume_if_hit())
         if self._hit_breakpoint:
             return False
@@ -119,7 +118,7 @@ class CoreWatch:
     def busy(self) -> bool:
         return self._progress().busy
 
-    def blame_firmware(self) -> None:
+    def raise_if_stopped(self) -> None:
         """Raises CoreStopped if the lack of a reply is the firmware's doing, not the link's."""
         status = self._device.status()
         if status.was_reset:
@@ -184,4 +183,4 @@ class CoreWatch:
         if top is None:  # the user's own image
             return ""
         size = top.address - self._device.read_register("sp") + _STACK_MARGIN_BYTES
-        return f"Unless a function calls itself without end, pass --stack {size + -size % 1024} or more."
+        return f"{STACK_CURE_START}, pass --stack {size + -size % 1024} or more."

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.link.batch import Batch
-from hil.runner.results import Mismatch
+from hil.runner.results import Diagnosis, Mismatch
 from hil.suite.suite import SuiteModel
 
 MISMATCHES_KEPT = 5
+_OUTPUTS_SHOWN = 12
 
 
 class Comparison:
@@ -20,6 +21,7 @@ class Comparison:
         self.mismatches: list[Mismatch] = []  # the first few
         self.overwriting_window: int | None = None  # the first that overwrote a guard
         self.same_class = 0
+        self.wrong_classes: list[tuple[int, int]] = []  # each window whose outputs are right, and its class
         self.correct: int | None = None  # against the labels, if there are any
         self.batches: list[Batch] = []
         self._model = model
@@ -45,11 +47,31 @@ class Comparison:
                 self.mismatches.append(Mismatch(self.done + row, "output", *values))
         if self.overwriting_window is None and batch.overwriting_window is not None:
             self.overwriting_window = self.done + batch.overwriting_window
-        self.same_class += int(stored.class_rule.accepts(stored.outputs, batch.classes).sum())
+        right_class = stored.class_rule.accepts(stored.outputs, batch.classes)
+        self.same_class += int(right_class.sum())
+        rows = np.flatnonzero(~right_class & ~wrong_output).tolist()
+        self.wrong_classes += [(self.done + row, int(batch.classes[row])) for row in rows]
         if stored.labels is not None:
             self.correct = (self.correct or 0) + int((batch.classes == stored.labels).sum())
         self.done += len(batch.outputs)
         self.batches.append(replace(batch, quantized=None))  # the echoed inputs are by far the largest part
+
+    def class_diagnosis(self) -> Diagnosis | None:
+        """Says so if a window has the right outputs and the wrong class."""
+        if not self.wrong_classes:
+            return None
+        window, returned = self.wrong_classes[0]
+        outputs = self._model.outputs[window : window + 1]
+        shown = outputs[0, :_OUTPUTS_SHOWN].tolist()
+        listed = ", ".join(map(str, shown)) + (", ..." if outputs.size > len(shown) else "")
+        lines = [
+            f"The outputs are right, but the class is wrong in {len(self.wrong_classes):,} of "
+            f"{self.done:,} windows.",
+            f"Proof: window {window} has the outputs [{listed}], which is class "
+            f"{self._model.class_rule.classes(outputs)[0]}, and the code returned {returned}.",
+            "Cure: return the index of the largest output, from 0. Compare all outputs, as signed values.",
+        ]
+        return Diagnosis("class", None, "\n".join(lines))
 
     def column(self, name: str) -> NDArray[Any] | None:
         """A field of Batch over all windows so far. None if there are none, or if any batch lacks it."""

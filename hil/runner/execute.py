@@ -19,7 +19,8 @@ from hil.runner.events import Activity, Collector, Listener, Note, Skipped, Stag
 from hil.runner.plan import Case, Plan
 from hil.runner.results import Cycles, Diagnosis, Run
 from hil.runner.supervisor import Ended, Supervisor
-from hil.runtime.session import Conditions, LayerCycles, Session, Traffic
+from hil.runtime.checks import COUNTER_DISTURBED
+from hil.runtime.session import Checks, Conditions, LayerCycles, Session, Traffic
 from hil.suite.lint import weaknesses
 
 W = TypeVar("W")
@@ -35,6 +36,7 @@ class CaseRun:
         self.diagnosis: Diagnosis | None = None
         self.reproducing_windows: tuple[int, ...] = ()
         self.rig_error: str | None = None
+        self.checks = Checks()  # of the whole image; `run_checks` sets them
         self._comparison = Comparison(case.model)
         self._conditions: Conditions | None = None
         self._stopped_window: int | None = None
@@ -53,10 +55,12 @@ class CaseRun:
         All of the session's retries beyond `earlier_retries` count for this run, those of flashing too.
         """
         started, before = time.monotonic(), None
+        violation = self.checks.violations.get(self.case.model.name)
         try:
             self._conditions = session.conditions(self.case.link)
             before = session.traffic()
-            for batch in session.stream(self.case.model.name, self.case.windows, self.case.link):
+            windows = self.case.windows[: 0 if violation and violation.derails else None]
+            for batch in session.stream(self.case.model.name, windows, self.case.link):
                 self._comparison.add(batch)
                 on_batch(self._comparison)
             if self._comparison.has_failed and (damage := session.image_damage()):
@@ -66,6 +70,7 @@ class CaseRun:
             self._stopped_window = stop.window
         except RigError as error:
             self.rig_error = str(error)
+        self._judge_beyond_outputs()
         after = session.traffic()
         before = before or after
         self._traffic = Traffic(
@@ -75,6 +80,31 @@ class CaseRun:
             retries=after.retries - earlier_retries,
         )
         self._seconds = time.monotonic() - started
+
+    def _judge_beyond_outputs(self) -> None:
+        """Sets the diagnosis from the checks and the classes. What a check proves is the root of the rest."""
+        violation = self.checks.violations.get(self.case.model.name)
+        has_failed = self.diagnosis or self._comparison.has_failed
+        if violation and violation.stopped and has_failed:
+            return
+        if not violation and not has_failed:
+            self.diagnosis = self._comparison.class_diagnosis()
+            violation = None if self.diagnosis else self.checks.never_called
+        if violation:
+            self.diagnosis = Diagnosis(violation.cause, violation.layer, violation.text)
+            self._stopped_window = violation.window if violation.stopped else None
+
+    @property
+    def suspect_windows(self) -> list[int]:
+        """The windows that a check or a wrong class points at."""
+        violations = self.checks.violations.get(self.case.model.name), self.checks.never_called
+        wrong_classes = self._comparison.wrong_classes
+        return [*(each.window for each in violations if each), *(window for window, _ in wrong_classes)]
+
+    @property
+    def counter_disturbed(self) -> bool:
+        in_batches = any(batch.counter_disturbed for batch in self._comparison.batches)
+        return in_batches or self.case.model.name in self.checks.counter_disturbed
 
     def time_layers(self, session: Session) -> None:
         whole, quantize = self._cycles("cycles"), self._cycles("quantize_cycles")
@@ -129,7 +159,7 @@ class CaseRun:
 
     def _cycles(self, column: str) -> Cycles | None:
         counts = self._comparison.column(column)
-        return None if counts is None else Cycles.of(counts, self.plan.slot)
+        return None if counts is None or self.counter_disturbed else Cycles.of(counts, self.plan.slot)
 
 
 # Sets the diagnosis of each failed run, and yields the run when that is done.
@@ -138,6 +168,17 @@ Explain = Callable[[Device, Sequence[CaseRun]], Iterator[CaseRun]]
 
 def blank_runs(plan: Plan) -> list[Run]:
     return [CaseRun(plan, case).result() for case in plan.cases]
+
+
+def run_checks(
+    session: Session, runs: Sequence[CaseRun], on_batch: Callable[[], None] = lambda: None
+) -> Checks:
+    """Checks an image once for all its runs. Float windows reach more code, so they are preferred."""
+    cases = sorted((run.case for run in runs), key=lambda case: case.form == "float")
+    checks = session.check({case.model.name: case.windows for case in cases}, on_batch)
+    for run in runs:
+        run.checks = checks
+    return checks
 
 
 def run_boards(
@@ -197,6 +238,13 @@ def _execute_plan(plan: Plan, device: Device, emit: Listener, retries: int) -> l
     with plan.runtime.load(device, plan.spec.baud) as session:
         emit(StageTime("flash", time.monotonic() - started))
         broken_links: dict[str, str] = {}
+        try:
+            checks = run_checks(session, runs, lambda: emit(Activity(plan.slot, "checking")))
+        except RigError as error:  # without the checks, no link can give a pass
+            broken_links = {run.case.link: str(error) for run in runs}
+        else:
+            for text in checks.warnings:
+                emit(Note(text, warning=True))
         for run in runs:
             run.rig_error = broken_links.get(run.case.link)
             if not run.rig_error:
@@ -209,7 +257,7 @@ def _execute_plan(plan: Plan, device: Device, emit: Listener, retries: int) -> l
             result = run.result()
             _log.info("%s: %s, %d of %d exact", result.title, result.verdict, result.exact, result.windows)
             emit(result)
-            for text in _warnings(result, run.case):
+            for text in _warnings(result, run):
                 emit(Note(text, warning=True))
             if result.verdict == "fail":
                 failed.append(run)
@@ -247,10 +295,12 @@ def _progress(run: CaseRun, runs: Sequence[CaseRun], emit: Listener) -> Callable
     return on_batch
 
 
-def _warnings(run: Run, case: Case) -> Iterator[str]:
+def _warnings(run: Run, case_run: CaseRun) -> Iterator[str]:
     if run.verdict == "pass":
-        yield from weaknesses(case.model)
-    if run.done and run.cycles is None and run.slot.counts_cycles:
+        yield from weaknesses(case_run.case.model)
+    if case_run.counter_disturbed:
+        yield f"The code of model {run.model} {COUNTER_DISTURBED}"
+    elif run.done and run.cycles is None and run.slot.counts_cycles:
         yield f"The cycle counter of {run.board} does not advance, so there are no cycle counts."
     sets_clock = run.conditions and run.conditions.stack_bytes and run.slot.board.starts_external_clock
     if run.conditions and sets_clock and not run.conditions.external_clock:
@@ -258,5 +308,3 @@ def _warnings(run: Run, case: Case) -> Iterator[str]:
             f"The external clock of {run.board} did not start, so it ran on its internal one, "
             f"at {run.conditions.clock_hz / 1e6:g} MHz."
         )
-    if run.done and not run.wrong_windows and run.same_class < run.done:
-        yield f"Model {run.model} on {run.board} returns classes that are not those of its largest outputs."

@@ -13,7 +13,8 @@ from hil.elf.file import Elf
 from hil.errors import RigError
 from hil.link.batch import Batch, Windows, as_bytes
 from hil.link.link import LinkError
-from hil.link.watch import DWT_CYCCNT, CoreStopped, CoreWatch, Expectation, Progress
+from hil.link.messages import Progress
+from hil.link.watch import DWT_CYCCNT, CoreStopped, CoreWatch, Expectation
 from hil.probe.clock_tree import read_clock_tree
 from hil.probe.connection import Device
 from hil.runtime.runtime import UNKNOWN_MACS, cycle_budget
@@ -27,13 +28,19 @@ if TYPE_CHECKING:
 _DHCSR, _DEMCR, _DWT_CTRL = 0xE000_EDF0, 0xE000_EDFC, 0xE000_1000
 _HALT, _TRCENA, _CYCCNTENA = 0xA05F_0003, 1 << 24, 1
 _THUMB = 1 << 24
+_SYST_CSR, _SYST_RVR, _SYST_CVR = 0xE000_E010, 0xE000_E014, 0xE000_E018
+_SYST_ENABLE, _SYST_CLKSOURCE, _SYST_MAX = 1, 4, 0xFF_FFFF
+_SYST_DIVIDER = 8  # of the core clock, without CLKSOURCE
+_MOST_DRIFT_CYCLES = 32
 
 # The core reads the counter itself, since halting and resuming cost an undocumented number of cycles. The
-# stub's state is in r4-r10, which the function must preserve, so a call costs the probe no register access.
+# stub's state is in r4-r11, which the function must preserve, so a call costs the probe no register access.
 _STUB = struct.pack(
-    "<18H",
+    "<28H",
     0x2000,  # movs r0, #0
     0x6020,  # str  r0, [r4]        CYCCNT = 0
+    *(0x465B, 0x6822, 0x681B),  # mov r3, r11; ldr r2, [r4]; ldr r3, [r3]
+    *(0x60BA, 0x60FB),  # str r2, [r7, #8]; str r3, [r7, #12]     CYCCNT and SysTick, before
     0x4630,  # mov  r0, r6          input
     0x4651,  # mov  r1, r10         output
     0x6822,  # ldr  r2, [r4]
@@ -41,15 +48,18 @@ _STUB = struct.pack(
     0x47A8,  # blx  r5
     0x6821,  # ldr  r1, [r4]
     0x6039,  # str  r1, [r7]        end
+    *(0x465B, 0x6822, 0x681B),
+    *(0x613A, 0x617B),  # str r2, [r7, #16]; str r3, [r7, #20]    and after
     *(0xF8C8, 0x9000),  # str.w r9, [r8]   halt
     *(0xF3BF, 0x8F4F),  # dsb
     *(0xF3BF, 0x8F6F),  # isb
-    0xE7EF,  # b    back to the first
+    0xE7E5,  # b    back to the first
     0x4770,  # bx   lr              an empty function, to find what the stub itself costs
     0xBF00,  # nop
 )
 _EMPTY_FUNCTION = len(_STUB) - 4
-_NOT_RETURNED = b"\xff" * 8  # where the stub stores the two counts
+_COUNTS = struct.Struct("<6I")
+_NOT_RETURNED = b"\xff" * _COUNTS.size  # where the stub stores its counts
 _GUARD_BYTES = 32
 _LEAST_STACK_BYTES = 256
 _BATCH_WINDOWS = 32
@@ -68,6 +78,8 @@ class CallSession(Session):
         self._input: int | None = None  # its address; None until the image is stopped at main
         self._overhead: int | None = None  # None when the counter is dead
         self._call_s = 0.0
+        self._cycles_per_tick, self._tick_period = 1, _SYST_MAX + 1
+        self._counter_disturbed = False
 
     def restart(self) -> None:
         self._input = None
@@ -91,9 +103,12 @@ class CallSession(Session):
         return Batch(
             outputs=written[:, :size],
             classes=self._runtime.model.class_rule.classes(written[:, :size]),
-            cycles=None if self._overhead is None else cycles.clip(0).astype(np.uint32),
+            cycles=None
+            if self._overhead is None or self._counter_disturbed
+            else cycles.clip(0).astype(np.uint32),
             payload_bytes=windows.nbytes + len(windows) * (size + 4),
             overwriting_window=int(overwriting[0]) if len(overwriting) else None,
+            counter_disturbed=self._counter_disturbed,
         )
 
     def _ready(self) -> int:
@@ -111,7 +126,7 @@ class CallSession(Session):
         try:
             watch = self._resume_and_wait(Expectation(), window=0)
             if device.read_register("pc") != main:
-                watch.blame_firmware()
+                watch.raise_if_stopped()
         except CoreStopped as stop:
             raise CoreStopped(f"The image did not reach main. {stop.cause}", kind=stop.kind) from stop
         finally:
@@ -146,6 +161,7 @@ class CallSession(Session):
             "r8": _DHCSR,
             "r9": _HALT,
             "r10": counts + len(_NOT_RETURNED),
+            "r11": _SYST_CVR,
             "sp": stub if on_stack else stack,
             "pc": stub,
             "xpsr": _THUMB,
@@ -154,6 +170,8 @@ class CallSession(Session):
         for name, value in registers.items():
             device.write_register(name, value)
         self._enable_counter()
+        self._start_systick()
+        self._overhead = None
         self._overhead = self._call(address, b"", 0, window=0)[0] or None
         device.write_register("r5", self._runtime.function | 1)
         return address
@@ -161,6 +179,21 @@ class CallSession(Session):
     def _enable_counter(self) -> None:
         self.device.write32(_DEMCR, self.device.read32(_DEMCR) | _TRCENA)
         self.device.write32(_DWT_CTRL, self.device.read32(_DWT_CTRL) | _CYCCNTENA)
+
+    def _start_systick(self) -> None:
+        """Has SysTick run as a witness of CYCCNT. If the image has started it, it stays as it is."""
+        device = self.device
+        control, reload = device.read32(_SYST_CSR), device.read32(_SYST_RVR) & _SYST_MAX
+        if not (control & _SYST_ENABLE and reload):
+            control, reload = _SYST_ENABLE | _SYST_CLKSOURCE, _SYST_MAX
+            for register, value in ((_SYST_RVR, reload), (_SYST_CVR, 0), (_SYST_CSR, control)):
+                device.write32(register, value)
+        self._cycles_per_tick = 1 if control & _SYST_CLKSOURCE else _SYST_DIVIDER
+        self._tick_period = reload + 1
+
+    def _agrees_with_systick(self, cycles: int, ticks: int) -> bool:
+        drift = cycles % 2**32 - ticks * self._cycles_per_tick + _MOST_DRIFT_CYCLES
+        return drift % (self._tick_period * self._cycles_per_tick) <= 2 * _MOST_DRIFT_CYCLES
 
     def _call(self, address: int, data: bytes, fill: int, window: int) -> tuple[int, bytes]:
         """The cycles, and the output with the guard that follows it."""
@@ -172,9 +205,15 @@ class CallSession(Session):
         self._call_s = watch.needed_s
         answer = self.device.read(address + self._input_bytes, len(blank))
         if answer[:4] == _NOT_RETURNED[:4]:
-            watch.blame_firmware()
+            watch.raise_if_stopped()
             raise LinkError("The call did not come back.")
-        end, start = struct.unpack_from("<II", answer)
+        end, start, cycles_before, ticks_before, cycles_after, ticks_after = _COUNTS.unpack_from(answer)
+        if self._overhead is not None:
+            runs = cycles_after != end
+            if not (
+                runs and self._agrees_with_systick(cycles_after - cycles_before, ticks_before - ticks_after)
+            ):
+                self._counter_disturbed = True
         return (end - start) % 2**32, answer[len(_NOT_RETURNED) :]
 
     def _resume_and_wait(self, expected: Expectation, window: int) -> CoreWatch:

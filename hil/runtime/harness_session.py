@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,11 +13,21 @@ from hil.elf.file import Elf
 from hil.link import batch as batches
 from hil.link.batch import Batch, Windows
 from hil.link.breakpoints import Breakpoints
+from hil.link.checks import CheckedPass, check_request, decode_checked_pass, pattern_request
 from hil.link.harness import Harness
-from hil.link.messages import Reply, Request
+from hil.link.messages import Progress, Reply, Request
 from hil.link.watch import CoreStopped
 from hil.probe.connection import Device
-from hil.runtime.session import DEFAULT_FILL, Conditions, LayerCycles, Session, Traffic, with_remainder
+from hil.runtime.checks import Checker
+from hil.runtime.session import (
+    DEFAULT_FILL,
+    Checks,
+    Conditions,
+    LayerCycles,
+    Session,
+    Traffic,
+    with_remainder,
+)
 from hil.spec import Form, LinkName
 from hil.suite.suite import Int8Array, SuiteModel
 
@@ -29,6 +39,7 @@ _GUARD_BYTES = 32  # HIL_GUARD_BYTES
 _FIRST_BATCH_WINDOWS = 32
 _FIRST_BATCH_MACS = 2_000_000
 _PROFILE_WINDOWS = 1000
+_CHECK_CYCLES_PER_BYTE = 32  # of the arena, which the checked pass fills and reads around each layer
 
 
 def _instructions(counter_reads: list[list[int]], batch: Batch) -> NDArray[np.uint32] | None:
@@ -51,17 +62,11 @@ class HarnessSession(Session):
     def __init__(self, device: Device, runtime: HarnessRuntime, baud: int | None = None) -> None:
         super().__init__(device)
         self.runtime = runtime
-        self._baud = baud
-        self._harness = self._new_harness()
+        self._harness = Harness(device, Elf(runtime.image.elf), runtime.image.image_id, baud)
 
     def restart(self) -> None:
         """Makes the next request start from a reset."""
-        self.close()
-        self._harness = self._new_harness()
-
-    def _new_harness(self) -> Harness:
-        image = self.runtime.image
-        return Harness(self.device, Elf(image.elf), image.image_id, self._baud)
+        self._harness.restart()
 
     def close(self) -> None:
         self._harness.close()
@@ -70,6 +75,35 @@ class HarnessSession(Session):
         device = super().traffic()
         retries = device.retries + self._harness.retries
         return Traffic(device.probe_round_trips, self._harness.wire_bytes, retries=retries)
+
+    def check(self, work: Mapping[str, Windows], on_batch: Callable[[], None] = lambda: None) -> Checks:
+        try:
+            return Checker(self, work, on_batch).run()
+        finally:
+            self.restart()
+
+    def checked_passes(
+        self, model: str, windows: Windows, breakpoints: Breakpoints | None = None
+    ) -> Iterator[CheckedPass]:
+        """Runs the windows untimed and layer by layer, and gives what was found in each batch."""
+        entry = self.runtime.models[model].entry
+
+        def send(part: Windows, first: int) -> CheckedPass:
+            return decode_checked_pass(
+                self._send_check(model, check_request(entry, part), breakpoints), first
+            )
+
+        return self._in_batches(model, windows, send)
+
+    def pattern_pass(self, model: str) -> CheckedPass:
+        request = pattern_request(self.runtime.models[model].entry)
+        return decode_checked_pass(self._retrying(self._send_check, model, request), None)
+
+    def progress(self) -> Progress:
+        return self._harness.progress()
+
+    def describe_overrun(self, address: int) -> str:
+        return self._harness.describe_overrun(address)
 
     def time_layers(
         self, model: SuiteModel, windows: Windows, whole: int, quantize: int | None
@@ -208,6 +242,13 @@ class HarnessSession(Session):
             entry, windows, self._send(model, link, batches.run_request(entry, windows, fill))
         )
         return replace(batch, instructions=_instructions(self.device.take_counter_reads(), batch))
+
+    def _send_check(self, model: str, request: Request, breakpoints: Breakpoints | None = None) -> Reply:
+        built = self.runtime.models[model]
+        extra = _CHECK_CYCLES_PER_BYTE * self.runtime.image.sizes.arena * len(built.layers)
+        return self._harness.send(
+            "memory", request, min(built.entry.cycle_budget + extra, 2**31), breakpoints
+        )
 
     def _send(self, model: str, link: LinkName, request: Request) -> Reply:
         return self._harness.send(link, request, self.runtime.models[model].entry.cycle_budget)

@@ -3,8 +3,8 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
 import numpy as np
@@ -63,6 +63,28 @@ class LayerCycles:
     output_bytes: int = 0
 
 
+@dataclass(frozen=True)
+class Violation:
+    """Something that fails a run whatever its outputs are."""
+
+    cause: str
+    layer: int | None
+    text: str
+    window: int
+    stopped: bool = False  # the code faulted or hung, which the timed run will most likely show too
+    derails: bool = False  # it damages the harness, so a timed run is of no use
+
+
+@dataclass
+class Checks:
+    """What the checks of one image found."""
+
+    violations: dict[str, Violation] = field(default_factory=dict)  # the first of each model
+    never_called: Violation | None = None
+    counter_disturbed: set[str] = field(default_factory=set)  # by these models
+    warnings: list[str] = field(default_factory=list)
+
+
 def with_remainder(rows: Sequence[LayerCycles], whole: int, what: str) -> tuple[LayerCycles, ...]:
     """Adds a row for what the measured rows leave of the whole. It is negative if they exceed it."""
     return *rows, LayerCycles("REMAINDER", None, what, 0, whole - sum(row.cycles for row in rows))
@@ -114,19 +136,28 @@ class Session(ABC):
     def stream(
         self, model: str, windows: Windows, link: LinkName = "memory", fill: int = DEFAULT_FILL
     ) -> Iterator[Batch]:
+        batches = self._in_batches(model, windows, lambda part, _: self._run(model, part, link, fill))
+        return batches if self.device.slot.counts_cycles else map(_as_instructions, batches)
+
+    def check(self, work: Mapping[str, Windows], on_batch: Callable[[], None] = lambda: None) -> Checks:
+        """Looks for what right outputs cannot show, with each model's windows. Call it before `stream`."""
+        return Checks()
+
+    def _in_batches(self, model: str, windows: Windows, send: Callable[[Windows, int], T]) -> Iterator[T]:
+        """Calls send(some windows, the number of the first), with retries, until all are done."""
         size, most = self._batch_limits(model, form_of(windows))
         done = 0
         while done < len(windows):
-            started = time.monotonic()
+            started, part = time.monotonic(), windows[done : done + size]
             try:
-                batch = self._retrying(self._run, model, windows[done : done + size], link, fill)
+                result = self._retrying(send, part, done)
             except CoreStopped as stop:
                 stop.window += done
                 raise
-            done += len(batch.outputs)
-            pace = max(time.monotonic() - started, 1e-3) / len(batch.outputs)
+            done += len(part)
+            pace = max(time.monotonic() - started, 1e-3) / len(part)
             size = max(1, min(most, int(_BATCH_S / pace)))
-            yield batch if self.device.slot.counts_cycles else _as_instructions(batch)
+            yield result
 
     def image_damage(self) -> str | None:
         """Says where the code has overwritten its image in RAM, if it has. The image is then loaded again."""

@@ -1,0 +1,272 @@
+"""What right outputs cannot show: statuses, stray writes, a disturbed counter, and code that never ran.
+
+The checks run the image that is timed, before it is timed, and end with a reset. So they change no count.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from hil.elf.file import Elf
+from hil.link.batch import Windows
+from hil.link.breakpoints import MOST_BREAKPOINTS, Breakpoints
+from hil.link.checks import Finding, FindingKind, registers_in
+from hil.link.watch import CoreStopped
+from hil.model.codegen import Layer
+from hil.runtime.session import Checks, Violation
+from hil.toolchain.cmsis_nn import PINNED_VERSION
+from hil.toolchain.replacements import UserFunction
+
+if TYPE_CHECKING:
+    from hil.runtime.harness_session import HarnessSession
+
+T = TypeVar("T")
+
+# Where all code is hil's own, a sample of the windows is checked: one in this many, and at most so many.
+_SAMPLE_ONE_IN, _SAMPLE_MOST = 32, 8
+_MOST_TRACED_CALLS = 64  # of one kernel in one model; each halts the core twice
+_STATUS_NAMES = {-1: "ARM_CMSIS_NN_ARG_ERROR", -2: "ARM_CMSIS_NN_NO_IMPL_ERROR", -3: "ARM_CMSIS_NN_FAILURE"}
+_STATUS_CURE = "return ARM_CMSIS_NN_SUCCESS, and call only kernels that accept this layer's shape and strides"
+_BOUNDS_CURE = "check the bounds of its loops, and the sizes of its buffers"
+
+COUNTER_DISTURBED = (
+    "writes or stops the cycle counter (DWT CYCCNT), or changes the SysTick that it is checked against, "
+    "so there are no cycle counts. Remove the timing code from it."
+)
+
+
+def describe_finding(finding: Finding, layer: Layer | None, session: HarnessSession) -> tuple[str, str, str]:
+    """The cause, what the code does (to follow its name), and the cure."""
+    output = f"its output of {layer.size:,} bytes" if layer and layer.size else "its output"
+    match finding.kind:
+        case FindingKind.STATUS:
+            return "status", f"returns {_status_text(finding.value)}", _STATUS_CURE
+        case FindingKind.REGISTERS:
+            names = ", ".join(registers_in(finding.value))
+            return "fault", f"changes {names}, which a function must preserve", "save and restore them"
+        case FindingKind.VARIABLES:
+            return "memory", session.describe_overrun(finding.value), _BOUNDS_CURE
+        case FindingKind.PAST_OUTPUT:
+            return "memory", f"writes past the end of {output}", _BOUNDS_CURE
+        case FindingKind.BEFORE_OUTPUT:
+            return "memory", f"writes before the start of {output}", _BOUNDS_CURE
+        case FindingKind.PAST_SCRATCH:
+            declared = f"the {layer.scratch_size:,} bytes of scratch" if layer else "the scratch"
+            cure = "have its _get_buffer_size function ask for all that it uses"
+            return "memory", f"uses more than {declared} that it declared", cure
+    return "memory", "writes outside its output and its scratch", f"{_BOUNDS_CURE}; never write to an input"
+
+
+class Checker:
+    """Checks every model of one image. `work` holds each model's windows."""
+
+    def __init__(
+        self, session: HarnessSession, work: Mapping[str, Windows], on_batch: Callable[[], None]
+    ) -> None:
+        self._session = session
+        self._image = session.runtime.image
+        self._elf = Elf(self._image.elf)
+        self._work = work
+        self._on_batch = on_batch
+        self._is_all_ours = not self._image.user_paths and self._image.cmsis_nn == PINNED_VERSION
+        self._checks = Checks()
+        # While statuses are traced. In code with no layers, each call of a kernel counts as one.
+        self._window = self._calls_in_window = 0
+
+    def run(self) -> Checks:
+        for model, windows in self._work.items():
+            with self._recording_stops(model):
+                self._check_model(model, windows)
+        for model in self._work:
+            if model not in self._checks.violations:
+                with self._recording_stops(model):
+                    self._trace_statuses(model)
+        if not self._checks.violations:
+            with self._recording_stops(*self._work):
+                self._check_that_all_ran()
+        return self._checks
+
+    @contextlib.contextmanager
+    def _recording_stops(self, *models: str) -> Iterator[None]:
+        try:
+            yield
+        except CoreStopped as stop:
+            text = f"In window {stop.window}: {stop}"
+            for model in models:
+                self._checks.violations[model] = Violation(stop.kind, None, text, stop.window, stopped=True)
+
+    def _check_model(self, model: str, windows: Windows) -> None:
+        if self._is_all_ours:
+            windows = windows[: min(max(len(windows) // _SAMPLE_ONE_IN, 1), _SAMPLE_MOST)]
+        finding = None
+        for result in self._session.checked_passes(model, windows):
+            self._on_batch()
+            if result.disturbing_layers:
+                self._checks.counter_disturbed.add(model)
+            if finding := result.finding:
+                break
+        if finding is None and not self._is_all_ours and self._session.runtime.layers(model):
+            with contextlib.suppress(CoreStopped):  # on data that the model never gives it
+                finding = self._session.pattern_pass(model).finding
+        if finding:
+            self._checks.violations[model] = self._violation(model, finding)
+
+    def _violation(self, model: str, finding: Finding) -> Violation:
+        layer = self._layer(model, finding.position)
+        cause, does, cure = describe_finding(finding, layer, self._session)
+        if layer:
+            subject = f"Layer {layer.operator} ({layer.op}, {self._locate(layer.function)})"
+        else:
+            subject = "Input quantization" if self._session.runtime.layers(model) else f"classify_{model}"
+        proof = (
+            "the memory around its buffers held a pattern before the call, and did not after it"
+            if finding.window is None
+            else f"seen in window {finding.window}, in an untimed pass that looks after each call"
+        )
+        return Violation(
+            cause,
+            layer.operator if layer else None,
+            f"{subject} {does}.\nProof: {proof}.\nCure: {cure}.",
+            finding.window or 0,
+            derails=finding.kind in (FindingKind.REGISTERS, FindingKind.VARIABLES),
+        )
+
+    def _trace_statuses(self, model: str) -> None:
+        """Reads through breakpoints the statuses that no layer returns, since a caller may drop them."""
+        returned = {layer.function for layer in self._session.runtime.layers(model)}
+        kernels = [name for name in self._image.inner_kernels if name not in returned]
+        for group in _in_groups(kernels):
+            with contextlib.closing(Breakpoints(self._session.device)) as breakpoints:
+                for kernel in group:
+                    self._trace_calls(model, kernel, breakpoints)
+                for number, window in enumerate(self._work[model][:_MOST_TRACED_CALLS]):
+                    self._window, self._calls_in_window = number, 0
+                    list(self._session.checked_passes(model, window[None], breakpoints))
+                    if not breakpoints or model in self._checks.violations:
+                        break
+
+    def _trace_calls(self, model: str, kernel: str, breakpoints: Breakpoints) -> None:
+        device, symbol = self._session.device, self._elf.symbol(kernel)
+        assert symbol
+        calls_left = _MOST_TRACED_CALLS
+
+        def entered() -> None:
+            caller = device.read_register("lr") & ~1
+            breakpoints.once_at(caller, lambda: returned(caller))
+
+        def returned(caller: int) -> None:
+            nonlocal calls_left
+            calls_left -= 1
+            status = int.from_bytes(device.read_register("r0").to_bytes(4), signed=True)
+            # A replacement may try one kernel, and go on to another when that refuses.
+            if status and not self._is_in_with_file(caller - 2):
+                self._checks.violations.setdefault(model, self._dropped_status(model, kernel, caller, status))
+            elif calls_left:
+                breakpoints.once_at(symbol.address & ~1, entered)
+            if not (self._elf.function_at(caller - 2) or "").startswith("arm_"):
+                self._calls_in_window += 1
+
+        breakpoints.once_at(symbol.address & ~1, entered)
+
+    def _dropped_status(self, model: str, kernel: str, caller: int, status: int) -> Violation:
+        layer = self._layer(model, self._session.progress().position)
+        number = layer.operator if layer else self._calls_in_window
+        text = (
+            f"In layer {number}, {self._locate(kernel)} returns {_status_text(status)} "
+            f"to {self._elf.locate(caller - 2)}.\n"
+            f"Proof: read at a breakpoint after the call, in window {self._window}.\nCure: {_STATUS_CURE}."
+        )
+        return Violation("status", number, text, self._window)
+
+    def _check_that_all_ran(self) -> None:
+        # Sizes are asked for while the image is built, not on the board.
+        functions = [each for each in self._image.user_functions if "_get_buffer_size" not in each.name]
+        entries = {each.name: each.entries for each in functions}
+        ran = self._executed(entries, windows=1)
+        ran |= self._executed({name: at for name, at in entries.items() if name not in ran}, windows=None)
+        files_that_ran = {each.file for each in functions if each.name in ran}
+        never_called = []
+        for each in (each for each in functions if each.name not in ran):
+            if each.inlined and not each.entries:
+                if each.replaces:
+                    self._warn(
+                        each, "was inlined and left no code of its own, so hil cannot show that it ran"
+                    )
+            elif each.replaces or (each.entries and each.file not in files_that_ran):
+                never_called.append(each)
+            elif each.entries:
+                self._warn(each, "never ran, so this result says nothing about it")
+        if never_called:
+            self._checks.never_called = self._never_called(never_called)
+
+    def _never_called(self, functions: Sequence[UserFunction]) -> Violation:
+        linked = (name for name in self._image.function_sizes if "_get_buffer_size" not in name)
+        direct = {layer.function for model in self._work for layer in self._session.runtime.layers(model)}
+        symbols = {
+            name: self._elf.symbol(name) for name in linked if name.startswith("arm_") or name in direct
+        }
+        called = self._executed({name: [each.address] for name, each in symbols.items() if each}, windows=1)
+        names = ", ".join(f"{each.name} in {Path(each.file).name}" for each in functions)
+        windows = sum(map(len, self._work.values()))
+        lines = [
+            f"{names} never ran, so the right outputs say nothing about that code.",
+            f"What the {'model calls' if len(self._work) == 1 else 'models call'}: "
+            f"{', '.join(sorted(called)) or 'no kernel that can be replaced'}.",
+            f"Proof: no breakpoint at its start was reached in {windows:,} windows.",
+            "Cure: run a model that calls it, replace a function that is called, or take it out.",
+        ]
+        return Violation("never-called", None, "\n".join(lines), 0)
+
+    def _executed(self, entries: Mapping[str, Sequence[int]], windows: int | None) -> set[str]:
+        """Those of the functions that the core reaches within the first windows of each model, or in all."""
+        ran: set[str] = set()
+        for group in _in_groups([(name, address) for name in entries for address in entries[name]]):
+            wanted = {name for name, _ in group}
+            with contextlib.closing(Breakpoints(self._session.device)) as breakpoints:
+                for name, address in group:
+                    breakpoints.once_at(address & ~1, partial(ran.add, name))
+                batches = (
+                    batch
+                    for model, each in self._work.items()
+                    for batch in self._session.checked_passes(model, each[:windows], breakpoints)
+                )
+                while not wanted <= ran and next(batches, None):
+                    self._on_batch()
+        return ran
+
+    def _warn(self, function: UserFunction, text: str) -> None:
+        self._checks.warnings.append(f"{function.name} in {Path(function.file).name} {text}.")
+
+    def _layer(self, model: str, position: int | None) -> Layer | None:
+        return None if position is None else self._session.runtime.layers(model)[position]
+
+    def _locate(self, function: str) -> str:
+        symbol = self._elf.symbol(function)
+        files = [each.file for each in self._image.user_functions if each.name == function]
+        if files:
+            return f"{function} in {Path(files[0]).name}"
+        return self._elf.locate(symbol.address) if symbol else function
+
+    def _is_in_with_file(self, address: int) -> bool:
+        file = (self._elf.debug_info.line_at(address) or "").rpartition(":")[0]
+        function = self._elf.function_at(address)
+        return any(
+            function == each.name or file == Path(each.file).name for each in self._image.user_functions
+        )
+
+
+def _status_text(status: int) -> str:
+    return (
+        f"the status {status} ({_STATUS_NAMES[status]})"
+        if status in _STATUS_NAMES
+        else f"the status {status}"
+    )
+
+
+def _in_groups(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """As many at a time as there are breakpoints."""
+    return (items[start : start + MOST_BREAKPOINTS] for start in range(0, len(items), MOST_BREAKPOINTS))
