@@ -55,6 +55,8 @@ def failure_summary(run: Run) -> str:
         parts.append(f"{len(run.wrong_windows):,} of {counted(run.done, 'window')} {differ}")
     if run.overwriting_window is not None:
         parts.append(f"window {run.overwriting_window} wrote outside its memory")
+    if not parts and run.done == run.windows:
+        return "the outputs are exact, but a check failed"
     return ", and ".join(parts) or f"stopped after {run.done:,} of {counted(run.windows, 'window')}"
 
 
