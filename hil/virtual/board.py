@@ -2,32 +2,21 @@
 
 import atexit
 from collections.abc import Callable
-from dataclasses import replace
 
 from hil.virtual import storage
-from hil.virtual.catalogue import BoardModel, another_chip, board_model, find_chip
+from hil.virtual.catalogue import model_for
 from hil.virtual.chip import Chip
 from hil.virtual.debug_port import DebugPort
 from hil.virtual.faults import Glitches, Noise
+from hil.virtual.model import ResetCause
 from hil.virtual.probe_id import ProbeId
-from hil.virtual.reset import ResetCause
 from hil.virtual.scheduler import Scheduler
 from hil.virtual.serial_port import open_serial_port
 
 _STRIKE_AT_SECTION = 104  # firmware that times its windows also times a few things at start-up
 _BOOT_CYCLES = 500_000  # a board has been running for a while when a probe reaches it
+_LEVEL_1 = 0x55  # of read-out protection
 _STUCK_BIT = {7: 0x80}  # the top bit of the reset vector, which every image clears
-
-
-def model_for(probe_id: ProbeId) -> BoardModel:
-    model = board_model(probe_id.board)
-    chip = find_chip(probe_id.chip) if probe_id.chip else model.chip
-    return replace(
-        model,
-        chip=another_chip(chip) if "wrong-chip" in probe_id.faults else chip,
-        hse_hz=None if "no-hse" in probe_id.faults else probe_id.hse_hz or model.hse_hz,
-        reports_flash_size="no-flash-size" not in probe_id.faults,
-    )
 
 
 class VirtualBoard:
@@ -47,7 +36,7 @@ class VirtualBoard:
 
         self._port = open_serial_port(probe_id.tcp_port)
         self.serial_port = self._port.url
-        self._usarts = [usart for usart in self.chip.usarts if usart.name == f"USART{self.chip.board.usart}"]
+        self._usarts = [usart for usart in self.chip.usarts if usart.can_use("TX") or usart.can_use("RX")]
         for usart in self._usarts:
             usart.line = self
         self.scheduler.start(_BOOT_CYCLES)
@@ -66,7 +55,7 @@ class VirtualBoard:
         flash = self.chip.flash
         if self._saved_changes != flash.changes:
             self._saved_changes = flash.changes
-            storage.save_flash(self._flash_file, bytes(flash.options), flash.cells[:])
+            storage.save_flash(self._flash_file, bytes(flash.options), bytes(flash.cells))
 
     def hold_in_reset(self, held: bool) -> None:
         with self.scheduler.visit():
@@ -81,7 +70,9 @@ class VirtualBoard:
     def _deliver(self, data: bytes) -> None:
         data, baud = self._to_chip(data), self.baud()
         with self.scheduler.visit():
-            for usart in self._usarts:
+            # Where two USARTs can use the pin, the bytes go to the one that listens.
+            listening = [usart for usart in self._usarts if usart.is_enabled()]
+            for usart in (listening or self._usarts)[:1]:
                 usart.feed(data, baud)
 
     def _load_flash(self) -> None:
@@ -91,9 +82,10 @@ class VirtualBoard:
             flash.cells[: len(content)] = content
             return
         if "read-protected" in self._id.faults:
-            flash.options[:] = flash.PROTECTED_OPTIONS
-        if "watchdog" in self._id.option_bytes:
-            flash.options[flash.WATCHDOG_OPTION[0]] &= ~flash.WATCHDOG_OPTION[1]
+            flash.set_option(flash.RDP, _LEVEL_1)
+        for setting in self._id.option_bytes:
+            for mask, value in flash.SETTINGS[setting]:
+                flash.set_option(mask, value)
 
     def _arm_faults(self) -> None:
         faults, seed = self._id.faults, self._id.seed
@@ -109,10 +101,11 @@ class VirtualBoard:
         if "flash-stuck" in faults:
             self.chip.flash.stuck_bits = _STUCK_BIT
         self.chip.core.dwt.is_dead = "dwt-dead" in faults
-        self.chip.core.dwt.on_timed_section = self._on_timed_section
+        self.debug_port.can_be_cacheable = "uncached-probe" not in faults
+        self.chip.core.on_timed_section = self._on_timed_section
 
     def _on_timed_section(self) -> None:
-        """The firmware wrote CYCCNT, which is all that the chip can see of a window."""
+        """The firmware restarted its cycle counter, which is all that the chip can see of a window."""
         self.timed_sections += 1
         self._glitches.on_timed_section()
         if self.timed_sections == _STRIKE_AT_SECTION:

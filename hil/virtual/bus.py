@@ -1,22 +1,22 @@
 """The address map: who answers a read or a write, whether it comes from the core or the debugger."""
 
+import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from hil.virtual.core.coresight import identification
 from hil.virtual.core.shared import NEVER
-from hil.virtual.memory import FLASH_END, BusError, Memory
+from hil.virtual.memory import BusError, Memory
 from hil.virtual.peripherals.base import Peripheral
 
 if TYPE_CHECKING:
     from hil.virtual.chip import Chip
 
+_LOG = logging.getLogger(__name__)
+
 PRIVATE_BUS = range(0xE000_0000, 0xE010_0000)
 _BIT_BANDS = {0x22: 0x2000_0000, 0x23: 0x2000_0000, 0x42: 0x4000_0000, 0x43: 0x4000_0000}  # by top byte
 _PAGE = 0x400
-# Where peripherals that are not modelled lie; they read as 0 and drop writes, as if unclocked.
-_OTHERS_F1 = (range(0x4000_0000, 0x4002_4000), PRIVATE_BUS)
-_OTHERS_F4 = (range(0x4000_0000, 0x4008_0000), range(0x5000_0000, 0x5006_1000), PRIVATE_BUS)
 
 
 class Bus:
@@ -28,8 +28,13 @@ class Bus:
             for page in range(peripheral.base, peripheral.base + peripheral.size, _PAGE)
         }
         self._identification = identification(chip)
-        self._others = _OTHERS_F4 if chip.model.is_f4 else _OTHERS_F1
-        self._system_base, self._system = _system_memory(chip, uid)
+        self._bit_bands = _BIT_BANDS if chip.model.processor.has_bit_bands else {}
+        self._unmodelled = (*chip.model.unmodelled, PRIVATE_BUS)
+        self._unmodelled_pages_used: set[int] = set()
+        self._system = chip.model.system_memory.addresses
+        self._system_content = _system_memory(chip, uid)
+        options_at = chip.flash.OPTIONS_ADDRESS
+        self._options = range(options_at, options_at + len(chip.flash.options)) if options_at else range(0)
 
     def memory_at(self, address: int, size: int) -> Memory | None:
         for memory in self._chip.memories:
@@ -39,7 +44,8 @@ class Bus:
 
     def is_flash(self, address: int) -> bool:
         """Main flash, or the factory's part of it with the UID and the flash size."""
-        return address < FLASH_END or 0 <= address - self._system_base < len(self._system)
+        memory = self.memory_at(address, 1)
+        return not memory.writable if memory else address in self._system
 
     def read(self, address: int, size: int) -> int:
         return self.poll(address, size)[0] & (1 << 8 * size) - 1
@@ -49,7 +55,7 @@ class Bus:
         peripheral = self._pages.get(address // _PAGE)
         if peripheral is None or address in self._identification:
             return self._read_elsewhere(address, size)
-        if not self._answers(peripheral):
+        if not (peripheral.reads_unclocked or self._answers(peripheral)):
             return 0, 0
         offset = address - peripheral.base & ~3
         return peripheral.read(offset) >> 8 * (address & 3), peripheral.steady_until(offset)
@@ -59,11 +65,10 @@ class Bus:
         if peripheral is None:
             self._write_elsewhere(address, size, value)
         elif self._answers(peripheral):
-            offset = address - peripheral.base & ~3
             if size < 4:
-                shift = 8 * (address & 3)
-                value = peripheral.held(offset) & ~((1 << 8 * size) - 1 << shift) | value << shift
-            peripheral.write(offset, value)
+                peripheral.write_part(address - peripheral.base, size, value)
+            else:
+                peripheral.write(address - peripheral.base & ~3, value)
 
     def _answers(self, peripheral: Peripheral) -> bool:
         refusal = self._chip.rcc.refusal(peripheral.name)
@@ -75,28 +80,44 @@ class Bus:
         flash = self._chip.flash
         if memory := self.memory_at(address, size):
             return int.from_bytes(memory.read(address, size), "little"), 0
-        if address >> 24 in _BIT_BANDS:
+        if address >> 24 in self._bit_bands:
             byte_address, number = _bit_band_target(address)
             value, steady_until = self.poll(byte_address, 1)
             return value >> number & 1, steady_until
-        for base, content in ((self._system_base, self._system), (flash.OPTIONS_ADDRESS, flash.options)):
-            if 0 <= address - base < len(content):
-                return int.from_bytes(content[address - base : (address | 3) + 1 - base], "little"), NEVER
-        if any(address in others for others in self._others):
-            return self._identification.get(address, 0), NEVER
-        raise BusError
+        if address in self._options:
+            return _rest_of_word(bytes(flash.options), address - self._options.start), NEVER
+        if address in self._system:
+            flash.check_system_read(size)
+            return _rest_of_word(self._system_content, address - self._system.start), NEVER
+        self._use_unmodelled(address)
+        return self._identification.get(address, 0), NEVER
 
     def _write_elsewhere(self, address: int, size: int, value: int) -> None:
         flash, memory = self._chip.flash, self.memory_at(address, size)
         if memory and memory.writable:
             memory.write(address, value.to_bytes(size, "little"))
-        elif memory or 0 <= address - flash.OPTIONS_ADDRESS < len(flash.options):
-            flash.store(address, size, value)
-        elif address >> 24 in _BIT_BANDS:
+        elif memory:
+            flash.store(address - memory.base, size, value)
+        elif address in self._options:
+            flash.store_option(address - self._options.start, size, value)
+        elif address >> 24 in self._bit_bands:
             byte_address, number = _bit_band_target(address)
             self.write(byte_address, 1, self.read(byte_address, 1) & ~(1 << number) | (value & 1) << number)
-        elif not any(address in others for others in self._others):
+        else:
+            self._use_unmodelled(address)
+
+    def _use_unmodelled(self, address: int) -> None:
+        """Raises BusError unless the chip has a peripheral there."""
+        if not any(address in addresses for addresses in self._unmodelled):
             raise BusError
+        page = address & -_PAGE
+        if self._chip.core.is_in_instruction and page not in self._unmodelled_pages_used:
+            self._unmodelled_pages_used.add(page)
+            _LOG.info("The firmware uses %#010x, which is not modelled and reads as 0.", page)
+
+
+def _rest_of_word(content: bytes, offset: int) -> int:
+    return int.from_bytes(content[offset : (offset | 3) + 1], "little")
 
 
 def _bit_band_target(address: int) -> tuple[int, int]:
@@ -104,14 +125,11 @@ def _bit_band_target(address: int) -> tuple[int, int]:
     return _BIT_BANDS[address >> 24] + byte, number
 
 
-def _system_memory(chip: "Chip", uid: bytes) -> tuple[int, bytes]:
-    """ST's boot loader is left blank; the flash size and the UID are in their places."""
-    if chip.model.is_f4:
-        base, end, size_at, uid_at = 0x1FFF_0000, 0x1FFF_7A30, 0x1FFF_7A22, 0x1FFF_7A10
-    else:
-        base, end, size_at, uid_at = 0x1FFF_F000, 0x1FFF_F800, 0x1FFF_F7E0, 0x1FFF_F7E8
-    content = bytearray(b"\xff" * (end - base))
+def _system_memory(chip: "Chip", uid: bytes) -> bytes:
+    addresses, uid_at, size_at, uid_offsets = chip.model.system_memory
     flash_kib = chip.model.flash_kib if chip.board.reports_flash_size else 0xFFFF
-    for address, field in ((size_at, flash_kib.to_bytes(2, "little")), (uid_at, uid)):
-        content[address - base : address - base + len(field)] = field
-    return base, bytes(content)
+    content = bytearray(b"\xff" * len(addresses))
+    fields = {uid_at + offset: uid[4 * word : 4 * word + 4] for word, offset in enumerate(uid_offsets)}
+    for address, field in {**fields, size_at: flash_kib.to_bytes(2, "little")}.items():
+        content[address - addresses.start : address - addresses.start + len(field)] = field
+    return bytes(content)

@@ -3,22 +3,20 @@
 import logging
 import random
 from collections.abc import Callable
+from typing import cast
 
 from hil.virtual.bus import Bus
-from hil.virtual.catalogue import BoardModel
 from hil.virtual.core.core import Core
-from hil.virtual.core.coresight import McuDebug
 from hil.virtual.memory import Memory, pages_of
-from hil.virtual.peripherals.flash import FLASH_BASE
-from hil.virtual.peripherals.flash_f1 import FlashF1
-from hil.virtual.peripherals.flash_f4 import FlashF4
-from hil.virtual.peripherals.gpio import Pins
-from hil.virtual.peripherals.pwr import Pwr
+from hil.virtual.model import FLASH_BASE, BoardModel, ResetCause
+from hil.virtual.peripherals.base import EventSource
+from hil.virtual.peripherals.flash import FlashController
+from hil.virtual.peripherals.gpio import Port
+from hil.virtual.peripherals.mcu_debug import McuDebug
+from hil.virtual.peripherals.power import Power
 from hil.virtual.peripherals.rcc import Rcc
-from hil.virtual.peripherals.registers import BASES_F1, BASES_F4
 from hil.virtual.peripherals.usart import Usart
-from hil.virtual.peripherals.watchdogs import IndependentWatchdog, WindowWatchdog
-from hil.virtual.reset import ResetCause
+from hil.virtual.peripherals.watchdogs import Watchdog
 
 _LOG = logging.getLogger(__name__)
 _LOG.addHandler(logging.NullHandler())  # silent unless the program has set logging up, as pyOCD's tools do
@@ -26,42 +24,50 @@ _MOST_VIOLATIONS = 100
 
 
 class Chip:
+    """It is off until its first reset."""
+
     def __init__(self, board: BoardModel, uid: bytes) -> None:
         self.board = board
         self.model = model = board.chip
         self.violations: list[str] = []
         self.debugger_attached = False
+        self.reset_cause = ResetCause.POWER
         self.on_reset: Callable[[], None] = lambda: None
         self._flash_changes_seen = 0
         self._clock = (0.0, 0, 1.0)  # seconds and cycles when the core's clock last changed, and its rate
 
-        garbage = random.Random(uid)
         self.flash_memory = Memory(FLASH_BASE, pages_of(b"\xff" * 1024 * model.flash_kib), writable=False)
         self.memories = [
-            Memory(0x2000_0000, pages_of(garbage.randbytes(1024 * model.ram_kib))),
+            *self._ram(random.Random(uid)),
             self.flash_memory,
-            Memory(0, self.flash_memory.data, writable=False),
+            *(Memory(base, self.flash_memory.data, writable=False) for base in model.flash_aliases),
         ]
-        if model.ccm_kib:
-            ccm = pages_of(garbage.randbytes(1024 * model.ccm_kib))
-            self.memories.append(Memory(0x1000_0000, ccm, executable=False))
-
-        bases = BASES_F4 if model.is_f4 else BASES_F1
         self.core = Core(self)
         self._state = self.core.engine.state
-        self.rcc = Rcc(self, bases["RCC"])
-        self.flash = (FlashF4 if model.is_f4 else FlashF1)(self, bases["FLASH"])
-        self.pins = Pins(self, bases)
-        self.usarts = [Usart(self, f"USART{n}", bases[f"USART{n}"]) for n in model.usarts]
-        self.mcu_debug = McuDebug(self)
-        self.watchdogs = [
-            IndependentWatchdog(self, 0x4000_3000, 32_000 if model.is_f4 else 40_000),
-            WindowWatchdog(self, 0x4000_2C00, 0x180),
-        ]
-        self._pwr = Pwr(self, bases["PWR"], model.regulator) if model.regulator else None
-        self._peripherals = [self.rcc, self.flash, *self.pins.peripherals, *self.usarts, *self.watchdogs]
-        self._peripherals += [self._pwr] if self._pwr else []
-        self.bus = Bus(self, [*self._peripherals, *self.core.peripherals, self.mcu_debug], uid)
+        # The others' resets depend on the clocks and the option bytes, so those two come first.
+        names = dict.fromkeys(("RCC", "FLASH", *model.blocks))
+        self.peripherals = {
+            name: model.blocks[name].kind(self, name, model.blocks[name].base) for name in names
+        }
+        self.rcc = cast(Rcc, self.peripherals["RCC"])
+        self.flash = cast(FlashController, self.peripherals["FLASH"])
+        self.power = cast(Power, self.peripherals["PWR"])
+        self.mcu_debug = cast(McuDebug, self.peripherals["DBGMCU"])
+        self.usarts = [part for part in self.peripherals.values() if isinstance(part, Usart)]
+        self.watchdogs = [part for part in self.peripherals.values() if isinstance(part, Watchdog)]
+        self.event_sources = [part for part in self.peripherals.values() if isinstance(part, EventSource)]
+        self.bus = Bus(self, [*self.peripherals.values(), *self.core.peripherals], uid)
+
+    def _ram(self, garbage: random.Random) -> list[Memory]:
+        memories: list[Memory] = []
+        for base, kib, executable, alias_of in self.model.ram:
+            if alias_of is None:
+                data = pages_of(garbage.randbytes(1024 * kib))
+            else:
+                original = next(memory for memory in memories if memory.holds(alias_of, 1024 * kib))
+                data = original.data[alias_of - original.base :][: 1024 * kib]
+            memories.append(Memory(base, data, executable=executable))
+        return memories
 
     @property
     def now(self) -> int:
@@ -70,11 +76,21 @@ class Chip:
 
     @property
     def seconds(self) -> float:
+        """The time that those cycles took."""
         seconds, cycles, hz = self._clock
         return seconds + (self.now - cycles) / hz
 
+    @property
+    def answers_debugger(self) -> bool:
+        stopped = self.core.sleeps_deeply and not self.mcu_debug.keeps_clock(deep=True)
+        wired = self.port("A").carries_swd() and self.flash.allows_debugging
+        return wired and self.power.supplies_core and not stopped
+
     def cycles_in(self, seconds: float) -> int:
         return round(seconds * self.rcc.clocks.core_hz)
+
+    def port(self, letter: str) -> Port:
+        return cast(Port, self.peripherals[f"GPIO{letter}"])
 
     def violation(self, sentence: str) -> None:
         """Notes, once, a rule that the firmware broke. Silicon would only misbehave."""
@@ -84,12 +100,12 @@ class Chip:
 
     def reset(self, cause: ResetCause) -> None:
         """A system reset. RAM and the debug components keep their state."""
+        _LOG.debug("%s: reset by %s", self.model.name, cause.value)
+        self.reset_cause = cause
         for usart in self.usarts:
             usart.flush()
-        for peripheral in self._peripherals:
+        for peripheral in self.peripherals.values():
             peripheral.reset()
-        self.rcc.note_reset(cause)
-        _LOG.debug("%s: reset by %s", self.model.name, cause.value)
         self.reconfigured()
         self.core.reset()
         self.on_reset()
@@ -100,11 +116,6 @@ class Chip:
             self.core.held_in_reset = held
             self.reset(ResetCause.PIN)
 
-    def reset_peripheral(self, name: str) -> None:
-        for peripheral in self._peripherals:
-            if peripheral.name == name:
-                peripheral.reset()
-
     def attach_debugger(self) -> None:
         self.debugger_attached = True
         self.reconfigured()
@@ -113,7 +124,7 @@ class Chip:
         """Drops translations of flash that has changed."""
         if self._flash_changes_seen != self.flash.changes:
             self._flash_changes_seen = self.flash.changes
-            for base in (0, FLASH_BASE):
+            for base in (FLASH_BASE, *self.model.flash_aliases):
                 self.core.engine.forget_code(base, self.flash_memory.size)
 
     def rewired(self) -> None:
@@ -126,21 +137,21 @@ class Chip:
         for bus, limit in self.rcc.overclocked_buses().items():
             mhz = self.rcc.clocks.bus_hz[bus] / 1e6
             self.violation(f"{bus} runs at {mhz:g} MHz, above its {limit}, so its peripherals are dead.")
-        reason = self.flash.apply_access_control() or self._why_too_fast()
+        self.flash.tell_cycle_model()
+        reason = self._why_too_fast() or self.flash.why_corrupt()
         if reason:
             self.violation(f"Instructions fetched from flash are corrupt: {reason}.")
         self._state.flash_unreadable = bool(reason) or self.flash.is_sealed
-        self.rewired()
+        for source in self.event_sources:
+            source.reconfigured()
+        self.core.reconsider()
 
     def _why_too_fast(self) -> str | None:
-        mhz, limits = self.rcc.clocks.core_hz / 1e6, self.model.wait_state_mhz
-        if self._pwr and mhz > self._pwr.highest_mhz():
-            return (
-                f"the core runs at {mhz:g} MHz, and the regulator's settings allow {self._pwr.highest_mhz()}"
-            )
-        if not self.model.is_f4:  # the F1 counts its wait states by SYSCLK
-            mhz = self.rcc.clocks.system_hz / 1e6
-        needed = sum(mhz > limit for limit in limits)
-        if self._state.wait_states < needed:
-            return f"{mhz:g} MHz needs {needed} wait states, and LATENCY is {self._state.wait_states}"
+        mhz, highest = self.rcc.clocks.core_hz / 1e6, self.power.highest_mhz()
+        if mhz <= highest:
+            return None
+        reason = f"the core runs at {mhz:g} MHz, and the regulator's settings allow {highest}"
+        if mhz > self.model.tolerated_mhz:
+            return reason
+        self.violation(f"The chip goes on, although {reason}.")
         return None

@@ -4,7 +4,7 @@ import ctypes
 import mmap
 from dataclasses import dataclass
 
-FLASH_END = 0x1000_0000  # all that lies below is flash or its alias
+FLASH_END = 0x1000_0000  # flash and its aliases lie below
 
 
 class BusError(Exception):
@@ -14,7 +14,7 @@ class BusError(Exception):
 @dataclass(frozen=True)
 class Memory:
     base: int
-    data: mmap.mmap
+    data: memoryview
     writable: bool = True
     executable: bool = True
 
@@ -31,15 +31,15 @@ class Memory:
 
     def read(self, address: int, size: int) -> bytes:
         start = address - self.base
-        return self.data[start : start + size]
+        return self.data[start : start + size].tobytes()
 
     def write(self, address: int, content: bytes) -> None:
         start = address - self.base
         self.data[start : start + len(content)] = content
 
 
-def pages_of(content: bytes) -> mmap.mmap:
+def pages_of(content: bytes) -> memoryview:
     """Unicorn wants memory that is page-aligned and never moves."""
     pages = mmap.mmap(-1, len(content))
     pages[:] = content
-    return pages
+    return memoryview(pages)

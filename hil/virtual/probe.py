@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pyocd.core.exceptions import ProbeDisconnected, ProbeError
 from pyocd.probe.debug_probe import DebugProbe
 
-from hil.errors import HilError
+from hil.errors import HilError, InputError
 
 if TYPE_CHECKING:
     from hil.virtual.board import VirtualBoard
@@ -52,15 +52,13 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
         return None if is_unplugged(probe._id) else probe
 
     def __init__(self, unique_id: str) -> None:
-        from hil.virtual.catalogue import board_model, find_chip
+        from hil.virtual.catalogue import model_for
         from hil.virtual.probe_id import parse_probe_id
 
         super().__init__()
         with _as_probe_error():
             self._id = parse_probe_id(unique_id)
-            board_model(self._id.board)
-            if self._id.chip is not None:
-                find_chip(self._id.chip)
+            self._model = model_for(self._id)
         self._board: VirtualBoard | None = None
         self._powered = self._served = self._is_open = False
         self._protocol = None
@@ -100,6 +98,22 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
         return int(self.board.chip.core.engine.state.instructions)
 
     @property
+    def models_cycles(self) -> bool:
+        """False for a core with no timing model. Its counters count instructions, and are not cycles."""
+        return self._model.chip.processor.has_timing_model
+
+    def take_counter_reads(self) -> list[list[int]]:
+        """One list for each time that the firmware wrote CYCCNT since the last call.
+
+        It holds the value of `instructions` at the first ten reads of CYCCNT that followed, and at the last.
+        """
+        with self.board.scheduler.visit():
+            sections = self.board.chip.core.dwt.counter_reads
+            taken = list(sections)
+            sections.clear()
+        return taken
+
+    @property
     def session(self) -> Any:
         return self._session
 
@@ -120,7 +134,10 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
 
         with _as_probe_error():
             register_targets()
-            target = target_name(find_board(self.board_name))
+            try:
+                target = target_name(find_board(self.board_name))
+            except InputError:  # a chip that only the emulator knows
+                target = "cortex_m"
         return Board(self.session, board_info=BoardInfo(self.product_name, target, vendor=self.vendor_name))
 
     @property

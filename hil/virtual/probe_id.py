@@ -11,9 +11,8 @@ from hil.paths import data_dir
 PREFIX = "virtual:"
 FAULTS = (
     "uart-noise", "swd-glitch", "reset", "no-hse", "dwt-dead", "unplug", "flash-stuck", "read-protected",
-    "wrong-chip", "no-flash-size",
+    "wrong-chip", "no-flash-size", "uncached-probe",
 )  # fmt: skip
-OPTION_BYTES = ("watchdog",)
 _OPTIONS = ("serial", "fault", "seed", "tcp", "chip", "hse", "option")
 
 
@@ -50,10 +49,6 @@ def parse_probe_id(text: str) -> ProbeId:
             )
         if name == "fault" and value not in FAULTS:
             raise InputError(f"There is no virtual fault {value!r}.", f"The faults are {', '.join(FAULTS)}.")
-        if name == "option" and value not in OPTION_BYTES:
-            raise InputError(
-                f"There is no option-byte setting {value!r}.", f"The settings are {', '.join(OPTION_BYTES)}."
-            )
     options = dict(pairs)
     return ProbeId(
         text=PREFIX + body,

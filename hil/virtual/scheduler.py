@@ -1,5 +1,6 @@
 """The thread that runs the core, and how other threads get their turn at the chip."""
 
+import random
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from hil.virtual.core.shared import NEVER
 
 # A real core runs on between two debug transfers. Without this share, a host that polls would stall it.
 _CYCLES_BETWEEN_VISITS = 20_000
+_SHARE_JITTER_CYCLES = 1024  # so that samples of the PC do not fall in step with a loop
 _TURN_TIMEOUT_SECONDS = 60
 
 
@@ -23,6 +25,7 @@ class Scheduler:
         self._door = threading.Lock()  # one visitor at a time
         self._visitor_waits = False
         self._share_ends_at = 0
+        self._jitter = random.Random(0)
         self._wait: Wait | None = None
         self._wait_began = 0.0
         self._stopped_at: float | None = None
@@ -65,7 +68,9 @@ class Scheduler:
 
     def _leave(self) -> None:
         self._chip.core.engine.forget_loop()
-        self._share_ends_at = self._chip.now + _CYCLES_BETWEEN_VISITS
+        self._share_ends_at = (
+            self._chip.now + _CYCLES_BETWEEN_VISITS + self._jitter.randrange(_SHARE_JITTER_CYCLES)
+        )
         self._state.yield_at = NEVER
         self._visitor_waits = False
         self._note_whether_stopped()

@@ -24,6 +24,7 @@ SCRATCH, STACK_TOP = RAM + 0x1000, RAM + 0x4000
 
 S_HALT, S_SLEEP, S_LOCKUP, S_RESET_ST = (1 << n for n in (17, 18, 19, 25))
 
+CORTEX_M0 = ("--target=thumbv6m-none-eabi", "-mcpu=cortex-m0")
 CORTEX_M3 = ("--target=thumbv7m-none-eabi", "-mcpu=cortex-m3")
 CORTEX_M4 = ("--target=thumbv7em-none-eabihf", "-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16")
 
@@ -33,7 +34,9 @@ _START = f"""
     .section .vectors, "a"
     .word {STACK_TOP}, idle, unexpected, on_hard_fault
     .word unexpected, unexpected, on_usage_fault, 0, 0, 0, 0, on_svc, unexpected, 0, on_pendsv, on_systick
-    .fill 38, 4, 0
+    .fill 28, 4, 0
+    .word on_timer
+    .fill 9, 4, 0
     .word on_usart2
     .text
     .global idle, returned, unexpected
@@ -44,7 +47,7 @@ unexpected: b unexpected
     .thumb_func
 returned: bkpt
 """
-_HANDLERS = ("on_hard_fault", "on_usage_fault", "on_svc", "on_pendsv", "on_systick", "on_usart2")
+_HANDLERS = ("on_hard_fault", "on_usage_fault", "on_svc", "on_pendsv", "on_systick", "on_timer", "on_usart2")
 _LAYOUT = f"""
 ENTRY(idle)
 {" ".join(f"PROVIDE({name} = unexpected);" for name in _HANDLERS)}
@@ -129,6 +132,11 @@ class Rig:
         for address, value in settings.items():
             self.call("store", address, value)
 
+    def store_at_once(self, *pairs):
+        """Starts firmware that writes each pair's value to its address, a few cycles apart."""
+        self.target.write_memory_block32(SCRATCH, [word for pair in pairs for word in pair])
+        self.start("store_all", SCRATCH, len(pairs))
+
     def becomes_set(self, address, mask):
         limit = 100_000
         return self.call("await_bits", address, mask, limit) < limit
@@ -154,6 +162,10 @@ class Rig:
         return self.target.read32(self.register("sp") + 24)
 
     @property
+    def core_mhz(self):
+        return self.probe.board.chip.rcc.clocks.core_hz / 1e6
+
+    @property
     def violations(self):
         return " ".join(self.probe.violations)
 
@@ -165,9 +177,9 @@ def new_session(name, **options):
 
 
 @contextmanager
-def rig(name, firmware=None):
+def rig(name, firmware=None, **options):
     """The board halted at reset. The firmware goes straight into its cells, to save the flashing."""
-    with new_session(name) as session:
+    with new_session(name, **options) as session:
         if firmware:
             board = session.probe.board
             with board.scheduler.visit():

@@ -14,6 +14,8 @@ typedef __UINT32_TYPE__ uint32_t;
 #define SYST_CSR  WORD(0xE000E010)
 #define SYST_RVR  WORD(0xE000E014)
 #define SYST_CVR  WORD(0xE000E018)
+#define TIM2_SR   WORD(0x40000010)
+#define IWDG_KR   WORD(0x40003000)
 #define USART2_SR WORD(0x40004400)
 #define USART2_DR WORD(0x40004404)
 
@@ -24,6 +26,11 @@ volatile uint32_t ticks, events;
 uint32_t load(uint32_t address)
 {
     return WORD(address);
+}
+
+uint32_t load_byte(const volatile uint8_t *address)
+{
+    return *address;
 }
 
 void store(uint32_t address, uint32_t value)
@@ -57,6 +64,7 @@ uint32_t await_bits(uint32_t address, uint32_t mask, uint32_t limit)
     return turns;
 }
 
+#if __ARM_ARCH_ISA_THUMB > 1
 /* As GCC compiles a bounded wait: the first read is apart from the loop, which counts down. */
 NAKED void await_counting_down(USED uint32_t address, USED uint32_t mask, USED uint32_t turns)
 {
@@ -100,6 +108,12 @@ NAKED void store_if(USED uint32_t address, USED uint32_t wanted)
     __asm("cmp r1, #0; ite ne; strne r1, [r0]; moveq r1, #9; b 1f; 1: movs r0, #1; adds r0, #2; bx lr");
 }
 
+NAKED void divide(void)
+{
+    __asm("udiv r0, r0, r1; bx lr");
+}
+#endif
+
 /* As words, so that they also assemble for the Cortex-M3: SMLAD r0, r0, r1, r2 and VMOV s0, r0. */
 NAKED void multiply_halves(void)
 {
@@ -111,9 +125,22 @@ NAKED void use_fpu(void)
     __asm(".inst.w 0xEE000A10; bx lr");
 }
 
-NAKED void divide(void)
+/* MOVW r0, #1, which ARMv6-M lacks. */
+NAKED void move_wide(void)
 {
-    __asm("udiv r0, r0, r1; bx lr");
+    __asm(".inst.w 0xF2400001; bx lr");
+}
+
+/* VADD.F64 d0, d0, d0 */
+NAKED void add_doubles(void)
+{
+    __asm(".inst.w 0xEE300B00; bx lr");
+}
+
+/* MSR MSPLIM, r0, of ARMv8-M, and then a push. */
+NAKED void limit_stack(USED uint32_t limit)
+{
+    __asm(".inst.w 0xF380880A; push {r0, lr}; pop {r0, pc}");
 }
 
 NAKED void undefined(void)
@@ -207,6 +234,28 @@ uint32_t raise_exceptions(void)
     events = events << 4 | 3;
     __asm volatile("cpsie i; isb" ::: "memory");
     return events;
+}
+
+/* Stores pairs of an address and a value, without the pauses of one call for each. */
+void store_all(const uint32_t *pairs, uint32_t count)
+{
+    for (; count; count--, pairs += 2) {
+        WORD(pairs[0]) = pairs[1];
+    }
+}
+
+/* Waits for `count` ticks, and meanwhile refreshes the independent watchdog. */
+void await_ticks_refreshing(uint32_t count)
+{
+    for (ticks = 0; ticks < count;) {
+        IWDG_KR = 0xAAAA;
+    }
+}
+
+void on_timer(void)
+{
+    TIM2_SR = 0;
+    ticks++;
 }
 
 void send(uint32_t byte, uint32_t count)

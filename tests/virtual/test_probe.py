@@ -142,6 +142,7 @@ def test_a_block_transfer_wraps_at_4_kib(board):
 
 def test_memory_reads_as_zero_under_a_sleeping_core(board):
     rig = board(F407)
+    rig.target.write32(0xE004_2004, 1)
     rig.start("sleep")
     v.wait_until(lambda: rig.target.read32(v.DHCSR) & v.S_SLEEP)
     assert rig.target.read32(v.FLASH) == v.STACK_TOP

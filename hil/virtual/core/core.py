@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from hil.virtual.core import exceptions as ex
 from hil.virtual.core.coresight import Breakpoints, Dwt
+from hil.virtual.core.data_cache import DataCache
 from hil.virtual.core.debug import BKPT, HALTED, DebugControl
 from hil.virtual.core.engine import THUMB, XPSR, Engine, R, Stop
 from hil.virtual.core.exceptions import Exceptions, Fault
@@ -39,7 +40,9 @@ class Wait:
 class Core:
     def __init__(self, chip: "Chip") -> None:
         self.chip = chip
-        self.engine = Engine(chip.memories, chip.model.is_f4)
+        self.processor = chip.model.processor
+        self.on_timed_section: Callable[[], None] = lambda: None
+        self.engine = Engine(chip.memories, self.processor)
         self.locked_up = self.sleeping = self.held_in_reset = self.is_in_instruction = False
         self.sleep_cycles = 0
         self._deferred: list[Callable[[], None]] = []
@@ -47,21 +50,23 @@ class Core:
         self.exceptions = Exceptions(self)
         self.debug = DebugControl(self)
         self.dwt = Dwt(self)
+        self.data_cache = DataCache(chip)
         self.system = SystemControl(self)
         self.peripherals = [self.system, self.dwt, Breakpoints(self)]
         self.engine.connect(self._load, self._store, self._trap)
 
     @property
     def is_executing(self) -> bool:
-        """Not halted, locked up or held in reset. It may be waiting."""
-        return not (self.debug.halted.is_set() or self.locked_up or self.held_in_reset)
+        """Powered, and not halted, locked up or held in reset. It may be waiting."""
+        stopped = self.debug.halted.is_set() or self.locked_up or self.held_in_reset
+        return not stopped and self.chip.power.supplies_core
 
     @property
     def sleeps_deeply(self) -> bool:
         return self.sleeping and bool(self.system.held(SCR) & SLEEPDEEP)
 
     def runs_from_flash(self) -> bool:
-        return self.is_in_instruction and self.engine.state.pc < FLASH_END
+        return self.is_in_instruction and self.chip.bus.is_flash(self.engine.state.pc)
 
     def reset(self) -> None:
         self.engine.reset()
@@ -73,6 +78,15 @@ class Core:
         self.engine.set(R[LR], 0xFFFF_FFFF)
         self.engine.jump(int.from_bytes(vectors[4:8], "little"))
         self.debug.on_reset()
+
+    def hides_debug_registers(self) -> bool:
+        """True if the access under way is the firmware's, on a core that shows them only to a debugger."""
+        hidden = self.processor.is_v6m and self.is_in_instruction
+        if hidden:
+            self.chip.violation(
+                "The firmware used the DWT or a debug register, which this core hides from it."
+            )
+        return hidden
 
     def lock_up(self) -> None:
         self.engine.jump(_LOCKUP_ADDRESS | 1)
@@ -116,14 +130,8 @@ class Core:
 
     def _sample_interrupts(self) -> int:
         """Pends what is raised now, and says when to look again."""
-        due_at = min(*(dog.next_event_at() for dog in self.chip.watchdogs), self.system.next_tick_at())
-        for usart in self.chip.usarts:
-            number, raised_at = ex.FIRST_INTERRUPT + usart.interrupt, usart.next_interrupt_at()
-            if raised_at > self.chip.now:
-                due_at = min(due_at, raised_at)
-            elif number not in self.exceptions.active:
-                self.exceptions.pending.add(number)
-        return due_at
+        due_at = min(source.next_event_at() for source in self.chip.event_sources)
+        return min(due_at, self.system.next_tick_at())
 
     def _take_interrupt(self) -> bool:
         number = self.exceptions.waiting()
@@ -164,6 +172,8 @@ class Core:
             self._hit_breakpoint()
         elif stop is Stop.SUPERVISOR_CALL:
             self.exceptions.raise_now(ex.SVCALL)
+        elif stop is Stop.STACK_LIMIT:
+            self.exceptions.raise_fault(Fault(ex.STKOF))
         elif self.engine.state.instructions > started_at and self._finish_hint():
             pass
         elif stop is Stop.REFUSED:
@@ -190,7 +200,7 @@ class Core:
 
     def _handle_refusal(self) -> None:
         pc, thumb = self.engine.get(R[PC]), bool(self.engine.get(XPSR) & THUMB)
-        if pc >= ex.EXC_RETURN and self.exceptions.active:
+        if pc >= ex.EXC_RETURN_PREFIX and self.exceptions.active:
             self.exceptions.leave(pc | thumb)
         elif self._can_fetch():
             self.chip.violation(_TRAPS[Trap.UNDEFINED][1].format(pc=f"{pc:#010x}"))
@@ -235,12 +245,13 @@ class Core:
         return value
 
     def _store(self, address: int, size: int, value: int) -> None:
-        if address < FLASH_END:
+        if address < FLASH_END and self.chip.bus.memory_at(address, size):
             self.engine.forget_it_state()
         try:
             self.chip.bus.write(address, size, value & (1 << 8 * size) - 1)
         except BusError:
             # The write buffer lets the core run on, so it learns neither the address nor the instruction.
-            precise = address >= 0xE000_0000 or bool(self.system.held(ACTLR) & DISDEFWBUF)
+            unbuffered = self.processor.is_v6m or bool(self.system.held(ACTLR) & DISDEFWBUF)
+            precise = unbuffered or address >= 0xE000_0000
             fault = Fault(ex.PRECISERR, address) if precise else Fault(ex.IMPRECISERR)
             self._fault(fault, f"The write to {address:#010x} at {{pc}} met a bus error.", precise=precise)

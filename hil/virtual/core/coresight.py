@@ -1,9 +1,9 @@
-"""The debug components that a debugger finds through the ROM table: DWT, FPB, and ST's DBGMCU."""
+"""The debug components that a debugger finds through the ROM table: the DWT and the FPB."""
 
-from collections.abc import Callable
+from collections import deque
 from typing import TYPE_CHECKING
 
-from hil.virtual.core.shared import BREAKPOINTS, NEVER
+from hil.virtual.core.shared import BREAKPOINTS, CYCLE_MODEL_VERSION, NEVER
 from hil.virtual.peripherals.base import Peripheral
 
 if TYPE_CHECKING:
@@ -13,38 +13,50 @@ if TYPE_CHECKING:
 _SCS, _DWT, _FPB, ROM_TABLE = 0xE000_E000, 0xE000_1000, 0xE000_2000, 0xE00F_F000
 
 _ARM, _ST = 0x43B, 0x020  # JEP106 continuation and identity
-_ROM_CLASS, _COMPONENT_CLASS = 0x1, 0xE
+_ROM_CLASS, _CORESIGHT_CLASS, _GENERIC_CLASS = 0x1, 0x9, 0xE
+_DEVARCH, _PID3 = 0xFBC, 0xFEC
+_V8_ARCHITECTURES = {_SCS: 0x4770_2A04, _DWT: 0x4770_1A02, _FPB: 0x4770_1A03}
 
 _CTRL, _CYCCNT, _CPICNT, _EXCCNT, _SLEEPCNT, _LSUCNT, _FOLDCNT, _PCSR = range(0, 0x20, 4)
 _COUNTER_ENABLES = {_CYCCNT: 0, _CPICNT: 17, _EXCCNT: 18, _SLEEPCNT: 19, _LSUCNT: 20, _FOLDCNT: 21}
+_LAR, _LSR, _LOCK_KEY = 0xFB0, 0xFB4, 0xC5AC_CE55
+_MOST_SECTIONS, _MOST_READS = 65_536, 11
 _STUCK_COUNT = 0x4000_0000
 
 
 def identification(chip: "Chip") -> dict[int, int]:
     """The ROM table and each component's ID registers, by address."""
-    components = (
-        (_SCS, _ARM, 0x00C if chip.model.is_f4 else 0x000, _COMPONENT_CLASS),
-        (_DWT, _ARM, 0x002, _COMPONENT_CLASS),
-        (_FPB, _ARM, 0x003, _COMPONENT_CLASS),
-        (ROM_TABLE, _ST, chip.model.idcode & 0xFFF, _ROM_CLASS),
-    )
+    processor = chip.model.processor
+    kind = _CORESIGHT_CLASS if processor.instruction_set.v8 else _GENERIC_CLASS
+    components = [
+        (base, _ARM, part, kind)
+        for base, part in zip((_SCS, _DWT, _FPB), processor.component_parts, strict=True)
+    ]
+    components.append((ROM_TABLE, _ST, chip.model.idcode & 0xFFF, _ROM_CLASS))
     words = {ROM_TABLE + 4 * n: (base - ROM_TABLE) % 2**32 | 3 for n, base in enumerate((_SCS, _DWT, _FPB))}
     for base, designer, part, kind in components:
         peripheral_id = part | (designer & 0x7F) << 12 | 1 << 19
         ids = (designer >> 8, 0, 0, 0, *peripheral_id.to_bytes(4, "little"), 0x0D, kind << 4, 0x05, 0xB1)
         words |= {base + 0xFD0 + 4 * n: byte for n, byte in enumerate(ids)}
+    if processor.instruction_set.v8:
+        words |= {base + _DEVARCH: value for base, value in _V8_ARCHITECTURES.items()}
+    words[_SCS + _PID3] = CYCLE_MODEL_VERSION  # here a host can read it behind a remote probe too
     return words
 
 
 class Dwt(Peripheral):
     """The counters. There are no comparators, so no watchpoints."""
 
+    size = 0x1000
+
     def __init__(self, core: "Core") -> None:
         super().__init__(core.chip, "DWT", _DWT)
         self._core = core
         self._events_counted = self._events()
         self.is_dead = False
-        self.on_timed_section: Callable[[], None] = lambda: None
+        # For each timed section, the instructions retired at the first reads of CYCCNT and at the last.
+        self.counter_reads: deque[list[int]] = deque(maxlen=_MOST_SECTIONS)
+        self._is_locked = core.processor.has_dwt_lock  # against the core's writes, not the debugger's
 
     def _events(self) -> dict[int, int]:
         state, entries, asleep = (
@@ -72,10 +84,16 @@ class Dwt(Peripheral):
         self._events_counted = events
 
     def read(self, offset: int) -> int:
+        if self._core.hides_debug_registers() or (self._core.processor.is_v6m and offset != _PCSR):
+            return 0
+        if offset == _LSR and self._core.processor.has_dwt_lock and self._core.is_in_instruction:
+            return 0b11 if self._is_locked else 0b01
         if not self._is_enabled() or (self.is_dead and offset == _CYCCNT):
             return _STUCK_COUNT if offset == _CYCCNT else 0
         if offset == _PCSR:
             return 0xFFFF_FFFF if self._core.debug.halted.is_set() else self._core.engine.state.pc
+        if offset == _CYCCNT and self._core.is_in_instruction and self.counter_reads:
+            self.counter_reads[-1][_MOST_READS - 1 :] = [self._core.engine.state.instructions]
         self.count_up_to_now()
         return self.held(offset)
 
@@ -83,9 +101,21 @@ class Dwt(Peripheral):
         return NEVER if offset == _CTRL else 0
 
     def write(self, offset: int, value: int) -> None:
-        if offset == _CYCCNT and self._core.is_in_instruction:
-            self.on_timed_section()
-        if self._is_enabled() and offset < _PCSR:
+        if self._core.hides_debug_registers() or self._core.processor.is_v6m:
+            return
+        by_firmware = self._core.is_in_instruction
+        if offset == _CYCCNT and by_firmware:
+            self.counter_reads.append([])
+            self._core.on_timed_section()
+        if not self._is_enabled():
+            return
+        if offset == _LAR and by_firmware:  # the lock does not exist for the debugger
+            self._is_locked = self._core.processor.has_dwt_lock and value != _LOCK_KEY
+        elif self._is_locked and by_firmware:
+            self.chip.violation(
+                "The DWT was written before its key was written to DWT_LAR, so nothing changed."
+            )
+        elif offset < _PCSR:
             self.count_up_to_now()
             self.registers[offset] = value & {_CTRL: 0x007F_1FFF, _CYCCNT: 0xFFFF_FFFF}.get(offset, 0xFF)
 
@@ -96,16 +126,18 @@ class Dwt(Peripheral):
 
 
 class Breakpoints(Peripheral):
-    """The flash patch and breakpoint unit, version 1, without patching."""
+    """The flash patch and breakpoint unit, without patching."""
 
     _KEY, _ENABLE, _FIRST_COMPARATOR, _LITERAL_COMPARATORS = 2, 1, 8, 2
 
     def __init__(self, core: "Core") -> None:
         super().__init__(core.chip, "FPB", _FPB)
         self._state = core.engine.state
+        self._is_version_2 = core.processor.breaks_anywhere
+        self._units = 4 if core.processor.is_v6m else BREAKPOINTS
 
     def read(self, offset: int) -> int:
-        sizes = self._LITERAL_COMPARATORS << 8 | BREAKPOINTS << 4
+        sizes = (1 << 28 if self._is_version_2 else self._LITERAL_COMPARATORS << 8) | self._units << 4
         return self.held(offset) | (sizes if offset == _CTRL else 0)
 
     def write(self, offset: int, value: int) -> None:
@@ -113,36 +145,13 @@ class Breakpoints(Peripheral):
             self.registers[offset] = value
         elif value & self._KEY:
             self.registers[offset] = value & self._ENABLE
-        comparators = (self.held(self._FIRST_COMPARATOR + 4 * unit) for unit in range(BREAKPOINTS))
-        addresses = [
-            comparator & 0x1FFF_FFFC | 2 * half
-            for comparator in comparators
-            for half in (0, 1)
-            if comparator & self.held(_CTRL) & self._ENABLE and comparator >> (30 + half) & 1
-        ]
+        comparators = (self.held(self._FIRST_COMPARATOR + 4 * unit) for unit in range(self._units))
+        enabled = [comparator for comparator in comparators if comparator & self.held(_CTRL) & self._ENABLE]
+        addresses = [address for comparator in enabled for address in self._addresses(comparator)]
         self._state.breakpoints[: len(addresses)] = addresses
         self._state.breakpoint_count = len(addresses)
 
-
-class McuDebug(Peripheral):
-    _IDCODE, _CR = 0, 4
-    _DBG_SLEEP, _DBG_STOP = 1, 2
-
-    def __init__(self, chip: "Chip") -> None:
-        super().__init__(chip, "DBGMCU", 0xE004_2000)
-
-    def keeps_clock(self, *, deep: bool) -> bool:
-        """Whether the debugger can still use the bus while the core sleeps."""
-        return bool(self.held(self._CR) & (self._DBG_STOP if deep else self._DBG_SLEEP))
-
-    def freezes(self, watchdog: str) -> bool:
-        """Whether a watchdog stops while the core is halted."""
-        if self.chip.model.is_f4:
-            return bool(self.held(8) >> (12 if watchdog == "IWDG" else 11) & 1)
-        return bool(self.held(self._CR) >> (8 if watchdog == "IWDG" else 9) & 1)
-
-    def read(self, offset: int) -> int:
-        if offset != self._IDCODE:
-            return self.held(offset)
-        # An erratum of the F103: it reads as 0 until a debugger has attached.
-        return self.chip.model.idcode if self.chip.model.is_f4 or self.chip.debugger_attached else 0
+    def _addresses(self, comparator: int) -> list[int]:
+        if self._is_version_2:
+            return [comparator & ~1]
+        return [comparator & 0x1FFF_FFFC | 2 * half for half in (0, 1) if comparator >> (30 + half) & 1]

@@ -43,7 +43,7 @@ class DebugControl:
     def __init__(self, core: "Core") -> None:
         self._core = core
         self._engine = core.engine
-        self._selectable = _INTEGER_REGISTERS | (_FP_REGISTERS if core.chip.model.is_f4 else {})
+        self._selectable = _INTEGER_REGISTERS | (_FP_REGISTERS if core.processor.instruction_set.fpu else {})
         self._control = self._data = self._demcr = self._causes = 0
         self._resets = self._resets_seen = self._instructions_seen = 0
         self.halted = threading.Event()
@@ -98,11 +98,15 @@ class DebugControl:
         return self._control | _S_REGRDY | sum(flag for flag, is_set in flags.items() if is_set)
 
     def read(self, offset: int) -> int:
+        if self._core.hides_debug_registers():
+            return 0
         if offset == DHCSR:
             return self.status()  # the firmware's read clears the sticky bits too
         return {DFSR: self._causes, DCRDR: self._data, DEMCR: self._demcr}.get(offset, 0)
 
     def write(self, offset: int, value: int) -> None:
+        if self._core.hides_debug_registers():
+            return
         if offset == DHCSR and value >> 16 == _DBGKEY:
             self._write_control(value)
         elif offset == DFSR:

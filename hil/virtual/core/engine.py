@@ -11,7 +11,8 @@ from unicorn import arm_const as arm
 from unicorn.unicorn_py3.unicorn import uclib
 
 from hil.virtual.core import shared
-from hil.virtual.core.decode import CORTEX_M3, CORTEX_M4, Instruction, decode, size_of
+from hil.virtual.core.decode import Instruction, decode, size_of
+from hil.virtual.core.processors import Processor
 from hil.virtual.core.shared import NEVER, PC, DecodedSlot, Shared, Trap, Window
 from hil.virtual.memory import Memory
 
@@ -33,21 +34,23 @@ class Stop(Enum):
     ASKED = auto()
     SUPERVISOR_CALL = auto()
     BREAKPOINT = auto()
+    STACK_LIMIT = auto()
     REFUSED = auto()  # Unicorn could not fetch or run the instruction at PC
 
 
-_QEMU_EXCEPTIONS = {2: Stop.SUPERVISOR_CALL, 7: Stop.BREAKPOINT}
+_QEMU_EXCEPTIONS = {2: Stop.SUPERVISOR_CALL, 7: Stop.BREAKPOINT, 19: Stop.STACK_LIMIT}
 
 
 class Engine:
-    def __init__(self, memories: Sequence[Memory], cortex_m4: bool) -> None:
+    def __init__(self, memories: Sequence[Memory], processor: Processor) -> None:
         self._memories = memories
-        self._instruction_set = CORTEX_M4 if cortex_m4 else CORTEX_M3
+        self._instruction_set = processor.instruction_set
         self._library = shared.native_library()
         self._block = ctypes.create_string_buffer(self._library.core_size())
         self.state = Shared.from_buffer(self._block)
+        self.state.counts_instructions = not processor.has_timing_model
         # UC_MODE_MCLASS would force a Cortex-M33.
-        model = arm.UC_CPU_ARM_CORTEX_M4 if cortex_m4 else arm.UC_CPU_ARM_CORTEX_M3
+        model = getattr(arm, f"UC_CPU_ARM_CORTEX_{processor.unicorn_model}")
         self._unicorn = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, model)
         self._unicorn.ctl_set_tcg_buffer_size(_TRANSLATION_BUFFER)
         self._windows: list[Window] = []

@@ -17,12 +17,18 @@ SVCALL, PENDSV, SYSTICK, FIRST_INTERRUPT = 11, 14, 15, 16
 IACCVIOL, IBUSERR, PRECISERR, IMPRECISERR, UNSTKERR, STKERR, BFARVALID = (
     1 << n for n in (0, 8, 9, 10, 11, 12, 15)
 )
-UNDEFINSTR, INVSTATE, INVPC, NOCP, UNALIGNED, DIVBYZERO = (1 << n for n in (16, 17, 18, 19, 24, 25))
+UNDEFINSTR, INVSTATE, INVPC, NOCP, STKOF, UNALIGNED, DIVBYZERO = (
+    1 << n for n in (16, 17, 18, 19, 20, 24, 25)
+)
 # HFSR
 VECTTBL, FORCED, DEBUGEVT = 1 << 1, 1 << 30, 1 << 31
 
-EXC_RETURN = 0xFFFF_FFE0
+EXC_RETURN_PREFIX = 0xFF00_0000
+_EXC_RETURN, _NON_SECURE_EXC_RETURN = 0xFFFF_FFE1, 0xFFFF_FFA0  # the fixed bits; the second on ARMv8-M
 _TO_PROCESS_STACK, _TO_THREAD, _BASIC_FRAME = 1 << 2, 1 << 3, 1 << 4
+_RETURN_MODES = {
+    frame | mode for frame in (0, _BASIC_FRAME) for mode in (0, _TO_THREAD, _TO_THREAD | _TO_PROCESS_STACK)
+}
 _SPSEL = 1 << 1
 _IPSR, _PADDED, _FLAGS = 0x1FF, 1 << 9, 0xF80F_0000
 _BASIC_REGISTERS = (R[0], R[1], R[2], R[3], R[12], R[LR], R[PC], XPSR)
@@ -47,6 +53,8 @@ class Exceptions:
     def __init__(self, core: "Core") -> None:
         self._core = core
         self._engine = core.engine
+        non_secure = core.processor.instruction_set.v8 and not core.chip.model.is_secure
+        self._exc_return = _NON_SECURE_EXC_RETURN if non_secure else _EXC_RETURN
         self.reset()
 
     def reset(self) -> None:
@@ -55,6 +63,7 @@ class Exceptions:
         self.enabled_interrupts: set[int] = set()
         self.priorities: dict[int, int] = {NMI: -2, HARD_FAULT: -1}
         self.priority_group = self.vector_table = self.handler_enables = 0
+        self.table_at_zero = 0  # where the memory that is mapped to address 0 also lies
         self.cfsr = self.hfsr = self.bfar = 0
         self.cycles = 0
 
@@ -75,6 +84,11 @@ class Exceptions:
 
     def _level(self, priority: int) -> int:
         return priority if priority < 0 else priority & -(2 << self.priority_group)
+
+    def raise_interrupt(self, number: int) -> None:
+        """A peripheral holds its line high. That pends the interrupt again only after its handler ends."""
+        if FIRST_INTERRUPT + number not in self.active:
+            self.pending.add(FIRST_INTERRUPT + number)
 
     def raise_fault(self, fault: Fault) -> None:
         self.cfsr |= fault.status
@@ -103,7 +117,7 @@ class Exceptions:
     def enter(self, number: int) -> None:
         engine = self._engine
         on_process_stack = not self.active and bool(engine.get(CONTROL) & _SPSEL)
-        link = EXC_RETURN | 1 | (0 if engine.state.fpu_used else _BASIC_FRAME)
+        link = self._exc_return | (0 if engine.state.fpu_used else _BASIC_FRAME)
         link |= (0 if self.active else _TO_THREAD) | (_TO_PROCESS_STACK if on_process_stack else 0)
         if not self._push_frame():
             self.cfsr |= STKERR
@@ -112,7 +126,7 @@ class Exceptions:
                 number = HARD_FAULT
         self.pending.discard(number)
         try:
-            handler = self._core.chip.bus.read(self.vector_table + 4 * number, 4)
+            handler = self._core.chip.bus.read((self.vector_table or self.table_at_zero) + 4 * number, 4)
         except BusError:
             self.hfsr |= VECTTBL
             self._core.lock_up()
@@ -128,7 +142,7 @@ class Exceptions:
         """The handler has branched to `link`, an EXC_RETURN value."""
         engine = self._engine
         to_thread = bool(link & _TO_THREAD)
-        if link & 15 not in (0b0001, 0b1001, 0b1101) or to_thread != (len(self.active) == 1):
+        if link ^ self._exc_return not in _RETURN_MODES or to_thread != (len(self.active) == 1):
             self.raise_fault(Fault(INVPC))
             return
         stack = PSP if link & _TO_PROCESS_STACK else MSP

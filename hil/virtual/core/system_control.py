@@ -2,53 +2,71 @@
 
 from typing import TYPE_CHECKING
 
+from hil.virtual.core.data_cache import DataCache
 from hil.virtual.core.debug import DebugControl
 from hil.virtual.core.exceptions import FIRST_INTERRUPT, NMI, PENDSV, SYSTICK
+from hil.virtual.core.processors import ID_PFR1
 from hil.virtual.core.shared import NEVER
+from hil.virtual.model import ResetCause
 from hil.virtual.peripherals.base import Peripheral
-from hil.virtual.reset import ResetCause
 
 if TYPE_CHECKING:
     from hil.virtual.core.core import Core
 
-ICTR, ACTLR = 0x004, 0x008
+ACTLR = 0x008
 SYST_CSR, SYST_RVR, SYST_CVR = 0x010, 0x014, 0x018
 ISER, ICER, ISPR, ICPR, IABR, IPR = 0x100, 0x180, 0x200, 0x280, 0x300, 0x400
-CPUID, ICSR, VTOR, AIRCR, SCR, CCR, SHPR1 = range(0xD00, 0xD1C, 4)
+ICSR, VTOR, AIRCR, SCR, CCR, SHPR1 = range(0xD04, 0xD1C, 4)
 SHCSR, CFSR, HFSR, MMFAR, BFAR, CPACR = 0xD24, 0xD28, 0xD2C, 0xD34, 0xD38, 0xD88
-ID_ISAR3, STIR, FPCCR, MVFR0, MVFR1 = 0xD6C, 0xF00, 0xF34, 0xF40, 0xF44
+MPU_CTRL, DSCSR, STIR, FPCCR = 0xD94, 0xE08, 0xF00, 0xF34
 
 DISDEFWBUF = 1 << 1  # ACTLR
 SLEEPDEEP = 1 << 2  # SCR
-_UNALIGN_TRP, _DIV_0_TRP, _STKALIGN = 1 << 3, 1 << 4, 1 << 9  # CCR
+_UNALIGN_TRP, _DIV_0_TRP, _DC = 1 << 3, 1 << 4, 1 << 16  # CCR
 _VECTKEY, _VECTRESET, _SYSRESETREQ = 0x05FA, 1 << 0, 1 << 2  # AIRCR
 _PEND_BITS = {NMI: 1 << 31, PENDSV: 1 << 28, SYSTICK: 1 << 26}  # ICSR; the bit below each clears it
 _ENABLE, _TICKINT, _CLKSOURCE, _COUNTFLAG = 1, 2, 4, 1 << 16  # SYST_CSR
 _FPU_PRIVILEGED = 0x0050_0000  # CPACR: the lower bit of CP10 and of CP11
-_PRIORITY_BITS = 0xF0F0_F0F0  # an STM32 has the upper four of each byte
-
-_CORTEX_M3 = {ICTR: 1, CPUID: 0x411F_C231, ID_ISAR3: 0x0111_1110}
-_CORTEX_M4 = {ICTR: 2, CPUID: 0x410F_C241, ID_ISAR3: 0x0111_1131, MVFR0: 0x1011_0021, MVFR1: 0x1100_0011}
+_CDS = 1 << 16  # DSCSR: the core is in the secure state
+_SECURITY = 1 << 4  # ID_PFR1
 
 
 class SystemControl(Peripheral):
     size = 0x1000
 
     def __init__(self, core: "Core") -> None:
-        self._has_fpu = core.chip.model.is_f4
-        at_reset = {CCR: _STKALIGN, FPCCR: 0xC000_0000} if self._has_fpu else {}
-        super().__init__(core.chip, "SCS", 0xE000_E000, at_reset)
+        super().__init__(core.chip, "SCS", 0xE000_E000)
         self._core = core
         self._exceptions = core.exceptions
-        self._identity = _CORTEX_M4 if self._has_fpu else _CORTEX_M3
-        self.reset()
+        self._processor = processor = core.processor
+        self._priority_bits = 0xC0C0_C0C0 if processor.is_v6m else 0xF0F0_F0F0  # of each byte
+        self._fixed = dict(processor.identity)  # the registers that no write changes
+        if processor.is_v6m:
+            self._fixed |= dict.fromkeys((SHCSR, CFSR, HFSR, MMFAR, BFAR), 0) | {CCR: processor.ccr_at_reset}
+        if not processor.has_vtor:
+            self._fixed[VTOR] = 0
+        if not processor.instruction_set.fpu:
+            self._fixed |= {CPACR: 0, FPCCR: 0}
+        self._fixed[DSCSR] = _CDS if core.chip.model.is_secure else 0
+        if core.chip.model.is_secure:
+            self._fixed[ID_PFR1] |= _SECURITY
 
     def reset(self) -> None:
-        super().reset()
+        self.registers = {
+            CCR: self._processor.ccr_at_reset,
+            FPCCR: 0xC000_0000,
+            VTOR: self.chip.model.boot_address,
+            **self._fixed,
+        }
         self._zero_at = NEVER  # when SysTick next counts to zero
         self._stopped_count = 0
         self._counted = False
-        self._tell_hooks()
+        self._apply_settings()
+
+    @property
+    def mpu_is_enabled(self) -> bool:
+        """The MPU protects nothing here. Where it could make memory uncacheable, it is taken to do so."""
+        return bool(self.held(MPU_CTRL) & 1)
 
     def next_tick_at(self) -> int:
         """Brings SysTick up to now, and says when it next interrupts."""
@@ -80,7 +98,7 @@ class SystemControl(Peripheral):
             HFSR: exceptions.hfsr,
             MMFAR: exceptions.bfar,  # one register on these cores
             BFAR: exceptions.bfar,
-            **self._identity,
+            **self._fixed,
         }
         return computed.get(offset, self.held(offset))
 
@@ -89,8 +107,16 @@ class SystemControl(Peripheral):
 
     def write(self, offset: int, value: int) -> None:
         exceptions = self._exceptions
+        if offset in DataCache.OFFSETS:
+            self._core.data_cache.maintain(offset, value)
+            return
         self._core.reconsider()
-        if offset in DebugControl.OFFSETS:
+        if offset in self._fixed:
+            if offset == VTOR and value and self._core.is_in_instruction:
+                self.chip.violation(
+                    "VTOR was written, but this core has none: the vectors stay at address 0."
+                )
+        elif offset in DebugControl.OFFSETS:
             self._core.debug.write(offset, value)
         elif SYST_CSR <= offset <= SYST_CVR:
             self._write_systick(offset, value)
@@ -99,7 +125,7 @@ class SystemControl(Peripheral):
             members = self._interrupt_set(offset)
             (members.difference_update if offset & 0x80 else members.update)(chosen)
         elif IPR <= offset < IPR + 240 or SHPR1 <= offset < SHCSR:
-            self.registers[offset] = value & _PRIORITY_BITS
+            self.registers[offset] = value & self._priority_bits
             first = FIRST_INTERRUPT + offset - IPR if offset < SHPR1 else 4 + offset - SHPR1
             exceptions.priorities.update(enumerate(self.held(offset).to_bytes(4, "little"), first))
         elif offset == ICSR:
@@ -113,17 +139,18 @@ class SystemControl(Peripheral):
             exceptions.cfsr &= ~value
         elif offset == HFSR:
             exceptions.hfsr &= ~value
-        elif offset != CPACR or self._has_fpu:
+        else:
             self.registers[offset] = value
-            self._tell_hooks()
+            self._apply_settings()
 
-    def _tell_hooks(self) -> None:
+    def _apply_settings(self) -> None:
         state = self._core.engine.state
         state.fpu_enabled = self.held(CPACR) & _FPU_PRIVILEGED == _FPU_PRIVILEGED
         state.trap_unaligned = bool(self.held(CCR) & _UNALIGN_TRP)
         state.trap_divide = bool(self.held(CCR) & _DIV_0_TRP)
-        self._exceptions.vector_table = self.held(VTOR) & 0x3FFF_FF80
+        self._exceptions.vector_table = self.held(VTOR) & 0xFFFF_FF80
         self._exceptions.handler_enables = self.held(SHCSR)
+        self._core.data_cache.switch(bool(self.held(CCR) & _DC) and not self.mpu_is_enabled)
 
     def _interrupt_set(self, offset: int) -> set[int]:
         return self._exceptions.enabled_interrupts if offset < ISPR else self._exceptions.pending
@@ -133,7 +160,7 @@ class SystemControl(Peripheral):
             self._exceptions.priority_group = value >> 8 & 7
             if value & _SYSRESETREQ:
                 self._core.afterwards(lambda: self.chip.reset(ResetCause.SOFTWARE))
-            elif value & _VECTRESET:
+            elif value & _VECTRESET and not (self._processor.is_v6m or self._processor.instruction_set.v8):
                 self._core.afterwards(self._core.reset)
 
     @property
@@ -162,6 +189,8 @@ class SystemControl(Peripheral):
         count = self._count()
         if offset == SYST_CVR:
             count, self._counted = 0, False
+            if self._processor.is_v6m and self._core.is_in_instruction:
+                self._core.on_timed_section()
         self.registers[offset] = value
         self._stopped_count = count
         counts = self.held(SYST_CSR) & _ENABLE and (count or self._reload)

@@ -1,34 +1,44 @@
-"""Reset and clock control: oscillators, the PLL, bus dividers and each peripheral's clock."""
+"""Reset and clock control: oscillators, the PLL, bus dividers, each peripheral's clock, and reset flags."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hil.virtual.core.shared import NEVER
-from hil.virtual.peripherals import registers
-from hil.virtual.peripherals.base import Peripheral, field_of, in_field
-from hil.virtual.peripherals.registers import RCC_CFGR_F1, RCC_CFGR_F4
-from hil.virtual.peripherals.registers import RCC_CR as CR
-from hil.virtual.peripherals.registers import RCC_PLLCFGR_F4 as PLLCFGR
-from hil.virtual.reset import ResetCause
+from hil.virtual.model import ResetCause
+from hil.virtual.peripherals.base import Bits, Peripheral, bit, with_field
 
 if TYPE_CHECKING:
     from hil.virtual.chip import Chip
 
-HSI, HSE, PLL = range(3)  # as CFGR.SW numbers them
-_ON = (CR.HSION, CR.HSEON, CR.PLLON)
-_READY = (CR.HSIRDY, CR.HSERDY, CR.PLLRDY)
-_AHB_DIVIDERS = (1,) * 8 + (2, 4, 8, 16, 64, 128, 256, 512)
+AHB_DIVIDERS = (1,) * 8 + (2, 4, 8, 16, 64, 128, 256, 512)
 _APB_DIVIDERS = (1,) * 4 + (2, 4, 8, 16)
+_LSE_HZ = 32_768
 _CRYSTAL_START_SECONDS = 2e-3
 _PLL_LOCK_SECONDS = 200e-6
+_PLL_MARGIN = 1.5  # real PLLs lock well above their limits, and then overclock the core
 _CLOCK_ARRIVES_CYCLES = 2
-_LSION, _RMVF, _PINRSTF = 1 << 0, 1 << 24, 1 << 26
-_RESET_FLAGS = {
-    ResetCause.POWER: 1 << 27,
-    ResetCause.SOFTWARE: 1 << 28,
-    ResetCause.INDEPENDENT_WATCHDOG: 1 << 29,
-    ResetCause.WINDOW_WATCHDOG: 1 << 30,
-}
+
+
+class RCC_CR:
+    """The fields that every family has in these places."""
+
+    OFFSET = 0x00
+    HSEON, HSERDY, HSEBYP, PLLON, PLLRDY = map(bit, (16, 17, 18, 24, 25))
+
+
+class Oscillator(NamedTuple):
+    on: Bits
+    ready: Bits
+    hz: float = 0  # if that is fixed
+
+
+class PllStage(NamedTuple):
+    name: str
+    hz: float
+    lowest_mhz: float
+    highest_mhz: float
 
 
 @dataclass(frozen=True)
@@ -38,44 +48,97 @@ class Clocks:
     bus_hz: dict[str, float]
 
 
-class Rcc(Peripheral):
-    def __init__(self, chip: "Chip", base: int) -> None:
-        self._f4 = chip.model.is_f4
-        pll = {PLLCFGR.OFFSET: 0x2400_3010} if self._f4 else {}
-        super().__init__(chip, "RCC", base, {CR.OFFSET: 0x81, **pll})
-        self._cfgr = RCC_CFGR_F4 if self._f4 else RCC_CFGR_F1
-        self._gates = registers.GATES_F4 if self._f4 else registers.GATES_F1
-        self._enables = registers.ENABLES_F4 if self._f4 else registers.ENABLES_F1
-        self._resets = registers.RESETS_F4 if self._f4 else registers.RESETS_F1
-        self._hsi_hz = 16e6 if self._f4 else 8e6
-        self._csr = 0x74 if self._f4 else 0x24
+class Rcc(Peripheral, ABC):
+    INTERNAL: Mapping[str, Oscillator]  # those that can clock the core; HSE and PLL are added
+    # Oscillators that clock nothing modelled, and are ready at once: {offset: {on bit: ready bit}}.
+    OTHER_OSCILLATORS: Mapping[int, Mapping[int, int]]
+    ALWAYS_SET: Mapping[int, int] = {}  # by offset, flags that say that a change has taken effect
+    SOURCES: Mapping[int, str]  # by the value of SW
+    SW: Bits
+    SWS: Bits
+    HPRE: Bits
+    PPRE: Mapping[str, Bits]  # by bus
+    PLL_SETTINGS: tuple[Bits, ...]  # what cannot change while the PLL is on
+    USART_CLOCKS: Mapping[str, Bits] = {}  # the fields that select the bus, SYSCLK, HSI or LSE
+    RMVF: Bits
+    RESET_FLAGS: Mapping[ResetCause, int]  # in the register of RMVF
+    CLOCKS_ARRIVE_LATE = True
+
+    def __init__(self, chip: "Chip", name: str, base: int) -> None:
+        super().__init__(chip, name, base)
+        self._gates = {name: (b.gate, b.bit) for name, b in chip.model.blocks.items() if b.gate}
+        self._oscillators = {
+            **self.INTERNAL,
+            "HSE": Oscillator(RCC_CR.HSEON, RCC_CR.HSERDY),
+            "PLL": Oscillator(RCC_CR.PLLON, RCC_CR.PLLRDY),
+        }
         self._reset_flags = 0
-        self.reset()
+
+    @abstractmethod
+    def pll_source(self) -> str | None: ...
+
+    @abstractmethod
+    def pll_stages(self, source_hz: float) -> list[PllStage]:
+        """The last one is the output that can clock the core."""
+
+    def oscillator_hz(self, name: str) -> float:
+        if name == "PLL":
+            source = self.pll_source()
+            return self.pll_stages(self.oscillator_hz(source))[-1].hz if source else 0
+        return (self.chip.board.hse_hz or 0) if name == "HSE" else self.INTERNAL[name].hz
+
+    def may_switch_to(self, source: str) -> bool:
+        return self.is_running(source)
+
+    def clocks_changed(self, before: Clocks) -> None:
+        """For a family's rules on how the clocks may change."""
+
+    def system_hz(self) -> float:
+        return self.oscillator_hz(self.source)
+
+    def core_and_ahb_hz(self, system_hz: float) -> tuple[float, float]:
+        hz = system_hz / AHB_DIVIDERS[self.field(self.HPRE)]
+        return hz, hz
 
     def reset(self) -> None:
         super().reset()
-        self._ready_at = [0, NEVER, NEVER]
+        # Every internal reset also pulls NRST low.
+        self._reset_flags |= self.RESET_FLAGS[ResetCause.PIN] | self.RESET_FLAGS[self.chip.reset_cause]
+        self._ready_at = {name: 0 if self.is_on(name) else NEVER for name in self._oscillators}
         self._arriving: dict[str, int] = {}
-        self.source = HSI
+        self.source = self.SOURCES[self.field(self.SW)]
         self.clocks = self._clocks()
         self.stopped = self._why_stopped()
 
-    def note_reset(self, cause: ResetCause) -> None:
-        """Every internal reset also pulls NRST low."""
-        brown_out = 1 << 25 if self._f4 and cause is ResetCause.POWER else 0
-        self._reset_flags |= _PINRSTF | _RESET_FLAGS.get(cause, 0) | brown_out
+    def is_running(self, oscillator: str) -> bool:
+        return self.chip.now >= self._ready_at[oscillator]
 
-    def is_running(self, source: int) -> bool:
-        return self.chip.now >= self._ready_at[source]
-
-    def is_on(self, source: int) -> bool:
-        return bool(self.held(CR.OFFSET) & _ON[source])
+    def is_on(self, oscillator: str) -> bool:
+        return bool(self.field(self._oscillators[oscillator].on))
 
     def bus_hz(self, peripheral: str) -> float:
-        return self.clocks.bus_hz[self._gates[peripheral][0]]
+        return self.clocks.bus_hz[self._gates[peripheral][0].bus]
+
+    def timer_hz(self, timer: str) -> float:
+        """A timer on a divided bus counts at twice that bus's clock."""
+        return min(2 * self.bus_hz(timer), self.clocks.bus_hz["AHB"])
+
+    def usart_hz(self, usart: str) -> float:
+        choice = self.field(self.USART_CLOCKS[usart]) if usart in self.USART_CLOCKS else 0
+        return self.usart_clock_choices(usart)[choice]
+
+    def usart_clock_choices(self, usart: str) -> tuple[float, float, float, float]:
+        hsi_hz = self.oscillator_hz("HSI") if self.is_on("HSI") else 0
+        return self.bus_hz(usart), self.clocks.system_hz, hsi_hz, _LSE_HZ
 
     def clocked_peripherals(self) -> set[str]:
         return set(self._gates) - set(self.stopped)
+
+    def overclocked_buses(self) -> dict[str, int]:
+        """Each with its limit in MHz."""
+        return {
+            bus: mhz for bus, mhz in self.chip.model.bus_mhz.items() if self.clocks.bus_hz[bus] > mhz * 1e6
+        }
 
     def refusal(self, peripheral: str) -> str | None:
         """Why a peripheral does not answer, if it does not."""
@@ -89,144 +152,134 @@ class Rcc(Peripheral):
 
     def read(self, offset: int) -> int:
         self.settle()
-        self._switch_source()
-        if offset == self._csr:
-            return self._reset_flags | (self.held(offset) & _LSION) * 3
-        if offset == CR.OFFSET:
-            return self.held(offset) | sum(_READY[source] for source in range(3) if self.is_running(source))
-        if offset == self._cfgr.OFFSET:
-            return self.held(offset) & ~self._cfgr.SWS | in_field(self.source, self._cfgr.SWS)
-        return self.held(offset)
+        if self._switch_source():
+            self._apply()
+        value = self.held(offset) | self.ALWAYS_SET.get(offset, 0)
+        for on, ready in self.OTHER_OSCILLATORS.get(offset, {}).items():
+            value = with_field(value, 1 << ready, value >> on & 1)
+        for name, oscillator in self._oscillators.items():
+            if offset == oscillator.ready.offset:
+                value = with_field(value, oscillator.ready, self.is_running(name))
+        if offset == self.SWS.offset:
+            number = next(number for number, name in self.SOURCES.items() if name == self.source)
+            value = with_field(value, self.SWS, number)
+        return value | self._reset_flags if offset == self.RMVF.offset else value
 
     def steady_until(self, offset: int) -> int:
-        return min((at for at in self._ready_at if at > self.chip.now), default=NEVER)
+        return min((at for at in self._ready_at.values() if at > self.chip.now), default=NEVER)
 
     def write(self, offset: int, value: int) -> None:
         self.settle()
-        if offset == self._csr and value & _RMVF:
-            self._reset_flags = 0
-        if offset == CR.OFFSET:
-            self._write_control(value & ~sum(_READY))
+        if offset == self.RMVF.offset:
+            if value & self.RMVF:
+                self._reset_flags = 0
+            value &= self.RMVF - 1  # the flags lie above it
+        if any(offset == oscillator.on.offset for oscillator in self._oscillators.values()):
+            self._write_control(offset, value)
         else:
             self.registers[offset] = self._keep_pll_settings(offset, value)
-        for name, (bus, number) in self._gates.items():
-            if offset == self._resets[bus] and value >> number & 1:
-                self.chip.reset_peripheral(name)
+        for name, (gate, number) in self._gates.items():
+            if offset == gate.reset and value >> number & 1:
+                self.chip.peripherals[name].reset()
         self._switch_source()
         self._apply()
 
     def _apply(self) -> None:
-        was_stopped = self.stopped
+        before, was_stopped = self.clocks, self.stopped
         self.clocks = self._clocks()
+        self.clocks_changed(before)
         self.stopped = self._why_stopped()
-        if self._f4:
+        if self.CLOCKS_ARRIVE_LATE:
             started = was_stopped.keys() - self.stopped.keys()
             self._arriving = dict.fromkeys(started, self.chip.now + _CLOCK_ARRIVES_CYCLES)
         self.chip.reconfigured()
 
     def _why_stopped(self) -> dict[str, str]:
-        reasons = {}
-        for name, (bus, number) in self._gates.items():
-            if not self.held(self._enables[bus]) >> number & 1:
+        reasons, overclocked = {}, self.overclocked_buses()
+        for name, (gate, number) in self._gates.items():
+            if not self.held(gate.enable) >> number & 1:
                 reasons[name] = "its clock is off"
-            elif self.held(self._resets[bus]) >> number & 1:
+            elif self.held(gate.reset) >> number & 1:
                 reasons[name] = "it is held in reset"
-            elif bus in self.overclocked_buses():
-                reasons[name] = f"{bus} runs too fast"
+            elif gate.bus in overclocked:
+                reasons[name] = f"{gate.bus} runs too fast"
         return reasons
 
-    def overclocked_buses(self) -> dict[str, int]:
-        """Each with its limit in MHz."""
-        limits = zip(("APB1", "APB2"), self.chip.model.apb_mhz, strict=True)
-        return {bus: mhz for bus, mhz in limits if self.clocks.bus_hz[bus] > mhz * 1e6}
-
-    def _write_control(self, value: int) -> None:
-        before = self.held(CR.OFFSET)
-        if (value ^ before) & CR.HSEBYP and before & CR.HSEON:
+    def _write_control(self, offset: int, value: int) -> None:
+        before = self.held(offset)
+        if offset == RCC_CR.OFFSET and (value ^ before) & RCC_CR.HSEBYP and before & RCC_CR.HSEON:
             self.chip.violation("HSEBYP was changed while HSE was on, so it kept its value.")
-            value ^= CR.HSEBYP
-        value |= _ON[self.source] | (_ON[self._pll_source()] if self.source == PLL else 0)
-        self.registers[CR.OFFSET] = value
-        for source, start in enumerate((lambda: self.chip.now, self._start_hse, self._start_pll)):
-            if not value & _ON[source]:
-                self._ready_at[source] = NEVER
-            elif not before & _ON[source]:
-                self._ready_at[source] = start()
+            value ^= RCC_CR.HSEBYP
+        self.registers[offset] = value
+        in_use = (self.source, self.pll_source() if self.source == "PLL" else None)
+        for name, (on, _, _) in self._oscillators.items():
+            if on.offset != offset:
+                continue
+            if name in in_use:  # what clocks the core cannot be stopped
+                self.registers[offset] |= on
+            elif not value & on:
+                self._ready_at[name] = NEVER
+            elif not before & on:
+                self._ready_at[name] = self._start_hse() if name == "HSE" else self.chip.now
+        if self.is_on("PLL") and offset == RCC_CR.OFFSET and not before & RCC_CR.PLLON:
+            self._ready_at["PLL"] = self._start_pll()
 
     def _start_hse(self) -> int:
-        board, bypass = self.chip.board, bool(self.held(CR.OFFSET) & CR.HSEBYP)
+        board, bypass = self.chip.board, self.field(RCC_CR.HSEBYP)
         if board.hse_hz is None:
             return NEVER
-        if bypass == board.hse_is_crystal:
-            wanted = (
-                "a crystal, which needs HSEBYP clear" if bypass else "an external clock, which needs HSEBYP"
-            )
-            self.chip.violation(f"HSE never became ready: this board has {wanted}.")
+        if bypass and board.hse_is_crystal:
+            self.chip.violation("HSE never became ready: this board has a crystal, which needs HSEBYP clear.")
             return NEVER
+        if not bypass and not board.hse_is_crystal:  # many of ST's examples do this, so it works
+            self.chip.violation("HSE was started without HSEBYP, but this board has an external clock.")
         return self.chip.now + (0 if bypass else self.chip.cycles_in(_CRYSTAL_START_SECONDS))
 
     def _start_pll(self) -> int:
-        for what, hz, lowest, highest in self._pll_stages():
-            if self._ready_at[self._pll_source()] != NEVER and not lowest * 1e6 <= hz <= highest * 1e6:
-                if what != "input" and self._f4 and highest * 1e6 < hz <= 1.5 * highest * 1e6:
-                    self.chip.violation(f"The PLL's {what} runs at {hz / 1e6:g} MHz, above its {highest:g}.")
-                    continue
-                self.chip.violation(
-                    f"The PLL never locked: its {what} is {hz / 1e6:g} MHz, "
-                    f"outside {lowest:g} to {highest:g}."
-                )
+        source = self.pll_source()
+        if source is None:
+            self.chip.violation("The PLL never locked: no source was selected for it.")
+        if source is None or self._ready_at[source] == NEVER:
+            return NEVER
+        for name, hz, lowest, highest in self.pll_stages(self.oscillator_hz(source)):
+            mistake = f"its {name} is {hz / 1e6:g} MHz, outside {lowest:g} to {highest:g}"
+            if not lowest * 1e6 <= hz <= _PLL_MARGIN * highest * 1e6:
+                self.chip.violation(f"The PLL never locked: {mistake}.")
                 return NEVER
-        fed_at = max(self.chip.now, self._ready_at[self._pll_source()])
-        return min(NEVER, fed_at + self.chip.cycles_in(_PLL_LOCK_SECONDS))
+            if hz > highest * 1e6:
+                self.chip.violation(f"The PLL locked, although {mistake}.")
+        return max(self.chip.now, self._ready_at[source]) + self.chip.cycles_in(_PLL_LOCK_SECONDS)
 
     def _keep_pll_settings(self, offset: int, value: int) -> int:
-        if self._f4:
-            settings = 0xFFFF_FFFF if offset == PLLCFGR.OFFSET else 0
-        else:
-            f1 = RCC_CFGR_F1
-            settings = f1.PLLSRC | f1.PLLXTPRE | f1.PLLMUL if offset == f1.OFFSET else 0
-        changed = (value ^ self.held(offset)) & settings
-        if changed and self.is_on(PLL):
+        changed = (value ^ self.held(offset)) & sum(
+            mask for mask in self.PLL_SETTINGS if mask.offset == offset
+        )
+        if changed and self.is_on("PLL"):
             self.chip.violation("The PLL's settings were changed while it was on, so they kept their values.")
             return value ^ changed
         return value
 
-    def _pll_source(self) -> int:
-        if self._f4:
-            return field_of(self.held(PLLCFGR.OFFSET), PLLCFGR.PLLSRC)
-        return field_of(self.held(RCC_CFGR_F1.OFFSET), RCC_CFGR_F1.PLLSRC)
-
-    def _pll_stages(self) -> list[tuple[str, float, float, float]]:
-        """Name, frequency and range in MHz; the last is the output."""
-        source_hz = self._source_hz(self._pll_source())
-        if not self._f4:
-            settings = self.held(RCC_CFGR_F1.OFFSET)
-            halved = self._pll_source() == HSI or settings & RCC_CFGR_F1.PLLXTPRE
-            input_hz = source_hz / (2 if halved else 1)
-            factor = min(16, 2 + field_of(settings, RCC_CFGR_F1.PLLMUL))
-            return [("input", input_hz, 1, 25), ("output", input_hz * factor, 16, 72)]
-        m, n, p = (field_of(self.held(PLLCFGR.OFFSET), f) for f in (PLLCFGR.PLLM, PLLCFGR.PLLN, PLLCFGR.PLLP))
-        vco_hz = source_hz * n / max(m, 1)
-        return [
-            ("input", source_hz / max(m, 1), 0.95, 2.1),
-            ("VCO", vco_hz, self.chip.model.lowest_vco_mhz, 432),
-            ("output", vco_hz / (2 + 2 * p), 0, 216),  # the core's own limit is the regulator's
-        ]
-
-    def _source_hz(self, source: int) -> float:
-        if source == PLL:
-            return self._pll_stages()[-1][1]
-        return self._hsi_hz if source == HSI else self.chip.board.hse_hz or 0
-
-    def _switch_source(self) -> None:
-        wanted = field_of(self.held(self._cfgr.OFFSET), self._cfgr.SW)
-        if wanted != self.source and wanted <= PLL and self.is_running(wanted):
+    def _switch_source(self) -> bool:
+        wanted = self.SOURCES.get(self.field(self.SW), self.source)
+        switches = wanted != self.source and self.may_switch_to(wanted)
+        if switches:
             self.source = wanted
-            self._apply()
+        return switches
 
     def _clocks(self) -> Clocks:
-        cfgr, settings = self._cfgr, self.held(self._cfgr.OFFSET)
-        system_hz = self._source_hz(self.source)
-        core_hz = system_hz / _AHB_DIVIDERS[field_of(settings, cfgr.HPRE)]
-        apb1, apb2 = (core_hz / _APB_DIVIDERS[field_of(settings, mask)] for mask in (cfgr.PPRE1, cfgr.PPRE2))
-        return Clocks(system_hz, core_hz, {"AHB1": core_hz, "APB1": apb1, "APB2": apb2})
+        system_hz = self.system_hz()
+        core_hz, ahb_hz = self.core_and_ahb_hz(system_hz)
+        buses = {bus: ahb_hz / _APB_DIVIDERS[self.field(mask)] for bus, mask in self.PPRE.items()}
+        return Clocks(system_hz, core_hz, {"AHB": ahb_hz, **buses})
+
+
+def reset_flags(power: int) -> dict[ResetCause, int]:
+    """The flags of RCC_CSR. Only those that a power-on sets differ between most families."""
+    return {
+        ResetCause.POWER: power,
+        ResetCause.OPTION_BYTES: bit(25),
+        ResetCause.PIN: bit(26),
+        ResetCause.SOFTWARE: bit(28),
+        ResetCause.INDEPENDENT_WATCHDOG: bit(29),
+        ResetCause.WINDOW_WATCHDOG: bit(30),
+    }

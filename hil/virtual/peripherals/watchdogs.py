@@ -1,16 +1,12 @@
 """The independent watchdog (IWDG) and the window watchdog (WWDG), which are alike in every family."""
 
-from typing import TYPE_CHECKING
-
 from hil.virtual.core.shared import NEVER
-from hil.virtual.peripherals.base import Peripheral, bit, bits, field_of
-from hil.virtual.reset import ResetCause
-
-if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+from hil.virtual.model import Block, Gate, ResetCause
+from hil.virtual.peripherals.base import EventSource, bit, bits, field_of
 
 _REFRESH, _UNLOCK, _START = 0xAAAA, 0x5555, 0xCCCC
 _LAST_CHANCE_CYCLES = 2000
+_OLD_WDGTB, _NEW_WDGTB = bits(8, 7), bits(13, 11)  # a chip has one of them in WWDG_CFR
 
 
 class IWDG_KR:
@@ -37,7 +33,7 @@ class WWDG_CFR:
     W = bits(6, 0)
 
 
-class Watchdog(Peripheral):
+class Watchdog(EventSource):
     """Resets the chip when its time runs out. The time is kept in seconds, as the core's clock may change."""
 
     CAUSE: ResetCause
@@ -46,12 +42,19 @@ class Watchdog(Peripheral):
         super().reset()
         self._expires_at: float | None = None
 
+    @property
+    def is_running(self) -> bool:
+        return self._expires_at is not None
+
     def run_while_stopped(self, seconds: float) -> None:
         """Counts time that the core's clock has not counted, because the core was halted or locked up."""
         frozen = self.chip.core.debug.halted.is_set() and self.chip.mcu_debug.freezes(self.name)
         if self._expires_at is not None and not frozen:
             self._expires_at -= seconds
             self.next_event_at()
+
+    def skip_polling(self, cycles: int) -> None:
+        """Called before the clock jumps over a loop that polls flash."""
 
     def next_event_at(self) -> int:
         if self._expires_at is None:
@@ -75,17 +78,26 @@ class Watchdog(Peripheral):
 
 class IndependentWatchdog(Watchdog):
     CAUSE = ResetCause.INDEPENDENT_WATCHDOG
-
-    def __init__(self, chip: "Chip", base: int, lsi_hz: int) -> None:
-        super().__init__(chip, "IWDG", base, {IWDG_RLR.OFFSET: IWDG_RLR.RL})
-        self._lsi_hz = lsi_hz
-        self.reset()
+    AT_RESET = {IWDG_RLR.OFFSET: IWDG_RLR.RL}
 
     def reset(self) -> None:
         super().reset()
         self._unlocked = False
+        self._refresh_after = 0
+        # A loop that only waits and refreshes the watchdog still counts as idle.
+        self.chip.core.engine.state.repeatable_write = self.base + IWDG_KR.OFFSET
         if self.chip.flash.starts_watchdog:
             self._count_from(IWDG_RLR.RL)
+
+    def skip_polling(self, cycles: int) -> None:
+        """The loop may refresh the watchdog in every turn, so it gets one more turn before the time is up."""
+        if self._expires_at is not None and self._expires_at > self.chip.seconds:
+            self._refresh_after = self.chip.now + cycles + _LAST_CHANCE_CYCLES
+
+    def next_event_at(self) -> int:
+        if self._expires_at is not None and self.chip.now < self._refresh_after:
+            return self._refresh_after
+        return super().next_event_at()
 
     def write(self, offset: int, value: int) -> None:
         if offset != IWDG_KR.OFFSET:
@@ -103,7 +115,7 @@ class IndependentWatchdog(Watchdog):
 
     def _count_from(self, count: int) -> None:
         divider = min(256, 4 << field_of(self.held(IWDG_PR.OFFSET), IWDG_PR.PR))
-        self._expire_in((count + 1) * divider / self._lsi_hz)
+        self._expire_in((count + 1) * divider / self.chip.model.lsi_hz)
 
 
 class WindowWatchdog(Watchdog):
@@ -111,12 +123,7 @@ class WindowWatchdog(Watchdog):
 
     CAUSE = ResetCause.WINDOW_WATCHDOG
     _LOWEST = 0x40
-
-    def __init__(self, chip: "Chip", base: int, prescaler: int) -> None:
-        """`prescaler` is the mask of CFR.WDGTB."""
-        super().__init__(chip, "WWDG", base, {WWDG_CR.OFFSET: WWDG_CR.T, WWDG_CFR.OFFSET: WWDG_CFR.W})
-        self._prescaler = prescaler
-        self.reset()
+    AT_RESET = {WWDG_CR.OFFSET: WWDG_CR.T, WWDG_CFR.OFFSET: WWDG_CFR.W}
 
     def read(self, offset: int) -> int:
         if offset == WWDG_CR.OFFSET and self._expires_at is not None:
@@ -141,7 +148,8 @@ class WindowWatchdog(Watchdog):
 
     @property
     def _tick_seconds(self) -> float:
-        divider = 4096 << field_of(self.held(WWDG_CFR.OFFSET), self._prescaler)
+        settings = self.held(WWDG_CFR.OFFSET)
+        divider = 4096 << (field_of(settings, _OLD_WDGTB) | field_of(settings, _NEW_WDGTB))
         return divider / self.chip.rcc.bus_hz(self.name)
 
     def _count(self, expires_at: float) -> int:
@@ -149,3 +157,11 @@ class WindowWatchdog(Watchdog):
 
     def _count_from(self, count: int) -> None:
         self._expire_in((count + 1 - self._LOWEST) * self._tick_seconds)
+
+
+def watchdogs(apb1: Gate) -> dict[str, Block]:
+    """Both, where most families have them."""
+    return {
+        "IWDG": Block(IndependentWatchdog, 0x4000_3000),
+        "WWDG": Block(WindowWatchdog, 0x4000_2C00, apb1, 11),
+    }

@@ -121,7 +121,7 @@ def test_nothing_enters_a_pin_that_is_set_wrong(wired, name, changes):
         ({USART2_BRR: 64}, 250_000, ""),
         ({}, 460_800, "and the host at 460800"),
         ({USART2_BRR: 0x113, USART2_CR1: 0xA00C}, 115_200, ""),  # eight samples a bit
-        ({USART2_CR1: 0x240C}, 115_200, "8 bits without parity"),
+        ({USART2_CR1: 0x300C}, 115_200, "not set to 8 bits"),
     ],
 )
 def test_speed_and_format_must_match_the_hosts(wired, changes, baud, words):

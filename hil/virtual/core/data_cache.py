@@ -1,0 +1,65 @@
+"""The Cortex-M7's data cache, as it shows to a debugger whose accesses are not cacheable.
+
+The cache is modelled at its worst: it holds all of RAM outside the tightly coupled memories, and never
+evicts a line. The chip's own memories are what the core sees. This class keeps what lies behind the cache.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from hil.virtual.memory import Memory, pages_of
+
+if TYPE_CHECKING:
+    from hil.virtual.chip import Chip
+
+# The maintenance registers of the system control space.
+DCIMVAC, DCISW, DCCMVAU, DCCMVAC, DCCSW, DCCIMVAC, DCCISW = range(0xF5C, 0xF78, 4)
+_BY_ADDRESS = (DCIMVAC, DCCMVAU, DCCMVAC, DCCIMVAC)
+_CLEANS, _INVALIDATES = (DCCMVAU, DCCMVAC, DCCSW, DCCIMVAC, DCCISW), (DCIMVAC, DCISW, DCCIMVAC, DCCISW)
+_LINE_BYTES = 32
+
+
+class _Region(NamedTuple):
+    cached: Memory
+    behind: Memory
+    clean: Memory  # each line as it was when last loaded or cleaned; a line that differs is dirty
+
+
+class DataCache:
+    OFFSETS = range(DCIMVAC, DCCISW + 4)
+
+    def __init__(self, chip: "Chip") -> None:
+        self._chip = chip
+        self._regions: list[_Region] = []
+
+    def switch(self, on: bool) -> None:
+        if not on:
+            self.maintain(DCCISW, 0)
+            self._regions = []
+        elif not self._regions:
+            for addresses in self._chip.model.cached_ram:
+                memory = self._chip.bus.memory_at(addresses.start, len(addresses))
+                assert memory is not None
+                view = memory.data[addresses.start - memory.base :][: len(addresses)]
+                views = (view, pages_of(bytes(view)), pages_of(bytes(view)))
+                self._regions.append(_Region(*(Memory(addresses.start, data) for data in views)))
+
+    def behind(self, address: int, size: int) -> Memory | None:
+        """The memory that an access reaches if it bypasses the cache; None where nothing is cached."""
+        return next((region.behind for region in self._regions if region.behind.holds(address, size)), None)
+
+    def maintain(self, register: int, value: int) -> None:
+        """An operation by set and way acts on every line, at set 0 of way 0, where CMSIS's loops end."""
+        for cached, behind, clean in self._regions:
+            if register not in _BY_ADDRESS:
+                lines = range(cached.base, cached.base + cached.size, _LINE_BYTES) if value == 0 else range(0)
+            else:
+                start = value & -_LINE_BYTES
+                lines = range(start, start + 1) if cached.holds(start, _LINE_BYTES) else range(0)
+            for at in lines:
+                line = cached.read(at, _LINE_BYTES)
+                if register in _CLEANS and line != clean.read(at, _LINE_BYTES):
+                    behind.write(at, line)
+                    clean.write(at, line)
+                if register in _INVALIDATES:
+                    cached.write(at, behind.read(at, _LINE_BYTES))
+                    clean.write(at, behind.read(at, _LINE_BYTES))
