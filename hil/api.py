@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from hil import pipeline
 from hil.errors import FirmwareError, InputError
 from hil.link.batch import Windows, form_of
+from hil.model.levels import Levels
 from hil.option import options_of
 from hil.probe.connection import connect
 from hil.runner.plan import Plan, make_plan
@@ -43,7 +44,7 @@ def run(what: StrPath | None = None, **options: Any) -> Result:
 class Inference:
     """What the board returned, with one row per window."""
 
-    outputs: NDArray[np.int8]
+    outputs: Levels
     classes: NDArray[np.int32]
     cycles: NDArray[np.uint32] | None  # None if the counter is dead, or the virtual core has no timing model
     cycles_source: CycleSource
@@ -65,14 +66,14 @@ class FlashedBoard:
         """What `hil run` would print under its table, such as where the board's old firmware was saved."""
         return (*(note.text for note in self._plan.notes), *self._session.device.notes)
 
-    def stored(self, model: str | None = None) -> tuple[NDArray[Any], NDArray[np.int8]]:
+    def stored(self, model: str | None = None) -> tuple[NDArray[Any], Levels]:
         """The suite's windows, as floats where the board takes those, and the outputs that they must give."""
         chosen = self._model(model)
         cases = [case for case in self._plan.cases if case.model is chosen]
         return max(cases, key=lambda case: case.form == "float").windows, chosen.outputs
 
     def infer(self, windows: ArrayLike, model: str | None = None) -> Inference:
-        """Runs one window or many. An int8 array is already quantized; the board quantizes a float one."""
+        """Runs one window or many. An integer array is already quantized; the board quantizes a float one."""
         chosen = self._model(model)
         batches = list(self._session.stream(chosen.name, self._rows(windows, chosen), self._link))
         if any(batch.overwriting_window is not None for batch in batches):
@@ -95,10 +96,11 @@ class FlashedBoard:
 
     def _rows(self, windows: ArrayLike, model: SuiteModel) -> Windows:
         array, size = np.asarray(windows), model.input_size
-        if array.dtype != np.int8 and array.dtype.kind != "f":
+        dtype = model.graph.input_dtype if model.graph else "int8"
+        if array.dtype != dtype and array.dtype.kind != "f":
             raise InputError(
                 f"Windows of type {array.dtype} could be quantized or real values.",
-                "Pass an int8 array if they are quantized, and a float one if not.",
+                f"Pass an {dtype} array if they are quantized, and a float one if not.",
             )
         if size not in np.cumprod(array.shape[::-1]) or not array.size:
             raise InputError(

@@ -50,6 +50,11 @@ typedef struct {
     int32_t (*class_of)(const void *outputs); /* of the outputs end to end; NULL if they have no class */
     /* Asks a layer's kernel how many bytes of scratch it needs. Only the host calls it, to plan the arena. */
     int32_t (*scratch_needed)(uint32_t layer);
+    /* A model with state keeps it outside the arena. `reset` gives it its first values; NULL without state.
+     */
+    void (*reset)(void);
+    int8_t *state;
+    uint32_t state_bytes;
     /* Set instead of the stages for code that cannot be taken apart. It returns the class. */
     int (*classify)(const float *window, int8_t *output);
 } hil_model_t;

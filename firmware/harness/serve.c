@@ -24,6 +24,11 @@ void serve_start(void)
     memset(hil_state_start, 0, (uintptr_t)hil_state_end - (uintptr_t)hil_state_start);
     clock = clock_start();
     usart_start(clock.usart_hz, FIRST_BAUD);
+    for (uint32_t model = 0; model < hil_model_count; model++) {
+        if (hil_models[model]->reset) {
+            hil_models[model]->reset();
+        }
+    }
     g_request = (request_t){0};
     g_progress.state = STATE_IDLE;
 }

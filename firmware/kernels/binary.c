@@ -59,16 +59,20 @@ HIL_INLINE int32_t minimum(const hil_binary_params_t *p, int32_t a, int32_t b)
     return hil_smaller(a, b);
 }
 
-HIL_INLINE void apply(operation_t *operation, const hil_binary_params_t *params, const hil_loop_t *loop,
-                      const int8_t *first, const int8_t *second, int8_t *restrict output)
+HIL_INLINE void apply(int32_t width, operation_t *operation, const hil_binary_params_t *params,
+                      const hil_loop_t *loop, const void *first, const void *second, void *restrict output)
 {
     const hil_axis_t along = loop->row;
+    int32_t written = 0;
 
     for (int32_t row = 0; row < loop->rows; row++) {
         hil_offsets_t at = hil_row_start(loop, row);
 
         for (int32_t i = 0; i < along.count; i++) {
-            *output++ = hil_clamp(operation(params, first[at.first], second[at.second]), params->activation);
+            const int32_t level =
+                operation(params, hil_load(width, first, at.first), hil_load(width, second, at.second));
+
+            hil_store(width, output, written++, hil_clamp(level, params->activation));
             at.first += along.first_step;
             at.second += along.second_step;
         }
@@ -78,41 +82,71 @@ HIL_INLINE void apply(operation_t *operation, const hil_binary_params_t *params,
 void hil_add(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
              const int8_t *second, int8_t *output)
 {
-    apply(add, params, loop, first, second, output);
+    apply(sizeof *output, add, params, loop, first, second, output);
 }
 
 void hil_sub(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
              const int8_t *second, int8_t *output)
 {
-    apply(sub, params, loop, first, second, output);
+    apply(sizeof *output, sub, params, loop, first, second, output);
 }
 
 void hil_squared_difference(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
                             const int8_t *second, int8_t *output)
 {
-    apply(squared_difference, params, loop, first, second, output);
+    apply(sizeof *output, squared_difference, params, loop, first, second, output);
 }
 
 void hil_mul(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
              const int8_t *second, int8_t *output)
 {
-    apply(mul, params, loop, first, second, output);
+    apply(sizeof *output, mul, params, loop, first, second, output);
 }
 
 void hil_prelu(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
                const int8_t *second, int8_t *output)
 {
-    apply(prelu, params, loop, first, second, output);
+    apply(sizeof *output, prelu, params, loop, first, second, output);
 }
 
 void hil_maximum(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
                  const int8_t *second, int8_t *output)
 {
-    apply(maximum, params, loop, first, second, output);
+    apply(sizeof *output, maximum, params, loop, first, second, output);
 }
 
 void hil_minimum(const hil_binary_params_t *params, const hil_loop_t *loop, const int8_t *first,
                  const int8_t *second, int8_t *output)
 {
-    apply(minimum, params, loop, first, second, output);
+    apply(sizeof *output, minimum, params, loop, first, second, output);
+}
+
+void hil_add_s16(const hil_binary_params_t *params, const hil_loop_t *loop, const int16_t *first,
+                 const int16_t *second, int16_t *output)
+{
+    apply(sizeof *output, add, params, loop, first, second, output);
+}
+
+void hil_sub_s16(const hil_binary_params_t *params, const hil_loop_t *loop, const int16_t *first,
+                 const int16_t *second, int16_t *output)
+{
+    apply(sizeof *output, sub, params, loop, first, second, output);
+}
+
+void hil_mul_s16(const hil_binary_params_t *params, const hil_loop_t *loop, const int16_t *first,
+                 const int16_t *second, int16_t *output)
+{
+    apply(sizeof *output, mul, params, loop, first, second, output);
+}
+
+void hil_maximum_s16(const hil_binary_params_t *params, const hil_loop_t *loop, const int16_t *first,
+                     const int16_t *second, int16_t *output)
+{
+    apply(sizeof *output, maximum, params, loop, first, second, output);
+}
+
+void hil_minimum_s16(const hil_binary_params_t *params, const hil_loop_t *loop, const int16_t *first,
+                     const int16_t *second, int16_t *output)
+{
+    apply(sizeof *output, minimum, params, loop, first, second, output);
 }

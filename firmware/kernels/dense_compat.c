@@ -5,12 +5,10 @@
  * convolutions share that one, and may need another rounding in the same image. */
 #include <stddef.h>
 
-#include "arm_nnsupportfunctions.h"
 #include "cmsis_nn_compat.h"
+#include "dot_product.h"
 
 #ifndef HIL_HAS_ARM_FULLY_CONNECTED_PER_CHANNEL_S8
-
-#define INLINE static inline __attribute__((always_inline))
 
 #ifdef ARM_MATH_DSP
 #define GROUP 2 /* outputs in one pass: as many as the registers hold */
@@ -19,7 +17,7 @@
 #endif
 
 /* arm_nn_requantize, without its overflow under single rounding for results of 2^30 or more. */
-INLINE int32_t rescale(int32_t sum, int32_t multiplier, int32_t shift)
+HIL_INLINE int32_t rescale(int32_t sum, int32_t multiplier, int32_t shift)
 {
 #ifdef CMSIS_NN_USE_SINGLE_ROUNDING
     const int64_t product = (int64_t)sum * multiplier;
@@ -33,37 +31,6 @@ INLINE int32_t rescale(int32_t sum, int32_t multiplier, int32_t shift)
 #endif
 }
 
-/* Adds the input's products with `count` consecutive rows of weights to their sums. */
-INLINE void accumulate(int32_t count, int32_t sums[GROUP], const int8_t *input, int32_t offset,
-                       const int8_t *weights, int32_t depth)
-{
-    const int8_t *const end = input + depth;
-
-#ifdef ARM_MATH_DSP
-    const uint32_t offsets = PKHBT(offset, offset, 16);
-
-    for (const int8_t *const words_end = input + (depth & ~3); input != words_end; weights += 4) {
-        const uint32_t word = arm_nn_read_s8x4_ia(&input);
-        const int32_t even = SXTAB16(offsets, word), odd = SXTAB16_RORn(offsets, word, 8);
-
-#pragma GCC unroll 3
-        for (int32_t row = 0; row < count; row++) {
-            const uint32_t four = arm_nn_read_s8x4(weights + row * depth);
-
-            sums[row] = SMLAD(SXTB16_RORn(four, 8), odd, SMLAD(SXTB16(four), even, sums[row]));
-        }
-    }
-#endif
-    for (; input != end; weights++) {
-        const int32_t value = *input++ + offset;
-
-#pragma GCC unroll 3
-        for (int32_t row = 0; row < count; row++) {
-            sums[row] += value * weights[row * depth];
-        }
-    }
-}
-
 typedef struct {
     const cmsis_nn_fc_params *params;
     const cmsis_nn_per_channel_quant_params *quantization;
@@ -73,13 +40,14 @@ typedef struct {
     int32_t channels;
 } layer_t;
 
-__attribute__((unused)) INLINE void make_outputs(int32_t count, const layer_t *layer, int32_t first,
-                                                 const int8_t *input, int8_t *restrict output)
+__attribute__((unused)) HIL_INLINE void make_outputs(int32_t count, const layer_t *layer, int32_t first,
+                                                     const int8_t *input, int8_t *restrict output)
 {
     const cmsis_nn_fc_params *params = layer->params;
     int32_t sums[GROUP] = {0};
 
-    accumulate(count, sums, input, params->input_offset, layer->weights + first * layer->depth, layer->depth);
+    hil_dot_rows(count, sums, input, params->input_offset, layer->weights + first * layer->depth,
+                 layer->depth);
 #pragma GCC unroll 3
     for (int32_t row = 0; row < count; row++) {
         const int32_t channel = first + row;

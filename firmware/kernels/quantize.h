@@ -1,4 +1,4 @@
-/* Float windows to int8, bit for bit as hil/model/quantize.py does it. */
+/* Float windows to levels, bit for bit as hil/model/quantize.py does it. */
 #ifndef HIL_QUANTIZE_H
 #define HIL_QUANTIZE_H
 
@@ -17,5 +17,8 @@ typedef struct {
 } hil_quantizer_t;
 
 void hil_quantize(const hil_quantizer_t *quantizer, const float *values, int8_t *output);
+
+/* For an int16 or int32 input: `width` is the size of one value. */
+void hil_quantize_wide(const hil_quantizer_t *quantizer, const float *values, void *output, int32_t width);
 
 #endif

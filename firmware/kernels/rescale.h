@@ -5,9 +5,7 @@
 
 #include "arm_nnsupportfunctions.h"
 #include "hil_kernels.h"
-
-/* For a kernel's loop that takes its operation as a function: inlining removes the call. */
-#define HIL_INLINE static inline __attribute__((always_inline))
+#include "levels.h"
 
 HIL_INLINE int32_t hil_rescale(int32_t value, hil_rescale_t by)
 {
@@ -24,9 +22,32 @@ HIL_INLINE int32_t hil_smaller(int32_t a, int32_t b)
     return a < b ? a : b;
 }
 
-HIL_INLINE int8_t hil_clamp(int32_t level, cmsis_nn_activation range)
+HIL_INLINE int32_t hil_clamp(int32_t level, cmsis_nn_activation range)
 {
-    return (int8_t)hil_smaller(hil_larger(level, range.min), range.max);
+    return hil_smaller(hil_larger(level, range.min), range.max);
+}
+
+HIL_INLINE int32_t hil_saturate(int32_t width, int32_t level)
+{
+    return hil_clamp(level, (cmsis_nn_activation){hil_lowest(width), hil_highest(width)});
+}
+
+/* For the 64-bit sums of int16 layers. The multiplier keeps 15 bits, and the result rounds once. */
+HIL_INLINE int32_t hil_rescale_wide(int64_t sum, hil_rescale_t by)
+{
+    return (int32_t)(((sum * REDUCE_MULTIPLIER(by.multiplier) >> (14 - by.shift)) + 1) >> 1);
+}
+
+HIL_INLINE int64_t hil_bias_of(const hil_bias_t *bias, int32_t channel)
+{
+    return bias->wide ? bias->wide[channel] : bias->narrow[channel];
+}
+
+/* The type of its bias decides how an int16 layer rounds. */
+HIL_INLINE int32_t hil_rescale_biased(int64_t sum, const hil_bias_t *bias, int32_t channel, hil_rescale_t by)
+{
+    sum += hil_bias_of(bias, channel);
+    return bias->wide ? hil_rescale_wide(sum, by) : hil_rescale((int32_t)sum, by);
 }
 
 #endif

@@ -33,9 +33,10 @@ def command(model: Path, inputs: Path | None, form: str | None) -> None:
 
     graph = read_graph(read_model_file(model), str(model))
     saturation = _saturation(graph, inputs, form) if inputs else []
+    types = " and ".join(sorted({op.output.dtype for op in graph.operators}, key=len))
     noun = "operator" if len(graph.operators) == 1 else "operators"
     note(
-        f"{len(graph.operators):,} int8 {noun}, {graph.macs:,} MACs; "
+        f"{len(graph.operators):,} {types} {noun}, {graph.macs:,} MACs; "
         f"a window is {graph.input_size:,} values in and {graph.output_size:,} out."
     )
     for side, inner, outer in (
@@ -93,7 +94,7 @@ def _tensor_row(tensor: Tensor) -> tuple[str, ...]:
 
     return (
         str(tensor.index),
-        tensor.dtype if tensor.data is None else f"const {tensor.dtype}",
+        tensor.dtype if tensor.in_arena else f"{'state' if tensor.is_state else 'const'} {tensor.dtype}",
         shape_text(tensor.shape),
         f"{tensor.scale:.9g}" if len(tensor.scales) == 1 else _span(min(tensor.scales), max(tensor.scales)),
         _span(min(tensor.zero_points), max(tensor.zero_points)),
@@ -116,6 +117,8 @@ def _print_sizes(graph: Graph) -> None:
         f"Flash: {needs.weights:,} bytes of weights, {needs.quantization:,} of biases and quantization "
         f"parameters, and about {needs.code:,} of kernels and harness."
     )
+    if needs.state:
+        note(f"State: {needs.state:,} bytes, kept from one window to the next outside the arena.")
     plain = f" ({by_dsp[False].arena:,} without DSP)" if by_dsp[False].arena != needs.arena else ""
     note(f"Arena: {needs.arena:,} bytes{plain}, for a peak of {needs.peak:,} in live tensors and scratch.\n")
     rows = []
@@ -136,14 +139,15 @@ def _print_sizes(graph: Graph) -> None:
 def _saturation(graph: Graph, path: Path, form: str | None) -> list[str]:
     import numpy as np
 
-    from hil.model.arithmetic import INT8_MAX, INT8_MIN
+    from hil.model.levels import are_levels, at_the_ends, level_range
     from hil.model.quantize import InputQuantizer
     from hil.suite.readers.numbers import window_shape
     from hil.suite.readers.windows import read_windows
 
     windows, notes = read_windows(path, window_shape(graph.inputs), [form] if form else [], graph)
-    if windows.dtype == np.int8:
-        hit, what = (windows == INT8_MIN) | (windows == INT8_MAX), "are at -128 or 127, so may have saturated"
+    if are_levels(windows):
+        low, high = level_range(windows.dtype)
+        hit, what = at_the_ends(windows), f"are at {low} or {high}, so may have saturated"
     else:
         hit, what = InputQuantizer.for_graph(graph).out_of_range(windows), "saturate"
     lines = [

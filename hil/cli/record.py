@@ -57,7 +57,7 @@ def command(
 ) -> None:
     """Store windows and an interpreter's outputs as a suite.
 
-    MODEL is an int8 .tflite file. `hil run DIR` then needs no interpreter.
+    MODEL is a quantized .tflite file. `hil run DIR` then needs no interpreter.
     """
     from hil.model.quantize import InputQuantizer
     from hil.spec import SuiteOptions
@@ -85,11 +85,13 @@ def command(
 def _describe(suite: Suite) -> None:
     import numpy as np
 
+    from hil.model.levels import at_the_ends, level_range
+
     for text in suite.notes:
         note(text)
     (model,) = suite.models
     forms = " and ".join(model.forms)
     note(f"Recorded {model.count:,} windows of {model.name} as {forms}, with {suite.reference}.")
-    at_the_ends = np.isin(model.outputs, (-128, 127)).mean()
+    saturated, (low, high) = at_the_ends(model.outputs).mean(), level_range(model.outputs.dtype)
     distinct = len(np.unique(model.outputs, axis=0))
-    note(f"Distinct outputs: {distinct:,}. Output values at -128 or 127: {at_the_ends:.0%}.")
+    note(f"Distinct outputs: {distinct:,}. Output values at {low} or {high}: {saturated:.0%}.")

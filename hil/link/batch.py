@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.link.messages import Command, Reply, Request
+from hil.model.levels import Levels, are_levels
 from hil.spec import Form
 
-Windows = NDArray[Any]  # [count, input size], int8 or float32
+Windows = NDArray[Any]  # [count, input size], levels or float32
 
 _WORD = 4
 
@@ -23,9 +24,11 @@ class Entry:
     output_size: int
     cycle_budget: int  # a window that takes longer hangs
     opaque: bool = False  # only `classify` is there: no stages, and no quantized input to echo
+    input_dtype: str = "int8"
+    output_dtype: str = "int8"
 
     def request_bytes(self, form: Form) -> int:
-        return self.input_size * (_WORD if form == "float" else 1)
+        return self.input_size * (_WORD if form == "float" else np.dtype(self.input_dtype).itemsize)
 
     def reply_bytes(self, form: Form) -> int:
         return sum(np.dtype(kind).itemsize * size for kind, size in self.columns(form).values())
@@ -37,19 +40,19 @@ class Entry:
             "classes": ("<i4", 1),
             "cycles": ("<u4", 1),
             "quantize_cycles": ("<u4", int(staged)),
-            "outputs": ("i1", self.output_size),
-            "quantized": ("i1", self.input_size * staged),
+            "outputs": (self.output_dtype, self.output_size),
+            "quantized": (self.input_dtype, self.input_size * staged),
         }
 
 
 @dataclass(frozen=True)
 class Batch:
-    outputs: NDArray[np.int8]
+    outputs: Levels
     classes: NDArray[np.int32]
     cycles: NDArray[np.uint32] | None  # None when the counter is dead
     payload_bytes: int
     quantize_cycles: NDArray[np.uint32] | None = None
-    quantized: NDArray[np.int8] | None = None  # the input as the device quantized it
+    quantized: Levels | None = None  # the input as the device quantized it
     overwriting_window: int | None = None
     stack_used: int | None = None
     instructions: NDArray[np.uint32] | None = None  # only a virtual board counts them
@@ -57,11 +60,11 @@ class Batch:
 
 
 def form_of(windows: Windows) -> Form:
-    return "int8" if windows.dtype == np.int8 else "float"
+    return "int8" if are_levels(windows) else "float"
 
 
 def as_bytes(windows: Windows) -> bytes:
-    return windows.astype("i1" if form_of(windows) == "int8" else "<f4", copy=False).tobytes()
+    return (windows if are_levels(windows) else windows.astype("<f4", copy=False)).tobytes()
 
 
 def run_request(entry: Entry, windows: Windows, fill: int) -> Request:
@@ -71,7 +74,7 @@ def run_request(entry: Entry, windows: Windows, fill: int) -> Request:
     return Request(command, as_bytes(windows), count, count * entry.reply_bytes(form), entry.index, fill=fill)
 
 
-def layers_request(entry: Entry, windows: NDArray[np.int8], layers: int, fill: int) -> Request:
+def layers_request(entry: Entry, windows: Levels, layers: int, fill: int) -> Request:
     count = len(windows)
     return Request(
         Command.LAYERS, windows.tobytes(), count, count * layers * _WORD, entry.index, layers, fill

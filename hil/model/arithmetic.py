@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hil.model.graph import CHANNEL_AXIS, Operator, Tensor
+from hil.model.levels import to_levels
 
 Integers = NDArray[np.int64]
 
@@ -66,7 +67,7 @@ def scale_ratio(reference: Reference, output: Tensor, *factors: float) -> float:
 def activation_range(activation: str, output: Tensor) -> tuple[int, int]:
     """The levels to which an activation clamps its output."""
     steps = np.array(ACTIVATION_BOUNDS[activation], np.float32) / np.float32(output.scale)
-    low, high = saturate(round_away(steps) + output.zero_point)
+    low, high = to_levels(round_away(np.nan_to_num(steps)) + output.zero_point, output.dtype)
     return int(low), int(high)
 
 

@@ -1,4 +1,4 @@
-"""Writes a model's int8 core as a .tflite file of its own.
+"""Writes a model's integer core as a .tflite file of its own.
 
 It edits the file's own tables and does not start from the graph: an option that hil misreads must show up
 as a mismatch, and not be passed on to the interpreter.
@@ -13,19 +13,22 @@ from numpy.typing import NDArray
 
 from hil.model.flatbuffer import ModelFile
 from hil.model.graph import Graph, Operator, Tensor
+from hil.model.state import SET_UP_OPERATORS
 
 
 def write_core(file: ModelFile, graph: Graph) -> bytes:
     model, main = file.unpacked, file.unpacked.subgraphs[0]
     main.inputs = [tensor.index for tensor in graph.inputs]
     main.outputs = [tensor.index for tensor in graph.outputs]
-    for tensor in graph.tensors:
+    for tensor in (tensor for tensor in graph.tensors if not tensor.is_state):
         _fix_tensor(model, tensor, folded=tensor.data is not None and file.tensors[tensor.index].data is None)
     originals, main.operators = main.operators, []
-    for index, op in {op.index: op for op in graph.operators}.items():
-        if op.name == "SPACE_TO_BATCH_ND":
-            _pad_beforehand(model, op, originals[index])
-        main.operators.append(originals[index])
+    kept = {op.index: op for op in graph.operators}
+    for node in file.nodes:
+        if node.index in kept and node.name == "SPACE_TO_BATCH_ND":
+            _pad_beforehand(model, kept[node.index], originals[node.index])
+        if node.index in kept or node.name in SET_UP_OPERATORS:
+            main.operators.append(originals[node.index])
     _drop_unused_codes(model)
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
@@ -55,8 +58,8 @@ def _pad_beforehand(model: Any, op: Operator, raw: Any) -> None:
     for values in (margins, np.zeros(inner.shape, np.int32)):
         buffer = _add_buffer(model, values)
         main.tensors.append(schema.TensorT(list(values.shape), schema.TensorType.INT32, buffer))
-    shape, quantization = op.source.shape + margins.sum(axis=1), main.tensors[op.source.index].quantization
-    main.tensors.append(schema.TensorT(shape.tolist(), schema.TensorType.INT8, quantization=quantization))
+    shape, source = op.source.shape + margins.sum(axis=1), main.tensors[op.source.index]
+    main.tensors.append(schema.TensorT(shape.tolist(), source.type, quantization=source.quantization))
     pad = schema.BuiltinOperator.PAD
     model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=pad, version=2, builtinCode=pad))
     main.operators.append(
@@ -67,7 +70,7 @@ def _pad_beforehand(model: Any, op: Operator, raw: Any) -> None:
 
 def _drop_unused_codes(model: Any) -> None:
     """An interpreter refuses a file that so much as lists an operator that it lacks."""
-    operators = model.subgraphs[0].operators
+    operators = [operator for subgraph in model.subgraphs for operator in subgraph.operators or ()]
     codes = sorted({operator.opcodeIndex for operator in operators})
     model.operatorCodes = [model.operatorCodes[code] for code in codes]
     for operator in operators:

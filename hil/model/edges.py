@@ -1,15 +1,16 @@
-"""Strips the conversions that wrap an int8 core in float32 or uint8."""
+"""Strips the conversions that wrap an integer core in float32 or uint8."""
 
 from dataclasses import replace
 
 from hil.model.flatbuffer import ModelFile, Node
+from hil.model.levels import COMPUTED_TYPES
 
 _OUTER_TYPES = ("float32", "uint8")
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 
 
 def strip_edges(file: ModelFile) -> tuple[ModelFile, list[str]]:
-    """The int8 core, and a note for each edge that was stripped."""
+    """The integer core, and a note for each edge that was stripped."""
     entries = {index: node for index in file.inputs if (node := _entry(file, index))}
     exits = {index: node for index in file.outputs if (node := _exit(file, index))}
     inner = {index: node.outputs[0] for index, node in entries.items()}
@@ -27,7 +28,7 @@ def strip_edges(file: ModelFile) -> tuple[ModelFile, list[str]]:
     )
     notes = [
         f"Left out the conversion of the {file.tensors[index].dtype} {side} ({node.name}, operator "
-        f"{node.index}): the board {verb} int8."
+        f"{node.index}): the board {verb} {file.tensors[inner[index]].dtype}."
         for side, verb, edges in (("input", "starts from", entries), ("output", "returns", exits))
         for index, node in edges.items()
     ]
@@ -39,7 +40,7 @@ def _converts(file: ModelFile, node: Node, outer: tuple[int, ...], inner: tuple[
         node.name in _CONVERSIONS
         and len(outer) == len(inner) == 1
         and file.tensors[outer[0]].dtype in _OUTER_TYPES
-        and file.tensors[inner[0]].dtype == "int8"
+        and file.tensors[inner[0]].dtype in COMPUTED_TYPES
     )
 
 

@@ -27,6 +27,11 @@ _KERNEL_FLASH = {
     "arm_avgpool_s8": 1300,
     "arm_max_pool_s8": 1300,
     "arm_elementwise_add_s8": 1500,
+    "arm_convolve_wrapper_s16": 3500,
+    "arm_depthwise_conv_wrapper_s16": 3000,
+    "arm_svdf_s8": 3000,
+    "arm_svdf_state_s16_s8": 3000,
+    "hil_lstm": 2000,
     "memcpy": 0,
     "memset": 0,
 }
@@ -51,7 +56,8 @@ class Footprint:
     code: int
     arena: int
     peak: int  # of live tensors and scratch, which the arena cannot beat
-    other_ram: int  # the harness, and one int8 window on its way in and out
+    state: int
+    other_ram: int  # the harness, and one quantized window on its way in and out
 
     @property
     def flash(self) -> int:
@@ -59,14 +65,14 @@ class Footprint:
 
     @property
     def ram(self) -> int:
-        return self.arena + self.other_ram
+        return self.arena + self.state + self.other_ram
 
     def demands(self, board: Board) -> list[Demand]:
         """An image in RAM shares it with the rest, unless the chip has AXI RAM. The arena may go to CCM."""
         chip, constants = board.chip, self.weights + self.quantization
         ccm = chip.ccm_kib * KIB
-        least = 0 if self.peak <= ccm else self.peak
-        about = self.other_ram if self.arena <= ccm else self.ram
+        least = self.state + (0 if self.peak <= ccm else self.peak)
+        about = self.state + self.other_ram if self.arena <= ccm else self.ram
         ram = Demand("RAM", least, about, chip.ram_kib * KIB)
         if board.code_in == "flash":
             return [Demand("flash", constants, self.flash, chip.usable_flash_bytes), ram]
@@ -90,7 +96,8 @@ def footprint(graph: Graph, *, dsp: bool) -> Footprint:
         code=_HARNESS_FLASH + kernels + _CALL_FLASH * len(functions),
         arena=schedule.arena.size,
         peak=schedule.peak_bytes,
-        other_ram=_HARNESS_RAM + graph.input_size + graph.output_size,
+        state=schedule.state_bytes,
+        other_ram=_HARNESS_RAM + graph.input_bytes + graph.output_bytes,
     )
 
 

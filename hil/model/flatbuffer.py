@@ -23,7 +23,7 @@ MAX_RANK = 8
 ABSENT = -1  # in place of an optional input
 
 _NAME_LENGTH = 200
-_READ_TYPES = ("int8", "int32", "int64")  # no operator of an int8 model needs the values of any other
+_READ_TYPES = ("int8", "int16", "int32", "int64")  # no integer operator needs the values of any other
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -56,7 +56,9 @@ class ModelFile:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     dynamic_axes: dict[int, tuple[int, ...]]  # by input: the axes whose size the file does not fix
-    unpacked: Any  # the schema's ModelT, with the main subgraph only
+    unpacked: Any  # the schema's ModelT, with the main subgraph and the one that CALL_ONCE runs
+    variables: frozenset[int] = frozenset()  # the tensors in which an operator keeps its state
+    initializer: "ModelFile | None" = None  # the subgraph that CALL_ONCE runs, to give variables their values
 
 
 def printable(raw: bytes | None) -> str:
@@ -81,7 +83,7 @@ def parse(tflite: bytes, name: str) -> ModelFile:
             "Give the file that the TFLite converter wrote. `hil quantize` converts a Keras model.",
         )
     try:
-        return _describe(_unpack(tflite, name), _keras_names(tflite))
+        return _describe_model(_unpack(tflite, name), _keras_names(tflite))
     except _DamagedError as error:
         raise damaged(name, str(error)) from error
     # The schema's reader checks nothing, so a bad offset raises any of these.
@@ -96,26 +98,39 @@ class _DamagedError(Exception):
 
 
 def _unpack(tflite: bytes, name: str) -> Any:
-    """Counts are checked before anything is built from them."""
     root = schema.Model.GetRootAs(tflite)
     if root.Version() != 3:
         raise InputError(f"{name} has schema version {root.Version()}, and hil reads version 3.")
-    main = root.Subgraphs(0)
-    counts = (main.TensorsLength(), main.OperatorsLength(), root.BuffersLength(), root.OperatorCodesLength())
-    if 4 * max(counts) > len(tflite):
-        raise _DamagedError("it lists more tables than it has room for")
-    if max(counts) > 2 * MAX_TENSORS or counts[0] > MAX_TENSORS or counts[1] > MAX_OPERATORS:
-        raise too_large(name, f"the limits are {MAX_OPERATORS:,} operators and {MAX_TENSORS:,} tensors")
     model = schema.ModelT()
     model.version = root.Version()
-    model.operatorCodes = [schema.OperatorCodeT.InitFromObj(root.OperatorCodes(i)) for i in range(counts[3])]
-    model.subgraphs = [schema.SubGraphT.InitFromObj(main)]
-    model.buffers = [schema.BufferT.InitFromObj(root.Buffers(i)) for i in range(counts[2])]
+    model.subgraphs = [_unpack_subgraph(root, 0, len(tflite), name)]
+    model.operatorCodes = [
+        schema.OperatorCodeT.InitFromObj(root.OperatorCodes(i)) for i in range(root.OperatorCodesLength())
+    ]
+    model.buffers = [schema.BufferT.InitFromObj(root.Buffers(i)) for i in range(root.BuffersLength())]
+    for operator in model.subgraphs[0].operators or ():
+        if isinstance(options := operator.builtinOptions, schema.CallOnceOptionsT):
+            if len(model.subgraphs) > 1 or not 0 < options.initSubgraphIndex < root.SubgraphsLength():
+                raise _DamagedError("it does not have one subgraph for one CALL_ONCE")
+            model.subgraphs.append(_unpack_subgraph(root, options.initSubgraphIndex, len(tflite), name))
+            options.initSubgraphIndex = 1
     for buffer in model.buffers:
         if buffer.offset > 1:  # the data follows the flatbuffer
             buffer.data = np.frombuffer(tflite, np.uint8, buffer.size, buffer.offset)
             buffer.offset = buffer.size = 0
     return model
+
+
+def _unpack_subgraph(root: Any, index: int, file_bytes: int, name: str) -> Any:
+    """Counts are checked before anything is built from them."""
+    subgraph = root.Subgraphs(index)
+    tensors, operators = subgraph.TensorsLength(), subgraph.OperatorsLength()
+    most = max(tensors, operators, root.BuffersLength(), root.OperatorCodesLength())
+    if 4 * most > file_bytes:
+        raise _DamagedError("it lists more tables than it has room for")
+    if most > 2 * MAX_TENSORS or tensors > MAX_TENSORS or operators > MAX_OPERATORS:
+        raise too_large(name, f"the limits are {MAX_OPERATORS:,} operators and {MAX_TENSORS:,} tensors")
+    return schema.SubGraphT.InitFromObj(subgraph)
 
 
 def _keras_names(tflite: bytes) -> dict[int, str]:
@@ -128,26 +143,34 @@ def _keras_names(tflite: bytes) -> dict[int, str]:
     return {edge.TensorIndex(): printable(edge.Name()) for edge in edges}
 
 
-def _describe(model: Any, keras_names: dict[int, str]) -> ModelFile:
-    main = model.subgraphs[0]
+def _describe_model(model: Any, keras_names: dict[int, str]) -> ModelFile:
+    main, *others = model.subgraphs
+    file = _describe(model, main, keras_names)
+    if not file.inputs or not file.outputs or len(set(file.inputs)) < len(file.inputs):
+        raise _DamagedError("its lists of inputs and outputs are empty or repeat a tensor")
+    return replace(file, initializer=_describe(model, others[0], {})) if others else file
+
+
+def _describe(model: Any, subgraph: Any, keras_names: dict[int, str]) -> ModelFile:
     tensors = tuple(
         replace(_tensor(index, raw, model.buffers), keras_name=keras_names.get(index, ""))
-        for index, raw in enumerate(main.tensors)
+        for index, raw in enumerate(subgraph.tensors or ())
     )
-    nodes = tuple(_node(index, raw, model.operatorCodes) for index, raw in enumerate(main.operators or ()))
-    inputs, outputs = _numbers(main.inputs, MAX_TENSORS), _numbers(main.outputs, MAX_TENSORS)
+    nodes = tuple(
+        _node(index, raw, model.operatorCodes) for index, raw in enumerate(subgraph.operators or ())
+    )
+    inputs, outputs = _numbers(subgraph.inputs, MAX_TENSORS), _numbers(subgraph.outputs, MAX_TENSORS)
     named = [*inputs, *outputs]
     for node in nodes:
         named += [*node.outputs, *(index for index in node.inputs if index != ABSENT)]
     if not all(0 <= index < len(tensors) for index in named):
         raise _DamagedError("it refers to a tensor that it does not have")
-    if not inputs or not outputs or len(set(inputs)) < len(inputs):
-        raise _DamagedError("its lists of inputs and outputs are empty or repeat a tensor")
-    signatures = {index: _numbers(main.tensors[index].shapeSignature, MAX_RANK) for index in inputs}
+    signatures = {index: _numbers(subgraph.tensors[index].shapeSignature, MAX_RANK) for index in inputs}
     dynamic_axes = {
         i: tuple(axis for axis, n in enumerate(sizes) if n < 0) for i, sizes in signatures.items()
     }
-    return ModelFile(tensors, nodes, inputs, outputs, dynamic_axes, model)
+    variables = frozenset(index for index, raw in enumerate(subgraph.tensors or ()) if raw.isVariable)
+    return ModelFile(tensors, nodes, inputs, outputs, dynamic_axes, model, variables)
 
 
 def _numbers(vector: Any, limit: int) -> tuple[Any, ...]:

@@ -41,7 +41,10 @@ _FOLDS: dict[str, Callable[[Operator], Any]] = {
 
 def is_shape_arithmetic(name: str, outputs: Sequence[Tensor]) -> bool:
     """FILL counts whatever its type: it makes a recurrent layer's first state from the batch size."""
-    return name in _FOLDS and len(outputs) == 1 and (name == "FILL" or outputs[0].dtype in ("int32", "int64"))
+    if name not in _FOLDS or len(outputs) != 1:
+        return False
+    is_plain_integer = outputs[0].dtype in ("int32", "int64") and not outputs[0].scales
+    return name == "FILL" or is_plain_integer
 
 
 def fold(op: Operator) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""A model as hil sees it: the int8 operators, in order, with every shape fixed."""
+"""A model as hil sees it: the integer operators, in order, with every shape fixed."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from hil.model.levels import level_range
 
 Shape = tuple[int, ...]
 
@@ -30,6 +32,23 @@ class Tensor:
     quantized_dimension: int = 0
     data: NDArray[Any] | None = None  # None unless it is a constant
     keras_name: str = ""  # of an input or output, from the file's signature; printable too
+    initial: NDArray[Any] | None = None  # None unless it is state, which lasts from one window to the next
+
+    @property
+    def is_state(self) -> bool:
+        return self.initial is not None
+
+    @property
+    def in_arena(self) -> bool:
+        return self.data is None and not self.is_state
+
+    @property
+    def item_bytes(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.item_bytes
 
     @property
     def size(self) -> int:
@@ -53,8 +72,8 @@ class Tensor:
     def real_range(self) -> tuple[float, float]:
         """What a constant holds, or what an activation can hold."""
         if self.data is None:
-            limits = np.iinfo(self.dtype)
-            return (limits.min - self.zero_point) * self.scale, (limits.max - self.zero_point) * self.scale
+            low, high = level_range(self.dtype)
+            return (low - self.zero_point) * self.scale, (high - self.zero_point) * self.scale
         channels = np.moveaxis(np.atleast_1d(self.data), self.quantized_dimension, -1)
         real = (channels - np.array(self.zero_points)) * np.array(self.scales)
         return float(real.min()), float(real.max())
@@ -64,7 +83,7 @@ class Tensor:
 class Operator:
     index: int  # in the .tflite, from 0; each output of a split is an Operator of its own
     name: str  # "FULLY_CONNECTED"
-    inputs: tuple[Tensor, ...]  # an absent bias is left out
+    inputs: tuple[Tensor, ...]  # absent ones, such as a bias, are left out
     outputs: tuple[Tensor, ...]
     options: Mapping[str, Any]  # under the schema's names, such as "stride_w"; enumerations are their names
 
@@ -79,6 +98,11 @@ class Operator:
 
     @property
     def macs(self) -> int:
+        if self.name == "BATCH_MATMUL":
+            return self.output.size * self.source.shape[-2 if self.options.get("adj_x") else -1]
+        if self.name in ("SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"):
+            matrices = sum(t.size for t in self.inputs if t.data is not None and len(t.shape) == 2)
+            return matrices * self.output.size // self.output.shape[-1]
         if self.name not in CHANNEL_AXIS:
             return 0
         weights = self.inputs[1]
@@ -106,6 +130,32 @@ class Graph:
     @property
     def output_size(self) -> int:
         return sum(tensor.size for tensor in self.outputs)
+
+    @property
+    def input_dtype(self) -> str:
+        """Of all inputs: the reader refuses a mixture. The same holds for outputs."""
+        return self.inputs[0].dtype
+
+    @property
+    def output_dtype(self) -> str:
+        return self.outputs[0].dtype
+
+    @property
+    def input_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self.inputs)
+
+    @property
+    def output_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self.outputs)
+
+    @property
+    def state(self) -> tuple[Tensor, ...]:
+        """With any of these, a window's outputs depend on all the windows before it."""
+        return tuple(tensor for tensor in self.tensors if tensor.is_state)
+
+    @property
+    def state_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self.state)
 
     @property
     def macs(self) -> int:

@@ -42,6 +42,7 @@ def _check(name: str, graph: Graph) -> None:
     if not (
         name in ("a", "b")
         and [op.name for op in ops] == ["FULLY_CONNECTED"] * 2
+        and graph.input_dtype == graph.output_dtype == "int8"
         and ops[1].inputs[0] is ops[0].output
         and ops[0].inputs[1].shape[1] == graph.input_size
         and ops[1].output.size == graph.output_size == _CLASSES

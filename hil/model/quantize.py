@@ -1,4 +1,4 @@
-"""Float windows to int8, bit for bit as firmware/kernels/quantize.c does it."""
+"""Float windows to levels, bit for bit as firmware/kernels/quantize.c does it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,21 +7,21 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hil.model.arithmetic import INT8_MAX, INT8_MIN, saturate
 from hil.model.graph import Graph, Tensor
+from hil.model.levels import Levels, level_range, to_levels
 
 Floats = NDArray[np.float32]
 
 # "up" is floor(x + 0.5); "away" is TFLite's QUANTIZE; "even" is lrintf and numpy's round.
 Ties = Literal["up", "away", "even"]
 
-_FAR_OUT = 512  # steps: out of range whatever the zero point
+_FAR_OUT = 2.0**33  # steps: out of range whatever the type and the zero point
 _BLOCK_VALUES = 2**18  # bounds the memory that intermediate arrays take
 
 
 @dataclass(frozen=True, eq=False)
 class InputQuantizer:
-    """(x - mean) / deviation / scale in float32, rounded, plus the zero point, clamped. NaN gives -128.
+    """(x - mean) / deviation / scale in float32, rounded, plus the zero point, clamped. NaN gives the least.
 
     Each array has one entry for each value of a window.
     """
@@ -31,6 +31,7 @@ class InputQuantizer:
     mean: Floats | None = None
     deviation: Floats | None = None
     ties: Ties = "away"
+    dtype: str = "int8"
 
     @classmethod
     def for_graph(
@@ -45,15 +46,15 @@ class InputQuantizer:
             return None if values is None else np.full(graph.input_size, np.ravel(values), np.float32)
 
         scale, zero_point = scales_and_zero_points(graph.inputs)
-        return cls(scale, zero_point, spread(mean), spread(deviation), ties)
+        return cls(scale, zero_point, spread(mean), spread(deviation), ties, graph.input_dtype)
 
-    def quantize(self, windows: ArrayLike) -> NDArray[np.int8]:
-        return np.concatenate([saturate(self._levels(block)) for block in _blocks(windows)])
+    def quantize(self, windows: ArrayLike) -> Levels:
+        return np.concatenate([to_levels(self._levels(block), self.dtype) for block in _blocks(windows)])
 
     def out_of_range(self, windows: ArrayLike) -> NDArray[np.bool_]:
         """Which values the clamp changes."""
-        blocks = map(self._levels, _blocks(windows))
-        return np.concatenate([(levels < INT8_MIN) | (levels > INT8_MAX) for levels in blocks])
+        blocks, (low, high) = map(self._levels, _blocks(windows)), level_range(self.dtype)
+        return np.concatenate([(levels < low) | (levels > high) for levels in blocks])
 
     def saturated(self, windows: ArrayLike) -> int:
         return int(np.count_nonzero(self.out_of_range(windows)))
@@ -66,7 +67,7 @@ class InputQuantizer:
             real += self.mean
         return real.astype(np.float32, copy=False)
 
-    def _levels(self, windows: NDArray[Any]) -> NDArray[np.int32]:
+    def _levels(self, windows: NDArray[Any]) -> NDArray[np.int64]:
         with np.errstate(all="ignore"):
             real = windows.astype(np.float32)
             if self.mean is not None:
@@ -74,7 +75,7 @@ class InputQuantizer:
             if self.deviation is not None:
                 real /= self.deviation
             steps = np.fmin(np.fmax(real / self.scale, -_FAR_OUT), _FAR_OUT)
-        return np.asarray(self._round(steps) + self.zero_point, np.int32)
+        return np.asarray(self._round(steps).astype(np.int64) + self.zero_point)
 
     def _round(self, steps: Floats) -> Floats:
         if self.ties == "up":
@@ -97,7 +98,7 @@ def scales_and_zero_points(tensors: Sequence[Tensor]) -> tuple[Floats, NDArray[n
 def real_outputs(graph: Graph, outputs: NDArray[Any]) -> Floats:
     """The real values that a model's outputs stand for, one row per window."""
     scales, zero_points = scales_and_zero_points(graph.outputs)
-    return np.asarray((outputs - zero_points) * scales, np.float32)
+    return np.asarray((outputs.astype(np.int64) - zero_points) * scales, np.float32)
 
 
 def _blocks(windows: ArrayLike) -> list[NDArray[Any]]:

@@ -22,21 +22,27 @@ from hil.model.flatbuffer import (
 )
 from hil.model.folding import fold, is_shape_arithmetic
 from hil.model.graph import Graph, Operator, Tensor
+from hil.model.levels import LEVEL_TYPES
 from hil.model.operators import UNITS
-from hil.model.operators.unit import KernelTarget, UnsupportedError, require, require_int8
+from hil.model.operators.stateful import LSTM
+from hil.model.operators.unit import KernelTarget, UnsupportedError, require, require_levels
+from hil.model.pad_folding import fold_padding
+from hil.model.state import resolve_state
 
 _SPLITS = ("SPLIT", "SPLIT_V", "UNPACK")
+_WITH_GAPS = ("SVDF", LSTM)  # an absent operand may come before one that is there
 
 
 def read_graph(tflite: bytes, name: str) -> Graph:
     """Every refusal of a model comes from here: code can be generated for any graph that this returns."""
-    return _graph_of(parse(tflite, name), name)
+    return fold_padding(_graph_of(parse(tflite, name), name))
 
 
 def core_tflite(tflite: bytes) -> bytes:
-    """The model that the board runs, for any interpreter: int8 in and out, every shape fixed.
+    """The model that the board runs, for any interpreter: levels in and out, every shape fixed.
 
-    Tensors keep their numbers. Operators do not, since edges and shape arithmetic are gone.
+    Tensors keep their numbers. Operators do not, since edges and shape arithmetic are gone. A PAD
+    that the board folds is still there, so that the interpreter checks the folding.
     """
     file = parse(tflite, "The model")
     return write_core(file, _graph_of(file, "The model"))
@@ -44,6 +50,7 @@ def core_tflite(tflite: bytes) -> bytes:
 
 def _graph_of(file: ModelFile, name: str) -> Graph:
     core, notes = strip_edges(file)
+    core = resolve_state(core, name)
     validation.refuse_other_types(core, name)
     validation.refuse_unknown_operators(core, name)
     validation.refuse_dynamic_sizes(file, name)
@@ -52,6 +59,7 @@ def _graph_of(file: ModelFile, name: str) -> Graph:
         for node in core.nodes:
             builder.visit(node)
     outputs = builder.finish()
+    validation.refuse_mixed_edges(core, name)
     if builder.folded:
         notes.append(
             f"Fixed the batch size at 1 and folded its shape arithmetic: {', '.join(builder.folded)}."
@@ -71,19 +79,25 @@ class _GraphBuilder:
 
     def __init__(self, core: ModelFile, name: str) -> None:
         self.core, self.name = core, name
-        self.known = {t.index: t for t in core.tensors if t.data is not None}
+        self.known = {t.index: t for t in core.tensors if not t.in_arena}
         self.operators: list[Operator] = []
         self.folded: list[str] = []
         self.problems: list[str] = []
         for index in core.inputs:
             self._define(core.tensors[index])
             try:
-                require_int8(core.tensors[index])
+                require_levels(core.tensors[index], LEVEL_TYPES)
             except UnsupportedError as error:
                 self.problems.append(f"input: {error}")
 
     def visit(self, node: Node) -> None:
-        indices = list(node.inputs)
+        indices, options = list(node.inputs), node.options
+        if node.name in _WITH_GAPS:
+            options = {
+                **options,
+                "operands": tuple(at for at, index in enumerate(indices) if index != ABSENT),
+            }
+            indices = [index for index in indices if index != ABSENT]
         while indices and indices[-1] == ABSENT:
             indices.pop()
         if not all(index in self.known for index in indices):
@@ -91,7 +105,7 @@ class _GraphBuilder:
         inputs = tuple(self.known[index] for index in indices)
         outputs = tuple(self.core.tensors[index] for index in node.outputs)
         try:
-            outputs = self._resolve(Operator(node.index, node.name, inputs, outputs, node.options))
+            outputs = self._resolve(Operator(node.index, node.name, inputs, outputs, options))
         except UnsupportedError as error:
             self.problems.append(f"operator {node.index} ({node.name}): {error}")
         # A unit says what is unsupported. An impossible operator, such as one with no operand, raises these.
@@ -99,8 +113,9 @@ class _GraphBuilder:
             self.problems.append(
                 f"operator {node.index} ({node.name}): its operands and options do not agree"
             )
-        for tensor in outputs:
-            self._define(tensor)
+        if node.name != "ASSIGN_VARIABLE":
+            for tensor in outputs:
+                self._define(tensor)
 
     def finish(self) -> tuple[Tensor, ...]:
         if self.problems:
@@ -108,10 +123,10 @@ class _GraphBuilder:
                 "\n  ".join([f"{self.name} cannot be run:", *self.problems]),
                 "Change those layers. If the converter did not write this, the file is damaged.",
             )
-        written = {tensor.index for op in self.operators for tensor in op.outputs}
+        written = {tensor.index for op in self.operators for tensor in op.outputs if tensor.in_arena}
         if len(written & set(self.core.outputs)) < len(self.core.outputs):
             raise InputError(
-                f"{self.name} has an output that no int8 operator computes, or lists an output twice.",
+                f"{self.name} has an output that no integer operator computes, or lists an output twice.",
                 "Remove that output from the model.",
             )
         return tuple(self.known[index] for index in self.core.outputs)
@@ -121,10 +136,14 @@ class _GraphBuilder:
             values = fold(op)
             self.folded.append(f"{op.name} (operator {op.index})")
             return (replace(op.output, shape=values.shape, data=values),)
+        require(
+            op.name in (*_WITH_GAPS, "READ_VARIABLE") or not any(tensor.is_state for tensor in op.inputs),
+            "it reads the state of another operator",
+        )
         require(op.name in UNITS, "it converts to float in the middle of the model")
         require(len(op.outputs) == 1 or op.name in _SPLITS, "it does not have one output")
         require(
-            op.options.get("fused_activation_function", "NONE") in ACTIVATION_BOUNDS,
+            op.name == LSTM or op.options.get("fused_activation_function", "NONE") in ACTIVATION_BOUNDS,
             "its activation is not a ReLU",
         )
         if op.name not in _SPLITS:
@@ -137,7 +156,7 @@ class _GraphBuilder:
         )
 
     def _add(self, op: Operator) -> Tensor:
-        require_int8(op.output)
+        require_levels(op.output, UNITS[op.name].types)
         shape = tuple(int(size) for size in UNITS[op.name].output_shape(op))
         require(len(shape) <= MAX_RANK and all(size > 0 for size in shape), "its output is empty")
         op = replace(op, outputs=(replace(op.output, shape=shape),))

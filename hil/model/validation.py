@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from hil.errors import InputError
 from hil.model.flatbuffer import ABSENT, ModelFile, Node
 from hil.model.folding import is_shape_arithmetic
+from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators import UNITS
 
 CONVERTER_SETTINGS = """\
@@ -17,16 +18,20 @@ Convert it to full int8 with `hil quantize`, or with these settings:
 
 
 def refuse_other_types(core: ModelFile, name: str) -> None:
-    """`core` has had its edges stripped, so whatever is not int8 in it is really computed."""
+    """`core` has had its edges stripped, so whatever is float or uint8 in it is really computed."""
     used = {index for node in core.nodes for index in (*node.inputs, *node.outputs) if index != ABSENT}
     computed = {core.tensors[i].dtype for i in used if core.tensors[i].data is None}
     stored = {core.tensors[i].dtype for i in used if core.tensors[i].data is not None}
     floats = {dtype for dtype in computed if "float" in dtype}
-    if "int16" in computed and "int8" not in computed:
-        kind = "has int16 activations (16x8 quantization)"
-    elif "uint8" in computed and "int8" not in computed:
+    quantized = not computed.isdisjoint(COMPUTED_TYPES)
+    if quantized and any("float" in core.tensors[i].dtype for i in used if core.tensors[i].is_state):
+        raise InputError(
+            f"{name} keeps its state in float, and hil runs fully quantized models.",
+            "Convert it again with converter._experimental_variable_quantization = True.",
+        )
+    if "uint8" in computed and not quantized:
         kind = "is an all-uint8 model, the scheme of TensorFlow 1"
-    elif floats and "int8" in computed:
+    elif floats and quantized:
         kind = f"is only partly quantized: it computes {_in_float(core)} in float"
     elif floats and stored & {"int8", "uint8", "int4"}:
         kind = "is a hybrid model (dynamic-range quantization): it has int8 weights but computes in float"
@@ -34,9 +39,9 @@ def refuse_other_types(core: ModelFile, name: str) -> None:
         kind = "is a float model" + (" with float16 weights" if "float16" in stored else "")
     else:
         return
-    unsupported = _unsupported(core) if "int8" not in computed else ""
+    unsupported = _unsupported(core) if not quantized else ""
     also = f" It also has operators that hil does not support: {unsupported}." if unsupported else ""
-    if "int8" in computed and _unsupported(core):
+    if quantized and _unsupported(core):
         refuse_unknown_operators(core, name)
     raise InputError(f"{name} {kind}, and hil runs full-int8 models.{also}", CONVERTER_SETTINGS)
 
@@ -47,6 +52,16 @@ def refuse_unknown_operators(core: ModelFile, name: str) -> None:
             f"{name} has operators that hil does not support: {unsupported}.",
             f"Rebuild the model from these: {', '.join(sorted(UNITS))}.",
         )
+
+
+def refuse_mixed_edges(core: ModelFile, name: str) -> None:
+    """A window is one array, and so are its outputs."""
+    for side, indices in (("input", core.inputs), ("output", core.outputs)):
+        if len(types := sorted({core.tensors[index].dtype for index in indices})) > 1:
+            raise InputError(
+                f"{name} has {side}s of several types: {', '.join(types)}.",
+                f"Convert it with one inference_{side}_type.",
+            )
 
 
 def refuse_dynamic_sizes(file: ModelFile, name: str) -> None:

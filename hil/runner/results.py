@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.errors import FirmwareError, HilError
+from hil.model.levels import Levels
 from hil.probe.slots import Slot
 from hil.runtime.runtime import OwnBuild
 from hil.runtime.session import Conditions, LayerCycles, Traffic
@@ -69,7 +70,7 @@ class Run:
     model: str
     build: Image | OwnBuild
     windows: int  # how many were to be run; `outputs` has a row for each that was
-    outputs: NDArray[np.int8] = field(default_factory=lambda: np.empty((0, 0), np.int8))
+    outputs: Levels = field(default_factory=lambda: np.empty((0, 0), np.int8))
     wrong_windows: tuple[int, ...] = ()
     mismatches: tuple[Mismatch, ...] = ()  # the first few
     same_class: int = 0  # as the reference's

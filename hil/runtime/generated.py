@@ -133,5 +133,12 @@ def _network(model: SuiteModel) -> tuple[Graph, InputQuantizer]:
 
 def _built_model(index: int, graph: Graph, code: ModelCode, spec: RunSpec) -> BuiltModel:
     budget = cycle_budget(graph.macs, graph.input_size, code.arena_bytes, spec.optimize)
-    entry = Entry(index, graph.input_size, graph.output_size, budget)
+    entry = Entry(
+        index,
+        graph.input_size,
+        graph.output_size,
+        budget,
+        input_dtype=graph.input_dtype,
+        output_dtype=graph.output_dtype,
+    )
     return BuiltModel(entry, code.layers, code.input_offsets, graph.macs)

@@ -17,6 +17,7 @@ from hil.link.checks import CheckedPass, check_request, decode_checked_pass, pat
 from hil.link.harness import Harness
 from hil.link.messages import Progress, Reply, Request
 from hil.link.watch import CoreStopped
+from hil.model.levels import Levels
 from hil.probe.connection import Device
 from hil.runtime.checks import Checker
 from hil.runtime.session import (
@@ -29,7 +30,7 @@ from hil.runtime.session import (
     with_remainder,
 )
 from hil.spec import Form, LinkName
-from hil.suite.suite import Int8Array, SuiteModel
+from hil.suite.suite import SuiteModel
 
 if TYPE_CHECKING:
     from hil.runtime.harness import HarnessRuntime
@@ -125,9 +126,7 @@ class HarnessSession(Session):
         # A layer that is timed alone is called from other code, which costs a few cycles more or less.
         return with_remainder(rows, whole, "calls between layers")
 
-    def layer_cycles(
-        self, model: str, windows: NDArray[np.int8], first: int | None = None
-    ) -> NDArray[np.uint32]:
+    def layer_cycles(self, model: str, windows: Levels, first: int | None = None) -> NDArray[np.uint32]:
         """The cycles of each layer, or of the first few, a row a window."""
         layers = len(self.runtime.models[model].layers[:first])
         if not layers:
@@ -139,40 +138,39 @@ class HarnessSession(Session):
         ]
         return np.frombuffer(b"".join(reply.results for reply in replies), "<u4").reshape(-1, layers)
 
-    def layer_outputs(self, model: str, window: Int8Array) -> tuple[list[Int8Array], int | None]:
+    def layer_outputs(self, model: str, window: Levels) -> tuple[list[Levels], int | None]:
         """Each layer's output for one window, and the first layer that overwrote a guard."""
 
-        def attempt() -> tuple[list[Int8Array], int | None]:
+        def attempt() -> tuple[list[Levels], int | None]:
             self._begin(model, window)
             outputs, overwriting = [], None
             for position, layer in enumerate(self.runtime.models[model].layers):
                 reply = self._step(model, position)
-                outputs.append(self._read(layer.offset, layer.size))
+                outputs.append(self._read(layer.offset, layer.size).view(layer.dtype))
                 overwriting = reply.overwriting_layer if overwriting is None else overwriting
             return outputs, overwriting
 
         return self._retrying(attempt)
 
-    def layer_alone(
-        self, model: str, position: int, operands: Mapping[int, Int8Array], fill: int
-    ) -> Int8Array:
+    def layer_alone(self, model: str, position: int, operands: Mapping[int, Levels], fill: int) -> Levels:
         """A layer's output, from an arena that holds only the fill and the operands, at their offsets."""
         built, arena = self.runtime.models[model], Elf(self.runtime.image.elf).symbol("hil_guarded_arena")
         assert arena is not None
 
-        def attempt() -> Int8Array:
-            self._begin(model, np.full(built.entry.input_size, fill, np.uint8).view(np.int8), fill)
+        def attempt() -> Levels:
+            self._begin(model, np.full(built.entry.request_bytes("int8"), fill, np.uint8).view(np.int8), fill)
             for offset, values in operands.items():
                 self.device.write(arena.address + _GUARD_BYTES + offset, values.tobytes())
             self._step(model, position, fill)
-            return self._read(built.layers[position].offset, built.layers[position].size)
+            layer = built.layers[position]
+            return self._read(layer.offset, layer.size).view(layer.dtype)
 
         return self._retrying(attempt)
 
-    def watch(self, model: str, window: Int8Array, offset: int, size: int, during: range) -> list[Int8Array]:
+    def watch(self, model: str, window: Levels, offset: int, size: int, during: range) -> list[Levels]:
         """A part of the arena after each of the layers at those positions."""
 
-        def attempt() -> list[Int8Array]:
+        def attempt() -> list[Levels]:
             self._begin(model, window)
             seen = []
             for position in range(during.stop):
@@ -190,7 +188,7 @@ class HarnessSession(Session):
             entry, windows, self._harness.send("memory", request, entry.cycle_budget, breakpoints)
         )
 
-    def stopping_position(self, model: str, window: Int8Array) -> int | None:
+    def stopping_position(self, model: str, window: Levels) -> int | None:
         """The layer that faults or hangs."""
         self._begin(model, window)
         for position in range(len(self.runtime.models[model].layers)):
@@ -200,7 +198,7 @@ class HarnessSession(Session):
                 return position
         return None
 
-    def _begin(self, model: str, window: Int8Array, fill: int = DEFAULT_FILL) -> None:
+    def _begin(self, model: str, window: Levels, fill: int = DEFAULT_FILL) -> None:
         entry = self.runtime.models[model].entry
         self._send(model, "memory", batches.layers_request(entry, window[np.newaxis], 0, fill))
 
@@ -208,10 +206,10 @@ class HarnessSession(Session):
         entry = self.runtime.models[model].entry
         return self._send(model, "memory", batches.step_request(entry, position, fill))
 
-    def _read(self, offset: int, size: int) -> Int8Array:
+    def _read(self, offset: int, size: int) -> Levels:
         return np.frombuffer(self._harness.read_arena(offset, size), np.int8)
 
-    def _run_layers(self, model: str, windows: NDArray[np.int8], layers: int) -> Reply:
+    def _run_layers(self, model: str, windows: Levels, layers: int) -> Reply:
         request = batches.layers_request(self.runtime.models[model].entry, windows, layers, DEFAULT_FILL)
         return self._retrying(self._send, model, "memory", request)
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hil.link.batch import Batch, Windows, form_of
 from hil.link.link import LinkError
 from hil.link.watch import CoreStopped
+from hil.model.levels import Levels
 from hil.probe.connection import Device
 from hil.spec import CodeIn, Form, LinkName
 from hil.suite.suite import SuiteModel
@@ -165,7 +165,7 @@ class Session(ABC):
             self.restart()
         return damage
 
-    def outputs(self, model: str, windows: Windows, fill: int = DEFAULT_FILL) -> NDArray[np.int8]:
+    def outputs(self, model: str, windows: Windows, fill: int = DEFAULT_FILL) -> Levels:
         return np.concatenate([batch.outputs for batch in self.stream(model, windows, fill=fill)])
 
     def time_layers(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hil.errors import InputError
 from hil.model.classes import class_count
 from hil.model.graph import Graph
+from hil.model.levels import are_levels
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.spec import SuiteOptions
@@ -21,7 +22,8 @@ from hil.suite.readers.expected import read_expected
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.numbers import window_shape
 from hil.suite.readers.windows import read_windows
-from hil.suite.recording import both_forms, choose_recorder, reference_of
+from hil.suite.recording import both_forms, reference_of
+from hil.suite.references import choice_notes, choose_recorder, known_fault
 from hil.suite.suite import FloatArray, Reference, Suite, SuiteModel
 
 # May refuse a model before its windows are made or read, which for a large image takes gigabytes.
@@ -40,8 +42,12 @@ def suite_of_tflite(
         check(graph)
     quantizer = make_quantizer(graph)
     name = "".join(letter if letter.isprintable() else "?" for letter in path.stem)
-    outputs = np.empty((0, graph.output_size), np.int8)
+    outputs = np.empty((0, graph.output_size), graph.output_dtype)
     model, notes = SuiteModel(name, tflite, graph, quantizer, None, None, outputs, None), graph.notes
+    if not options.expected:
+        recorder = choose_recorder(options.reference, graph)
+        notes += () if options.reference else choice_notes(graph, recorder)
+        options = replace(options, reference=recorder)
     if not options.inputs:
         if options.expected or options.labels:
             raise InputError(
@@ -51,7 +57,6 @@ def suite_of_tflite(
         windows = _seeded(tflite, graph, quantizer, options)
         model = _with_windows(model, windows)
         notes += (f"No --inputs were given, so hil made its own windows, from seed {options.seed}.",)
-    options = options if options.expected else replace(options, reference=choose_recorder(options.reference))
     return amend_suite(Suite(name, Reference("stored", ""), (model,), notes=notes), options)
 
 
@@ -59,6 +64,8 @@ def _seeded(tflite: bytes, graph: Graph, quantizer: InputQuantizer, options: Sui
     """LiteRT picks the windows wherever it can run the model, so that every reference gets the same ones."""
     recorder = choose_recorder(options.reference)
     require(recorder)
+    if known_fault(graph, "litert"):
+        return seeded_windows(tflite, graph, quantizer, options.windows, options.seed, recorder)
     try:
         return seeded_windows(tflite, graph, quantizer, options.windows, options.seed)
     except InputError:
@@ -76,12 +83,15 @@ def amend_suite(suite: Suite, options: SuiteOptions) -> Suite:
     if options.windows and options.windows > (most := max(model.count for model in models)):
         notes.append(f"There are only {most:,} windows, fewer than --windows asks for.")
 
-    reference = suite.reference
+    reference, graphs = suite.reference, [model.graph for model in models if model.graph]
     if options.expected or (options.reference and suite.firmware == "user"):
-        reference = Reference(choose_recorder(options.reference) if options.reference else "stored", "")
+        origin = choose_recorder(options.reference, *graphs)
+        # Outputs that only TFLM can have given are taken for its own, so that the board rounds as it does.
+        reference = Reference(origin if options.reference or origin == "tflm" else "stored", "")
     elif options.inputs or options.reference not in (None, reference.interpreter):
         # New windows keep TFLM's rounding if the suite had it. LiteRT stands in for TensorFlow, an extra.
-        recorder = choose_recorder(options.reference or ("tflm" if reference.interpreter == "tflm" else None))
+        kept = "tflm" if reference.interpreter == "tflm" else None
+        recorder = choose_recorder(options.reference or kept, *graphs)
         reference = reference_of(recorder)
         for position, model in enumerate(models):
             assert model.tflite is not None
@@ -113,9 +123,9 @@ def _with_files(model: SuiteModel, options: SuiteOptions) -> tuple[SuiteModel, t
     if options.inputs:
         shape = window_shape(graph.inputs) if graph else (model.input_size,)
         windows, notes = read_windows(options.inputs, shape, options.forms, graph)
-        if windows.dtype == np.int8 and ("float" in options.forms or not graph):
+        if are_levels(windows) and ("float" in options.forms or not graph):
             raise InputError(
-                f"{options.inputs} holds int8 windows, which are quantized and cannot be sent as float.",
+                f"{options.inputs} holds {windows.dtype} windows: quantized ones cannot be sent as float.",
                 "Give real values as floats" + (", or leave out --input float." if graph else "."),
             )
         model = _with_windows(model, windows)
@@ -135,5 +145,5 @@ def _with_windows(model: SuiteModel, windows: NDArray[Any]) -> SuiteModel:
     """The old outputs and labels do not belong to new windows; zeros hold the outputs' place."""
     check_amount(f"The output of model {model.name}", values=len(windows) * model.output_size)
     int8, floats = both_forms(windows, model.quantizer) if model.quantizer else (None, windows)
-    outputs = np.zeros((len(windows), model.output_size), np.int8)
+    outputs = np.zeros((len(windows), model.output_size), model.outputs.dtype)
     return replace(model, int8_windows=int8, float_windows=floats, outputs=outputs, labels=None)

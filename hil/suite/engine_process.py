@@ -10,8 +10,8 @@ import tempfile
 import threading
 import time
 
+from hil.model.levels import Levels
 from hil.suite.engines import InterpreterJob
-from hil.suite.suite import Int8Array
 
 _PROGRAM = "from hil.suite.engines import serve; serve()"
 
@@ -36,7 +36,7 @@ class _EngineProcess:
             stderr=self._log,
         )
 
-    def ask(self, job: InterpreterJob, seconds: float) -> list[Int8Array]:
+    def ask(self, job: InterpreterJob, seconds: float) -> list[Levels]:
         assert self._process.stdin
         assert self._process.stdout
         self._log.seek(0)
@@ -47,7 +47,7 @@ class _EngineProcess:
         try:
             pickle.dump(job, self._process.stdin)
             self._process.stdin.flush()
-            reply: list[Int8Array] | str = pickle.load(self._process.stdout)
+            reply: list[Levels] | str = pickle.load(self._process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             reply = (
                 f"it gave no answer in {seconds:.0f} s." if time.monotonic() >= deadline else "it crashed."
@@ -71,7 +71,7 @@ _lock = threading.Lock()
 _idle: dict[int, _EngineProcess] = {}
 
 
-def run_job(job: InterpreterJob, seconds: float) -> list[Int8Array]:
+def run_job(job: InterpreterJob, seconds: float) -> list[Levels]:
     with _lock:
         process = _idle.pop(os.getpid(), None) or _EngineProcess()
         try:

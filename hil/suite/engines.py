@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hil.model.graph import Tensor, input_starts
+from hil.model.levels import Levels
 
 _RESOLVERS = {"litert-optimized": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "litert-xnnpack": "AUTO"}
 _TFLM_SPARE_BYTES = 1 << 20
@@ -25,7 +25,7 @@ _TFLM_BYTES_PER_VALUE = 8  # the value itself, and the int32 scratch that some k
 class InterpreterJob:
     engine: str
     tflite: bytes
-    windows: NDArray[np.int8]
+    windows: Levels
     inputs: tuple[Tensor, ...]
     wanted: tuple[Tensor, ...]  # the outputs, in order, unless `keep_tensors` is set
     keep_tensors: bool
@@ -48,7 +48,7 @@ class _Desktop:
         )
         self._interpreter.allocate_tensors()
 
-    def infer(self, inputs: Iterable[NDArray[np.int8]]) -> list[Any]:
+    def infer(self, inputs: Iterable[Levels]) -> list[Any]:
         for tensor, values in zip(self._job.inputs, inputs, strict=True):
             self._interpreter.set_tensor(tensor.index, values)
         self._interpreter.invoke()
@@ -69,7 +69,7 @@ class _Micro:
             else configs.kAllocationRecording,
         )
 
-    def infer(self, inputs: Iterable[NDArray[np.int8]]) -> list[Any]:
+    def infer(self, inputs: Iterable[Levels]) -> list[Any]:
         for position, values in enumerate(inputs):
             self._interpreter.set_input(values, position)
         self._interpreter.invoke()
@@ -80,10 +80,10 @@ class _Micro:
         return [self._interpreter.get_output(position) for position in range(len(self._job.wanted))]
 
 
-def _run(job: InterpreterJob) -> list[NDArray[np.int8]]:
+def _run(job: InterpreterJob) -> list[Levels]:
     """One array for each wanted tensor, with one row per window."""
     count = len(job.windows)
-    results = [np.empty((count, tensor.size), np.int8) for tensor in job.wanted]
+    results = [np.empty((count, tensor.size), tensor.dtype) for tensor in job.wanted]
     parts = np.split(job.windows, input_starts(job.inputs)[1:], axis=1)
     feeds = [
         np.ascontiguousarray(part).reshape(count, *tensor.shape)

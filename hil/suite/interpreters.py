@@ -10,11 +10,11 @@ import numpy as np
 
 from hil.errors import InputError
 from hil.model.graph import Graph, Tensor
+from hil.model.levels import Levels
 from hil.model.reader import core_tflite, read_graph
 from hil.spec import Recorder
 from hil.suite.engine_process import EngineError, run_job
 from hil.suite.engines import InterpreterJob
-from hil.suite.suite import Int8Array
 
 # The first three run reference kernels. The others show what a user's own script may have run.
 Engine = Literal[Recorder, "litert-optimized", "litert-xnnpack"]
@@ -48,7 +48,11 @@ def is_installed(engine: Engine) -> bool:
 
 def require(engine: Engine) -> None:
     if not is_installed(engine):
-        raise InputError(f"{engine} is not installed.", f"Install it: {_package(engine).install}")
+        raise InputError(f"{engine} is not installed.", install_advice(engine))
+
+
+def install_advice(engine: Engine) -> str:
+    return f"Install it: {_package(engine).install}"
 
 
 def interpreter_version(engine: Engine) -> str:
@@ -60,19 +64,19 @@ def interpreter_version(engine: Engine) -> str:
     )
 
 
-def run_interpreter(tflite: bytes, int8_windows: Int8Array, engine: Engine) -> Int8Array:
-    """The outputs of the model's int8 core, one row per window."""
+def run_interpreter(tflite: bytes, windows: Levels, engine: Engine) -> Levels:
+    """The outputs of the model's core, one row per window. State starts afresh, and then carries on."""
     graph, core = _prepared(tflite)
-    return np.hstack(_run(core, graph, int8_windows, engine, trace=None))
+    return np.hstack(_run(core, graph, windows, engine, trace=None))
 
 
-def trace_interpreter(tflite: bytes, int8_windows: Int8Array, engine: Engine) -> dict[int, Int8Array]:
+def trace_interpreter(tflite: bytes, windows: Levels, engine: Engine) -> dict[int, Levels]:
     """Every input and every operator's output by tensor index, one row per window."""
     graph, core = _prepared(tflite)
-    tensors = [*graph.inputs, *(operator.output for operator in graph.operators)]
-    columns = _run(core, graph, int8_windows, engine, trace=tensors)
+    tensors = [*graph.inputs, *(op.output for op in graph.operators if op.output.in_arena)]
+    columns = _run(core, graph, windows, engine, trace=tensors)
     traced = {tensor.index: column for tensor, column in zip(tensors, columns, strict=True)}
-    plain = _run(core, graph, int8_windows, engine, trace=None)
+    plain = _run(core, graph, windows, engine, trace=None)
     if not all(
         np.array_equal(traced[t.index], output) for t, output in zip(graph.outputs, plain, strict=True)
     ):
@@ -91,8 +95,8 @@ def _package(engine: Engine) -> _Package:
 
 
 def _run(
-    core: bytes, graph: Graph, windows: Int8Array, engine: Engine, *, trace: list[Tensor] | None
-) -> list[Int8Array]:
+    core: bytes, graph: Graph, windows: Levels, engine: Engine, *, trace: list[Tensor] | None
+) -> list[Levels]:
     """One array for each tensor in `trace`, or else for each output."""
     require(engine)
     values = sum(tensor.size for tensor in graph.tensors)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hil.model.levels import at_the_ends, level_range
 from hil.suite.suite import SuiteModel
 
 _MOST_WINDOWS = 2000
@@ -30,9 +31,10 @@ def weaknesses(whole: SuiteModel) -> Iterator[str]:
             f"{share:.0%} of the inputs of model {model.name} saturate in many windows, so a strong "
             "signal looks like a very strong one. Check their units, and calibrate on all classes and modes."
         )
-    if (share := np.isin(model.outputs, (-128, 127)).mean()) > _SATURATED_OUTPUTS and not _is_varied(model):
+    if (share := at_the_ends(model.outputs).mean()) > _SATURATED_OUTPUTS and not _is_varied(model):
+        low, high = level_range(model.outputs.dtype)
         yield (
-            f"{share:.0%} of the outputs of model {model.name} are saturated at -128 or 127, which hides "
+            f"{share:.0%} of the outputs of model {model.name} are saturated at {low} or {high}, which hides "
             "small errors, so this test proves little. Add windows that lie between the classes."
         )
 
@@ -60,7 +62,7 @@ def _only_class(model: SuiteModel) -> int | None:
 
 def _is_varied(model: SuiteModel) -> bool:
     """A softmax over many classes is mostly -128, and still tells much through the few that are not."""
-    return bool((~np.isin(model.outputs, (-128, 127))).any(axis=1).mean() > 0.5)
+    return bool((~at_the_ends(model.outputs)).any(axis=1).mean() > 0.5)
 
 
 def _saturated_inputs(model: SuiteModel) -> float:
@@ -74,7 +76,8 @@ def _saturated_inputs(model: SuiteModel) -> float:
         )
         clipped = np.abs(model.quantizer.dequantize(model.int8_windows) - model.float_windows) > step
     else:
-        # Where -128 is real zero, as in images, it is a value like any other.
-        floor_is_zero = model.quantizer is not None and bool((model.quantizer.zero_point == -128).all())
-        clipped = np.isin(model.int8_windows, (127,) if floor_is_zero else (-128, 127))
+        low, high = level_range(model.int8_windows.dtype)
+        # Where the least level is real zero, as in images, it is a value like any other.
+        floor_is_zero = model.quantizer is not None and bool((model.quantizer.zero_point == low).all())
+        clipped = np.isin(model.int8_windows, (high,) if floor_is_zero else (low, high))
     return float(np.quantile(clipped.mean(axis=1), 2 / 3, method="lower"))

@@ -62,15 +62,18 @@ def _load_model(folder: Path, entry: ModelEntry) -> SuiteModel:
         graph = read_graph(tflite, str(folder / entry.tflite.file))
         quantizer = _load_quantizer(folder, entry, graph)
 
-    outputs = _array(folder, entry.outputs, "i1", (None, graph.output_size if graph else None))
+    input_dtype, output_dtype = (graph.input_dtype, graph.output_dtype) if graph else ("int8", "int8")
+    outputs = _array(folder, entry.outputs, output_dtype, (None, graph.output_size if graph else None))
     shape = (len(outputs), graph.input_size if graph else None)
     floats = _array(folder, entry.float_windows, "<f4", shape) if entry.float_windows else None
     shape = shape if floats is None else (floats.shape[0], floats.shape[1])
-    int8 = _array(folder, entry.int8_windows, "i1", shape) if entry.int8_windows else None
+    int8 = _array(folder, entry.int8_windows, input_dtype, shape) if entry.int8_windows else None
     labels = _array(folder, entry.labels, "<i4", shape[:1]) if entry.labels else None
 
     if quantizer and floats is not None and (quantizer.quantize(floats) != int8).any():
-        raise damaged(folder, f"the int8 windows of model {entry.name} are not its float windows, quantized")
+        raise damaged(
+            folder, f"the {input_dtype} windows of model {entry.name} are not its float windows, quantized"
+        )
     return SuiteModel(entry.name, tflite, graph, quantizer, int8, floats, outputs, labels)
 
 

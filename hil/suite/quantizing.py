@@ -8,6 +8,7 @@ import numpy as np
 
 from hil.errors import InputError
 from hil.model.classes import ClassRule, class_count, real_threshold
+from hil.model.levels import are_levels
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite import conversion
@@ -69,7 +70,7 @@ def quantize_keras(
 
 def _read_data(model: KerasModel, path: Path, labels: Path | None) -> _Data:
     windows, notes = read_windows(path, conversion.input_shape(model), ("float",))
-    if windows.dtype == np.int8:
+    if are_levels(windows):
         raise InputError(
             f"{path} holds int8 windows, but a float model takes real values.", "Save them as floats."
         )

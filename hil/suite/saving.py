@@ -129,11 +129,15 @@ def _write_model(model: SuiteModel, folder: Path, stem: str, source: str | None)
         tflite=_write(folder, f"{stem}.tflite", model.tflite) if model.tflite else None,
         mean=write_any("mean", quantizer.mean if quantizer else None, "<f4"),
         deviation=write_any("deviation", quantizer.deviation if quantizer else None, "<f4"),
-        int8_windows=write_any("int8", model.int8_windows, "i1"),
+        int8_windows=write_any("int8", model.int8_windows, _level_type(model.int8_windows)),
         float_windows=write_any("float", model.float_windows, "<f4"),
-        outputs=write("outputs", model.outputs, "i1"),
+        outputs=write("outputs", model.outputs, _level_type(model.outputs)),
         labels=write_any("labels", model.labels, "<i4"),
     )
+
+
+def _level_type(levels: NDArray[Any] | None) -> str:
+    return f"<i{1 if levels is None else levels.itemsize}"
 
 
 def _write(folder: Path, name: str, content: bytes) -> FileEntry:

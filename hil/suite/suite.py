@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from hil.model.classes import ClassRule
 from hil.model.graph import Graph
+from hil.model.levels import Levels
 from hil.model.quantize import InputQuantizer
 from hil.spec import Recorder
 
-Int8Array = NDArray[np.int8]
+Int8Array = Levels
 FloatArray = NDArray[np.float32]
 LabelArray = NDArray[np.int32]
 
@@ -40,17 +41,20 @@ class Reference:
 class SuiteModel:
     """One model with its windows, one per row.
 
-    Where both forms exist, `int8_windows` is the quantized `float_windows`. A user's own infer119.c has no
-    `tflite`, `graph` or `quantizer`; its `int8_windows`, if any, are evidence only, for it takes floats.
+    Where both forms exist, `int8_windows` is the quantized `float_windows`. It has the type of the model's
+    inputs, which may be wider: "int8" names the form. `outputs` has the type of the model's outputs.
+
+    A user's own infer119.c has no `tflite`, `graph` or `quantizer`; its `int8_windows`, if any, are evidence
+    only, for it takes floats.
     """
 
     name: str
     tflite: bytes | None
     graph: Graph | None
     quantizer: InputQuantizer | None
-    int8_windows: Int8Array | None
+    int8_windows: Levels | None
     float_windows: FloatArray | None
-    outputs: Int8Array
+    outputs: Levels
     labels: LabelArray | None
 
     @property

@@ -15,7 +15,7 @@ def recorded(models, interpreter="litert", count=6):
     members = []
     for name, tflite in models.items():
         graph = read_graph(tflite, name)
-        windows = windows_for(graph.input_size, count)
+        windows = windows_for(graph.input_size, count, graph.input_dtype)
         members.append(
             record_model(name, tflite, InputQuantizer.for_graph(graph), windows, recorder=interpreter)
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.support.models import Net, random_windows
+from tests.support.models import Net
 
 ACTIVATIONS = ("NONE", "RELU", "RELU6", "RELU_N1_TO_1")
 CASES = {}
@@ -25,10 +25,15 @@ def build(name, seed):
     return net.finish(*(outputs if isinstance(outputs, list) else [outputs]))
 
 
-def windows_for(size, count=6):
-    """Every level in turn, the two extremes, then noise."""
-    levels = np.arange(size).astype(np.int8)
-    return np.vstack([levels, np.full((2, size), [[-128], [127]], np.int8), random_windows(size, count - 3)])
+def windows_for(size, count=6, dtype="int8"):
+    """Every int8 level in turn, the two extremes, then noise."""
+    limits = np.iinfo(dtype)
+    levels, extremes = (
+        np.arange(size).astype(np.int8),
+        np.full((2, size), [[limits.min], [limits.max]], dtype),
+    )
+    noise = np.random.default_rng(0).integers(limits.min, limits.max + 1, (count - 3, size), dtype)
+    return np.vstack([levels, extremes, noise])
 
 
 def pick(net, *choices):
@@ -212,8 +217,65 @@ def concatenation_along_every_axis(net):
 
 @case()
 def softmax(net):
-    x = net.input(*pick(net, (1,), (3,), (1, 2, 3)), *sizes(net, 1, 2, 13), scale=net.rng.uniform(0.01, 0.3))
+    x = net.input(
+        *pick(net, (1,), (3,), (1, 2, 3)),
+        *sizes(net, 1, 2, 13),
+        scale=net.rng.uniform(0.01, 0.3) / net.fineness,
+    )
     return net.softmax(x, pick(net, 1.0, 0.7))
+
+
+@case()
+def log_softmax_and_l2_normalization(net):
+    outputs = []
+    for size in (1, *sizes(net, 2, 2, 40)):
+        x = net.input(*pick(net, (1,), (4,), (1, 2, 3)), size, scale=np.exp(net.rng.uniform(-5, -0.5)))
+        outputs.append(net.op("LOG_SOFTMAX", [x], net.tensor(x.shape, 1 / 16, 127)))
+        outputs.append(net.unary("L2_NORMALIZATION", x, "L2Norm"))
+    return outputs
+
+
+@case()
+def resize_bilinear(net):
+    x, outputs = net.input(pick(net, 1, 2), *sizes(net, 3, 1, 5)), []
+    for corners, centres in ((False, False), (True, False), (False, True)):
+        size = sizes(net, 2, 1, 9)
+        output = net.like(x, (x.shape[0], *size, x.shape[3]))
+        options = {"alignCorners": corners, "halfPixelCenters": centres}
+        outputs.append(
+            net.op("RESIZE_BILINEAR", [x, net.integers(size)], output, "ResizeBilinear", **options)
+        )
+    return outputs
+
+
+@case()
+def batch_matmul(net):
+    outputs = []
+    for adj_x, adj_y in np.ndindex(2, 2):
+        rows, depth, columns = sizes(net, 3, 1, 6)
+        stacks = pick(net, ((), ()), ((1, 2), (1, 2)), ((3,), (3,)), ((2, 1), (1, 3)), ((2, 2), ()))
+        a = net.input(*stacks[0], *((depth, rows) if adj_x else (rows, depth)))
+        b = pick(net, net.input, net.input, net.constant)(
+            *stacks[1], *((columns, depth) if adj_y else (depth, columns))
+        )
+        scale = a.scale * b.scale * 100 * net.fineness * depth**0.5
+        output = net.near((*np.broadcast_shapes(*stacks), rows, columns), scale)
+        outputs.append(net.op("BATCH_MATMUL", [a, b], output, "BatchMatMul", adjX=adj_x, adjY=adj_y))
+    return outputs
+
+
+@case()
+def padded_convolutions(net):
+    """Some of these paddings can be folded, and some are too wide."""
+    x, outputs = net.input(1, *sizes(net, 2, 1, 6), *sizes(net, 1, 1, 6)), []
+    for kernel in ((3, 3), (3, 3), (1, 3), (5, 2), sizes(net, 2, 1, 4)):
+        for convolve in (lambda *given, **more: net.conv(given[0], 3, **more), net.depthwise):
+            margins = [net.rng.integers(0, size + (net.rng.random() < 0.2), 2) for size in kernel]
+            padded = net.pad(x, [[0, 0], *margins, [0, 0]])
+            fits = all(np.greater_equal(padded.shape[1:3], kernel))
+            padding = pick(net, "VALID", "VALID", "SAME") if fits else "SAME"
+            outputs.append(convolve(padded, kernel=kernel, stride=sizes(net, 2, 1, 2), padding=padding))
+    return outputs
 
 
 def every_level(net):

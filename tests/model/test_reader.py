@@ -150,7 +150,6 @@ def float_island():
         (lambda: float_model("float16"), "float16 weights"),
         (lambda: float_model("int8"), "hybrid"),
         (lambda: retyped("UINT8"), "all-uint8"),
-        (lambda: retyped("INT16"), "int16"),
         (float_island, "TANH (at 1) in float"),
     ],
 )
@@ -164,12 +163,10 @@ def test_other_types_are_refused_with_the_settings_that_cure_them(make, words):
 def test_every_unsupported_operator_is_listed():
     net = Net()
     x = net.input(1, 4)
-    for name in ("COS", "RELU", "L2_NORMALIZATION", "COS", "CUSTOM"):
+    for name in ("COS", "RELU", "SIN", "COS", "CUSTOM"):
         x = net.unary(name, x)
     net.model.operatorCodes[-1].customCode = "Fancy\x1b[2J"
-    assert "COS (at 0, 3), L2_NORMALIZATION (at 2), custom operator Fancy?[2J (at 4)." in refusal(
-        net.finish(x)
-    )
+    assert "COS (at 0, 3), SIN (at 2), custom operator Fancy?[2J (at 4)." in refusal(net.finish(x))
 
 
 def test_every_unsupported_form_is_listed():

@@ -41,20 +41,27 @@ def unpack(tflite):
 
 
 class Net:
-    def __init__(self, seed=0):
+    def __init__(self, seed=0, dtype="int8"):
+        """`dtype` is that of the activations. int16 ones span the same real values with finer scales."""
+        self.dtype, self.bias_dtype = dtype, "int32" if dtype == "int8" else "int64"
         self.rng = np.random.default_rng(seed)
         self.main = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
         self.model = schema.ModelT(
             version=3, operatorCodes=[], subgraphs=[self.main], buffers=[schema.BufferT()]
         )
 
-    def tensor(self, shape, scale=None, zero_point=None, *, dtype="int8", data=None, axis=0, name=None):
-        index = len(self.main.tensors)
+    @property
+    def fineness(self):
+        return 1 if self.dtype == "int8" else 256
+
+    def tensor(self, shape, scale=None, zero_point=None, *, dtype=None, data=None, axis=0, name=None):
+        index, dtype = len(self.main.tensors), dtype or self.dtype
         raw = schema.TensorT(shape=list(shape), type=getattr(schema.TensorType, dtype.upper()))
         raw.name = name or f"tensor{index}"
         if scale is not None:
             scales = np.atleast_1d(np.asarray(scale, np.float32))
-            zero_point = int(self.rng.integers(-30, 30)) if zero_point is None else zero_point
+            if zero_point is None:
+                zero_point = 0 if dtype == "int16" else int(self.rng.integers(-30, 30))
             raw.quantization = schema.QuantizationParametersT(
                 scale=scales.tolist(), zeroPoint=[zero_point] * len(scales), quantizedDimension=axis
             )
@@ -67,15 +74,19 @@ class Net:
         self.main.tensors.append(raw)
         return Ref(index, tuple(shape), scale, zero_point)
 
-    def input(self, *shape, scale=None, zero_point=None, dtype="int8", name=None):
-        if "int" in dtype:
-            scale = scale or self.rng.uniform(0.02, 0.06)
+    def input(self, *shape, scale=None, zero_point=None, dtype=None, name=None):
+        if "int" in (dtype or self.dtype):
+            scale = scale or self.rng.uniform(0.02, 0.06) / self.fineness
         ref = self.tensor(shape, scale, zero_point, dtype=dtype, name=name)
         self.main.inputs.append(ref.index)
         return ref
 
     def constant(self, *shape):
-        return self.tensor(shape, self.rng.uniform(0.02, 0.06), data=self.rng.integers(-128, 128, shape))
+        return self.tensor(
+            shape,
+            self.rng.uniform(0.02, 0.06) / self.fineness,
+            data=self.rng.integers(-128, 128, shape) * self.fineness,
+        )
 
     def integers(self, values):
         return self.tensor(np.shape(values), dtype="int32", data=values)
@@ -83,8 +94,8 @@ class Net:
     def like(self, source, shape=None):
         return self.tensor(source.shape if shape is None else shape, source.scale, source.zero_point)
 
-    def near(self, shape, scale):
-        return self.tensor(shape, scale * self.rng.uniform(0.7, 1.4))
+    def near(self, shape, scale, dtype=None):
+        return self.tensor(shape, scale * self.rng.uniform(0.7, 1.4), dtype=dtype)
 
     def op(self, name, inputs, output, options=None, **fields):
         """`options` names the schema's table, such as "Conv2D"; `fields` are its fields."""
@@ -123,12 +134,14 @@ class Net:
         depth = math.prod(shape) // channels
         scales = self.rng.uniform(0.4, 0.9, channels if per_channel else 1) / (RMS_LEVEL * math.sqrt(depth))
         scales = scales.astype(np.float32)
-        weights = self.tensor(shape, scales, 0, data=self.rng.integers(-127, 128, shape), axis=axis)
+        weights = self.tensor(
+            shape, scales, 0, dtype="int8", data=self.rng.integers(-127, 128, shape), axis=axis
+        )
         if not bias:
             return weights, None
-        values = self.rng.integers(-3000, 3000, channels)
+        values = self.rng.integers(-3000, 3000, channels) * self.fineness
         return weights, self.tensor(
-            [channels], scales * np.float32(source.scale), 0, dtype="int32", data=values
+            [channels], scales * np.float32(source.scale), 0, dtype=self.bias_dtype, data=values
         )
 
     def dense(self, x, units, activation="NONE", *, per_channel=True, bias=True, keep_num_dims=False):
@@ -207,7 +220,7 @@ class Net:
 
     def binary(self, name, a, b, activation="NONE"):
         """ADD, SUB or MUL."""
-        scale = a.scale * b.scale * 100 if name == "MUL" else a.scale + b.scale
+        scale = a.scale * b.scale * 100 * self.fineness if name == "MUL" else a.scale + b.scale
         output = self.near(np.broadcast_shapes(a.shape, b.shape), scale)
         return self.op(name, [a, b], output, name.title(), activation=activation)
 
@@ -239,11 +252,18 @@ class Net:
         )
 
     def softmax(self, x, beta=1.0):
-        return self.op("SOFTMAX", [x], self.tensor(x.shape, 1 / 256, -128), "Softmax", beta=beta)
+        return self.op("SOFTMAX", [x], self._unit_range(x.shape, signed=False), "Softmax", beta=beta)
+
+    def _unit_range(self, shape, *, signed):
+        if self.dtype == "int16":
+            return self.tensor(shape, 2**-15, 0)
+        return self.tensor(shape, 1 / 128, 0) if signed else self.tensor(shape, 1 / 256, -128)
 
     def unary(self, name, x, options=None, **fields):
-        fixed = {"LOGISTIC": (1 / 256, -128), "TANH": (1 / 128, 0)}
-        output = self.tensor(x.shape, *fixed[name]) if name in fixed else self.near(x.shape, x.scale * 0.8)
+        if name in ("LOGISTIC", "TANH", "L2_NORMALIZATION"):
+            output = self._unit_range(x.shape, signed=name != "LOGISTIC")
+        else:
+            output = self.near(x.shape, x.scale * 0.8)
         return self.op(name, [x], output, options, **fields)
 
 

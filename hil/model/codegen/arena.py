@@ -16,6 +16,7 @@ class Block:
     size: int
     first: int  # the first and last steps at which it is alive
     last: int
+    item_bytes: int = 1
 
 
 _Order = list[tuple[Block, int | None]]  # each block with its ceiling, as _find_room takes them
@@ -72,7 +73,7 @@ def _find_room(block: Block, placed: list[tuple[int, Block]], ceiling: int | Non
     """The lowest free place or, given a ceiling, the free place nearest to either end."""
     size = block.size
     # Kernels read a word at a time. The rows of an odd-sized tensor are unaligned wherever it starts.
-    alignment = 1 if size % _WORD else _WORD
+    alignment = block.item_bytes if size % _WORD else _WORD
     barred = [  # open intervals in which the block cannot start
         (at - size, at + other.size)
         for at, other in placed

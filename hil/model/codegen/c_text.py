@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.model import levels
 from hil.model.graph import Graph, input_starts
 from hil.model.operators.unit import Array
 from hil.model.quantize import InputQuantizer
@@ -13,12 +14,11 @@ from hil.model.quantize import InputQuantizer
 WIDTH = 110
 INDENT = "    "
 
-_C_TYPES = {"int8": "int8_t", "int32": "int32_t", "float32": "float"}
-_VALUES_PER_LINE = {"int8": 16, "int32": 8, "float32": 6}
+_VALUES_PER_LINE = {"int8": 16, "int16": 12, "int32": 8, "int64": 6, "float32": 6}
 
 
 def c_type(values: NDArray[Any]) -> str:
-    return _C_TYPES[values.dtype.name]
+    return levels.c_type(values.dtype)
 
 
 def c_float(value: float) -> str:

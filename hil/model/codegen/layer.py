@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 
+from hil.model import levels
 from hil.model.codegen.c_text import c_type, define_array, wrap
 from hil.model.codegen.schedule import Schedule, Step
 from hil.model.graph import Tensor, shape_text
@@ -16,6 +17,7 @@ class LayerWriter:
         if step.op.options.get("parts", 1) > 1:
             self._prefix += f"_part{step.op.options['part']}"
         self._arrays: list[str] = []
+        self._array_names: dict[str, int] = {}  # how often each was used
         self._locals: dict[str, str] = {}
         self.function = f"{self._prefix}_{step.op.name.lower()}"
 
@@ -63,8 +65,8 @@ class LayerWriter:
             case Struct(kind, fields):
                 self._locals[name] = f"static const {kind} {name} = {self._value(name, fields)};"
                 return f"&{name}"
-            case Scratch():
-                return f"(void *)(HIL_ARENA + {self._schedule.scratch_offset(self._step)})"
+            case Scratch(_, start):
+                return f"(void *)(HIL_ARENA + {self._schedule.scratch_offset(self._step) + start})"
             case Mapping():
                 return "{" + ", ".join(f".{key} = {self._value(key, v)}" for key, v in value.items()) + "}"
             case tuple():
@@ -74,7 +76,8 @@ class LayerWriter:
 
     def _array(self, name: str, array: Array) -> str:
         if (key := array.key) not in self._stored:
-            self._stored[key] = f"{self._prefix}_{name}"
+            alike = self._array_names[name] = self._array_names.get(name, 0) + 1
+            self._stored[key] = f"{self._prefix}_{name}_{alike}" if alike > 1 else f"{self._prefix}_{name}"
             self._arrays.append(define_array(self._stored[key], array))
         full_name = self._stored[key]
         return f"({c_type(array.values)} *){full_name}" if array.writable_pointer else full_name
@@ -82,13 +85,16 @@ class LayerWriter:
     def _tensor(self, tensor: Tensor) -> str:
         if tensor.data is not None:
             return self._array(f"constant{tensor.index}", Array(tensor.data, "HIL_WEIGHTS"))
-        computed = [source.index for source in self._step.op.inputs if source.data is None]
-        if tensor.index not in computed:
-            kind, name = "int8_t", "output"
+        op, kind = self._step.op, levels.c_type(tensor.dtype)
+        if tensor.is_state:
+            name, place = f"state{tensor.index}", f"state + {self._schedule.state_offsets[tensor.index]}"
         else:
-            kind, name = (
-                "const int8_t",
-                f"input{computed.index(tensor.index) + 1 if len(computed) > 1 else ''}",
-            )
-        self._locals[name] = f"{kind} *const {name} = HIL_ARENA + {self._schedule.offset(tensor)};"
+            name, place = "output", f"HIL_ARENA + {self._schedule.offset(tensor)}"
+            computed = [source.index for source in op.inputs if source.in_arena]
+            if tensor.index in computed:
+                kind = f"const {kind}"
+                name = f"input{computed.index(tensor.index) + 1}" if len(computed) > 1 else "input"
+        if tensor.dtype != "int8":
+            place = f"(void *)({place})"
+        self._locals[name] = f"{kind} *const {name} = {place};"
         return name

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 from hil.model.codegen.arena import Arena, Block, peak_bytes, plan_arena
 from hil.model.graph import Graph, Operator, Tensor
 from hil.model.operators import UNITS
+from hil.model.operators.strided import copy_whole
 from hil.model.operators.unit import Call, KernelTarget, Part, Scratch, Struct, Value
 
 # Unused bytes on either side of a kernel's scratch, so that the harness sees a write past either end.
@@ -33,10 +35,12 @@ class Step:
                 pending += value.values()
             elif isinstance(value, Part):
                 pending.append(value.tensor)
+            elif isinstance(value, tuple):
+                pending += value
 
     @property
     def scratch_bytes(self) -> int:
-        return max((value.size for value in self.values() if isinstance(value, Scratch)), default=0)
+        return max((part.start + part.size for part in self.values() if isinstance(part, Scratch)), default=0)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Schedule:
     owners: Mapping[int, int]  # by tensor: the tensor whose memory it is, which differs after a reshape
     arena: Arena
     peak_bytes: int  # of live tensors and scratch
+    state_offsets: Mapping[int, int]  # by tensor, in the model's state, which is no part of the arena
+    state_bytes: int
 
     def offset(self, tensor: Tensor) -> int:
         return self.arena.offsets[self.owners[tensor.index]]
@@ -56,7 +62,9 @@ class Schedule:
 def schedule_graph(graph: Graph, target: KernelTarget) -> Schedule:
     steps, owners = _lower(graph, target)
     blocks = _lifetimes(graph, steps, owners)
-    return Schedule(tuple(steps), owners, plan_arena(blocks), peak_bytes(blocks))
+    *starts, state_bytes = accumulate((t.nbytes + -t.nbytes % 4 for t in graph.state), initial=0)
+    state_offsets = {tensor.index: start for tensor, start in zip(graph.state, starts, strict=True)}
+    return Schedule(tuple(steps), owners, plan_arena(blocks), peak_bytes(blocks), state_offsets, state_bytes)
 
 
 def _lower(graph: Graph, target: KernelTarget) -> tuple[list[Step], dict[int, int]]:
@@ -71,7 +79,7 @@ def _lower(graph: Graph, target: KernelTarget) -> tuple[list[Step], dict[int, in
         if not calls and (
             source.data is not None or (result.index in outputs and owners[source.index] in inputs)
         ):
-            calls = [Call("memcpy", {"output": result, "input": source, "size": result.size})]
+            calls = [copy_whole(source, result)]
         owners[result.index] = result.index if calls else owners[source.index]
         if calls:
             steps.append(Step(op, calls))
@@ -79,11 +87,15 @@ def _lower(graph: Graph, target: KernelTarget) -> tuple[list[Step], dict[int, in
 
 
 def _lifetimes(graph: Graph, steps: list[Step], owners: dict[int, int]) -> list[Block]:
-    born = {tensor.index: (0, tensor.size) for tensor in graph.inputs}
-    born |= {step.op.output.index: (time, step.op.output.size) for time, step in enumerate(steps)}
-    last = {owners[t.index]: time for time, s in enumerate(steps) for t in s.op.inputs if t.data is None}
+    born = {tensor.index: (0, tensor) for tensor in graph.inputs}
+    born |= {step.op.output.index: (time, step.op.output) for time, step in enumerate(steps)}
+    last = {owners[t.index]: time for time, s in enumerate(steps) for t in s.op.inputs if t.in_arena}
     last |= {owners[tensor.index]: len(steps) for tensor in graph.outputs}
-    blocks = [Block(key, size, first, last.get(key, first)) for key, (first, size) in born.items()]
+    blocks = [
+        Block(key, tensor.nbytes, first, last.get(key, first), tensor.item_bytes)
+        for key, (first, tensor) in born.items()
+        if tensor.in_arena
+    ]
     for time, step in enumerate(steps):
         if step.scratch_bytes:
             blocks.append(

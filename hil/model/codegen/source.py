@@ -6,11 +6,12 @@ from pathlib import Path
 from string import Template
 
 from hil.model.classes import ClassRule
-from hil.model.codegen.c_text import INDENT, define_quantizers
+from hil.model.codegen.c_text import INDENT, define_array, define_quantizers
 from hil.model.codegen.layer import LayerWriter
 from hil.model.codegen.schedule import Schedule, Step, schedule_graph
 from hil.model.graph import Graph, Tensor, input_starts
-from hil.model.operators.unit import KernelTarget
+from hil.model.levels import c_type
+from hil.model.operators.unit import Array, KernelTarget
 from hil.model.quantize import InputQuantizer
 
 _SOURCE = Template("""\
@@ -32,7 +33,7 @@ HIL_STAGE static void quantize(const float *window)
 $quantize_calls
 }
 
-$layers
+${state}$layers
 
 static void infer(void)
 {
@@ -71,8 +72,25 @@ ${scratch_queries}const hil_model_t $symbol = {
     .extents = extents,
     .class_of = class_of,
     .scratch_needed = $scratch_needed,
-};
+${state_fields}};
 """)
+
+_STATE = Template("""\
+/* What the model keeps from one window to the next. */
+__attribute__((aligned(4))) static int8_t state[$size];
+$arrays
+static void reset(void)
+{
+$statements
+}
+
+""")
+
+_STATE_FIELDS = """\
+    .reset = reset,
+    .state = state,
+    .state_bytes = sizeof state,
+"""
 
 _SCRATCH_QUERIES = Template("""\
 $functions
@@ -97,10 +115,11 @@ class Layer:
     macs: int
     tensor: int  # its output's index in the .tflite
     offset: int  # of its output, in the arena
-    size: int
+    size: int  # in bytes; 0 for ASSIGN_VARIABLE, whose output is state
     function: str = ""  # the C function that the layer calls, which may be a wrapper around `kernel`
     scratch_offset: int = 0
     scratch_size: int = 0
+    dtype: str = "int8"  # of its output
 
 
 @dataclass(frozen=True)
@@ -135,31 +154,56 @@ def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target:
         reference=target.reference,
         quantizers=define_quantizers("quantizers", graph, quantizer),
         quantize_calls="\n".join(
-            f"{INDENT}hil_quantize(&quantizers[{i}], window + {start}, HIL_ARENA + {input_offsets[i]});"
+            _quantize_call(
+                graph.inputs[i], f"&quantizers[{i}], window + {start}, HIL_ARENA + {input_offsets[i]}"
+            )
             for i, start in enumerate(input_starts(graph.inputs))
         ),
         layers="\n\n".join(writer.text() for writer in writers),
         calls="\n".join(f"{INDENT}{writer.function}();" for writer in writers),
         names="\n".join(f"{INDENT}(hil_stage_t){writer.function}," for writer in writers),
         extents="\n".join(map(_extents, layers, writers)),
-        output_type="int8_t",
+        state=_define_state(graph.state, schedule) if graph.state else "",
+        state_fields=_STATE_FIELDS if graph.state else "",
+        output_type=c_type(graph.output_dtype),
         output_count=graph.output_size,
         highest_of_class_0=ClassRule.for_levels(graph.outputs).highest_of_class_0,
         scratch_queries=_scratch_queries(symbol, writers) if target.asks_scratch else "",
         scratch_needed=scratch_query_of(symbol) if target.asks_scratch else "NULL",
-        input_shift=0,
+        input_shift=graph.inputs[0].item_bytes.bit_length() - 1,
         symbol=symbol,
         arena_bytes=schedule.arena.size,
         inputs=_tensors(graph.inputs, schedule),
-        input_size=graph.input_size,
+        input_size=graph.input_bytes,
         outputs=_tensors(graph.outputs, schedule),
-        output_size=graph.output_size,
+        output_size=graph.output_bytes,
     )
     return ModelCode(symbol, {f"{symbol}.c": text}, (), schedule.arena.size, input_offsets, layers)
 
 
+def _quantize_call(tensor: Tensor, arguments: str) -> str:
+    if tensor.dtype == "int8":
+        return f"{INDENT}hil_quantize({arguments});"
+    return f"{INDENT}hil_quantize_wide({arguments}, {tensor.item_bytes});"
+
+
+def _define_state(tensors: Sequence[Tensor], schedule: Schedule) -> str:
+    arrays, statements = [], []
+    for tensor in tensors:
+        assert tensor.initial is not None
+        place, content = f"state + {schedule.state_offsets[tensor.index]}", tensor.initial.tobytes()
+        if len(set(content)) == 1:
+            statements.append(f"{INDENT}memset({place}, {content[0]:#04x}, {len(content)});")
+        else:
+            arrays.append(define_array(f"initial{tensor.index}", Array(tensor.initial, "HIL_WEIGHTS")) + "\n")
+            statements.append(f"{INDENT}memcpy({place}, initial{tensor.index}, {len(content)});")
+    return _STATE.substitute(
+        size=schedule.state_bytes, arrays="".join(arrays), statements="\n".join(statements)
+    )
+
+
 def _tensors(tensors: Sequence[Tensor], schedule: Schedule) -> str:
-    return "\n".join(f"{INDENT}{{HIL_ARENA + {schedule.offset(t)}, {t.size}}}," for t in tensors)
+    return "\n".join(f"{INDENT}{{HIL_ARENA + {schedule.offset(t)}, {t.nbytes}}}," for t in tensors)
 
 
 def _layer(step: Step, schedule: Schedule) -> Layer:
@@ -170,11 +214,12 @@ def _layer(step: Step, schedule: Schedule) -> Layer:
         kernel=call.worker or call.function,
         macs=op.macs,
         tensor=op.output.index,
-        offset=schedule.offset(op.output),
-        size=op.output.size,
+        offset=schedule.offset(op.output) if op.output.in_arena else 0,
+        size=op.output.nbytes if op.output.in_arena else 0,
         function=call.function,
         scratch_offset=schedule.scratch_offset(step),
         scratch_size=step.scratch_bytes,
+        dtype=op.output.dtype,
     )
 
 

@@ -20,11 +20,12 @@ from hil.model.arithmetic import (
 )
 from hil.model.graph import Operator
 from hil.model.operators.table import table_unit
-from hil.model.operators.unit import require, rescaling
+from hil.model.operators.unit import Call, KernelTarget, Struct, Value, require, rescaling
 
 Floats = NDArray[np.float32]
 
 _RSQRT_BITS = 20
+_POWER_OF_TWO_TOLERANCE = 1e-3  # in the exponent
 
 
 def _libm(function: Callable[[Any], Any], real: NDArray[Any]) -> Floats:
@@ -61,6 +62,30 @@ def _tanh(op: Operator, steps: Integers, reference: Reference) -> NDArray[Any]:
     return _in_float(op, steps, lambda x: _libm(np.tanh, x))
 
 
+def _interpolated(op: Operator, target: KernelTarget) -> Call:
+    """LOGISTIC and TANH of int16, for firmware/kernels/sigmoid.h."""
+    require(
+        abs(math.log2(op.output.scale) + 15) < _POWER_OF_TWO_TOLERANCE, "its output must have scale 1/32768"
+    )
+    exponent = math.log2(op.source.scale) + 12
+    whole_exponents = (0, 1) if op.name == "TANH" else (0,)
+    if any(abs(exponent - whole) < _POWER_OF_TWO_TOLERANCE for whole in whole_exponents):
+        multiplier, right_shift = 3.0 * 2 ** round(exponent), 0
+    else:
+        multiplier, right_shift = op.source.scale * 4096 * 3, 0
+        while multiplier <= 32767 / 2 and right_shift <= 30:
+            multiplier, right_shift = 2 * multiplier, right_shift + 1
+    require(multiplier < 2**16 and right_shift <= 30, "its input scale is out of range")
+    fields = {"multiplier": int(multiplier), "right_shift": right_shift}
+    arguments: dict[str, Value] = {
+        "scale": Struct("hil_sigmoid_scale_t", fields),
+        "input": op.source,
+        "output": op.output,
+        "size": op.output.size,
+    }
+    return Call(f"hil_{op.name.lower()}_s16", arguments)
+
+
 def _gelu(op: Operator, steps: Integers, reference: Reference) -> NDArray[Any]:
     def exact(x: Floats) -> Any:
         return 0.5 * x * _libm(np.vectorize(math.erfc), x * -math.sqrt(0.5))
@@ -82,8 +107,8 @@ def _rsqrt(op: Operator, steps: Integers, reference: Reference) -> Integers:
 
 
 UNITS = {
-    "LOGISTIC": table_unit(_logistic),
-    "TANH": table_unit(_tanh),
+    "LOGISTIC": table_unit(_logistic, _interpolated),
+    "TANH": table_unit(_tanh, _interpolated),
     "GELU": table_unit(_gelu),
     "RSQRT": table_unit(_rsqrt),
 }

@@ -4,15 +4,29 @@ import numpy as np
 
 from hil.model.arithmetic import fused_range, scale_ratio
 from hil.model.graph import Operator, Shape
+from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators.strided import layout, strided_loop
-from hil.model.operators.unit import Call, KernelTarget, Struct, Unit, Value, require, require_int8, rescaling
+from hil.model.operators.unit import (
+    Call,
+    KernelTarget,
+    Struct,
+    Unit,
+    Value,
+    require,
+    require_operands,
+    rescaling,
+    suffix,
+    typed,
+)
+
+_LEFT_SHIFTS = {"int8": 20, "int16": 15}
 
 Rescale = tuple[int, int]  # a multiplier and a shift
 
 
 def _output_shape(op: Operator) -> Shape:
     first, second = op.inputs
-    require_int8(first, second)
+    require_operands(op, first, second)
     return np.broadcast_shapes(first.shape, second.shape)
 
 
@@ -39,7 +53,9 @@ def _own_kernel(function: str, op: Operator, **scaling: int | Rescale) -> list[C
         **scaling,
         "activation": fused_range(op),
     }
-    return [Call(function, {"params": Struct("hil_binary_params_t", fields), **_operands(op)})]
+    return [
+        Call(typed(function, op.output), {"params": Struct("hil_binary_params_t", fields), **_operands(op)})
+    ]
 
 
 def _cmsis_tail(op: Operator, rescale: Rescale) -> dict[str, Value]:
@@ -51,11 +67,11 @@ def _cmsis_tail(op: Operator, rescale: Rescale) -> dict[str, Value]:
 
 def _to_common_scale(op: Operator, target: KernelTarget) -> list[Call]:
     """Both inputs are widened and brought to twice the larger scale; the result goes to the output's."""
-    left_shift, power = (7, 2) if op.name == "SQUARED_DIFFERENCE" else (20, 1)
+    left_shift, power = (7, 2) if op.name == "SQUARED_DIFFERENCE" else (_LEFT_SHIFTS[op.output.dtype], 1)
     common = 2 * max(tensor.scale for tensor in op.inputs)
     first, second = (rescaling(tensor.scale / common) for tensor in op.inputs)
     result = rescaling(common**power / (2 ** (left_shift * power) * op.output.scale))
-    require(result[1] <= 0 or power == 2, "its output scale is a million times finer than its inputs'")
+    require(result[1] <= 0 or power == 2, "its output scale is too fine for its inputs'")
     if op.name != "ADD" or _is_broadcast(op):
         function = f"hil_{op.name.lower()}"
         return _own_kernel(function, op, left_shift=left_shift, first=first, second=second, result=result)
@@ -66,7 +82,8 @@ def _to_common_scale(op: Operator, target: KernelTarget) -> list[Call]:
             f"{name}_multiplier": rescale[0],
             f"{name}_shift": rescale[1],
         }
-    return [Call("arm_elementwise_add_s8", arguments | {"left_shift": left_shift} | _cmsis_tail(op, result))]
+    arguments |= {"left_shift": left_shift} | _cmsis_tail(op, result)
+    return [Call(f"arm_elementwise_add_{suffix(op.output)}", arguments)]
 
 
 def _multiply(op: Operator, target: KernelTarget) -> list[Call]:
@@ -80,7 +97,7 @@ def _multiply(op: Operator, target: KernelTarget) -> list[Call]:
         "first_offset": -first.zero_point,
         "second_offset": -second.zero_point,
     }
-    return [Call("arm_elementwise_mul_s8", arguments | _cmsis_tail(op, result))]
+    return [Call(f"arm_elementwise_mul_{suffix(op.output)}", arguments | _cmsis_tail(op, result))]
 
 
 def _prelu(op: Operator, target: KernelTarget) -> list[Call]:
@@ -91,11 +108,11 @@ def _prelu(op: Operator, target: KernelTarget) -> list[Call]:
 
 
 UNITS = {
-    "ADD": Unit(_output_shape, _to_common_scale),
-    "SUB": Unit(_output_shape, _to_common_scale),
+    "ADD": Unit(_output_shape, _to_common_scale, COMPUTED_TYPES),
+    "SUB": Unit(_output_shape, _to_common_scale, COMPUTED_TYPES),
     "SQUARED_DIFFERENCE": Unit(_output_shape, _to_common_scale),
-    "MUL": Unit(_output_shape, _multiply),
+    "MUL": Unit(_output_shape, _multiply, COMPUTED_TYPES),
     "PRELU": Unit(_output_shape, _prelu),
-    "MAXIMUM": Unit(_output_shape, lambda op, target: _own_kernel("hil_maximum", op)),
-    "MINIMUM": Unit(_output_shape, lambda op, target: _own_kernel("hil_minimum", op)),
+    "MAXIMUM": Unit(_output_shape, lambda op, target: _own_kernel("hil_maximum", op), COMPUTED_TYPES),
+    "MINIMUM": Unit(_output_shape, lambda op, target: _own_kernel("hil_minimum", op), COMPUTED_TYPES),
 }

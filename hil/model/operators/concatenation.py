@@ -3,8 +3,9 @@
 import numpy as np
 
 from hil.model.graph import Operator, Shape
+from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators.strided import View, copy, layout
-from hil.model.operators.unit import Call, KernelTarget, Unit, require, require_int8
+from hil.model.operators.unit import Call, KernelTarget, Unit, require, require_operands
 
 
 def _parts(op: Operator) -> list[View]:
@@ -21,7 +22,7 @@ def _output_shape(op: Operator) -> Shape:
 
 
 def _lower(op: Operator, target: KernelTarget) -> list[Call]:
-    require_int8(*op.inputs)
+    require_operands(op, *op.inputs)
     require(op.options.get("fused_activation_function", "NONE") == "NONE", "it has a fused activation")
     require(
         len({(tensor.scale, tensor.zero_point) for tensor in (*op.inputs, op.output)}) == 1,
@@ -37,4 +38,7 @@ def _lower(op: Operator, target: KernelTarget) -> list[Call]:
     ]
 
 
-UNITS = {"CONCATENATION": Unit(_output_shape, _lower), "PACK": Unit(_output_shape, _lower)}
+UNITS = {
+    "CONCATENATION": Unit(_output_shape, _lower, COMPUTED_TYPES),
+    "PACK": Unit(_output_shape, _lower, COMPUTED_TYPES),
+}

@@ -7,11 +7,14 @@ The choice that a wrapper makes is repeated here, since it decides the scratch m
 import math
 
 from hil.model.graph import Operator, Shape
+from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators import weighted
 from hil.model.operators.unit import Call, KernelTarget, Struct, Unit, Value, context, dims, integers, require
 from hil.model.operators.window import Window
 
 _GROUPED_KERNEL = "arm_nn_mat_mult_kernel_row_offset_s8_s16"  # a tree that has it convolves in groups
+_BIAS_OF_EITHER_TYPE = "cmsis_nn_bias_data"  # what arm_convolve_wrapper_s16 takes from 6.0.0 on
+_FAST_INT16_TERMS = 512  # fewer products than this fit a 32-bit sum
 _MAX_COLUMN = 2**16 - 4
 
 
@@ -53,6 +56,8 @@ def _convolve(op: Operator, target: KernelTarget) -> list[Call]:
     require(not rest and filters % groups == 0, "its channels do not fit its weights")
     column = math.prod(window.kernel) * depth
     require(max(column, filters) <= _MAX_COLUMN, f"it has over {_MAX_COLUMN:,} filters or weights per filter")
+    if op.output.dtype == "int16":
+        return [_convolve_int16(op, window, groups, target)]
     if groups > 1 and _GROUPED_KERNEL not in target.functions:
         return [Call("hil_convolve_grouped", _arguments(op, window, context()))]
     if groups == 1 and window.kernel == window.dilation == (1, 1):
@@ -63,6 +68,25 @@ def _convolve(op: Operator, target: KernelTarget) -> list[Call]:
     return [_wrapper("arm_convolve_wrapper_s8", _arguments(op, window, target.context(op, scratch)), worker)]
 
 
+def _convolve_int16(op: Operator, window: Window, groups: int, target: KernelTarget) -> Call:
+    takes_either_bias, is_wide = _BIAS_OF_EITHER_TYPE in target.functions, weighted.has_wide_sums(op)
+    if groups > 1 or not (is_wide or takes_either_bias):
+        bias = Struct("hil_bias_t", weighted.bias_fields(weighted.bias_values(op)))
+        return Call("hil_convolve_s16", _arguments(op, window, context()) | {"bias": bias})
+    column = math.prod(op.inputs[1].shape[1:])
+    worker, scratch = "arm_convolve_s16", 4 * column  # two columns of int16
+    if not takes_either_bias:
+        if target.dsp and column < _FAST_INT16_TERMS and window.dilation == (1, 1):
+            worker = "arm_convolve_fast_s16"
+        else:
+            scratch = 0
+    arguments = _arguments(op, window, target.context(op, scratch))
+    if takes_either_bias:
+        fields = {"data": arguments["bias"], "is_int32_bias": int(not is_wide)}
+        arguments["bias"] = Struct(_BIAS_OF_EITHER_TYPE, fields)
+    return _wrapper("arm_convolve_wrapper_s16", arguments, worker)
+
+
 def _depthwise_shape(op: Operator) -> Shape:
     return op.inputs[0].shape[0], *window_of(op).output, op.inputs[1].shape[3]
 
@@ -71,6 +95,8 @@ def _depthwise(op: Operator, target: KernelTarget) -> list[Call]:
     window, (batch, *_, channels) = window_of(op), op.inputs[0].shape
     multiplier, rest = divmod(op.output.shape[3], channels)
     require(not rest and op.inputs[1].shape[0] == 1, "its channels do not fit its weights")
+    if op.output.dtype == "int16":
+        return [_depthwise_int16(op, window, multiplier, target)]
     worker, scratch = "arm_depthwise_conv_s8", 0
     if multiplier == batch == 1 and window.dilation == (1, 1):
         if window.kernel == (3, 3):
@@ -79,6 +105,20 @@ def _depthwise(op: Operator, target: KernelTarget) -> list[Call]:
             worker, scratch = "arm_depthwise_conv_s8_opt", 2 * channels * math.prod(window.kernel)
     arguments = _arguments(op, window, target.context(op, scratch), ch_mult=multiplier)
     return [_wrapper("arm_depthwise_conv_wrapper_s8", arguments, worker)]
+
+
+def _depthwise_int16(op: Operator, window: Window, multiplier: int, target: KernelTarget) -> Call:
+    require(
+        weighted.has_wide_sums(op),
+        "its activations are int16 and its bias is int32, which TFLM and CMSIS-NN misread as int64: "
+        "convert it without _experimental_full_integer_quantization_bias_type",
+    )
+    taps = math.prod(window.kernel)
+    worker, scratch = "arm_depthwise_conv_s16", 0
+    if target.dsp and multiplier == 1 and window.dilation == (1, 1) and taps < _FAST_INT16_TERMS:
+        worker, scratch = "arm_depthwise_conv_fast_s16", 2 * op.source.shape[3] * taps
+    arguments = _arguments(op, window, target.context(op, scratch), ch_mult=multiplier)
+    return _wrapper("arm_depthwise_conv_wrapper_s16", arguments, worker)
 
 
 def _transposed(op: Operator, target: KernelTarget) -> list[Call]:
@@ -94,7 +134,7 @@ def _transposed(op: Operator, target: KernelTarget) -> list[Call]:
 
 
 UNITS = {
-    "CONV_2D": Unit(_convolved_shape, _convolve),
-    "DEPTHWISE_CONV_2D": Unit(_depthwise_shape, _depthwise),
+    "CONV_2D": Unit(_convolved_shape, _convolve, COMPUTED_TYPES),
+    "DEPTHWISE_CONV_2D": Unit(_depthwise_shape, _depthwise, COMPUTED_TYPES),
     "TRANSPOSE_CONV": Unit(lambda op: tuple(integers(op.inputs[0])), _transposed),
 }

@@ -1,9 +1,20 @@
 """FULLY_CONNECTED. Only its kernels may live in the files that get the dense rounding flag."""
 
 from hil.model.graph import Operator, Shape
+from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators import weighted
 from hil.model.operators.dense_smlad import smlad_call
-from hil.model.operators.unit import Call, KernelTarget, Struct, Unit, Value, dims, require
+from hil.model.operators.unit import (
+    Call,
+    KernelTarget,
+    Struct,
+    Unit,
+    Value,
+    dims,
+    require,
+    rescale_struct,
+    suffix,
+)
 
 PER_CHANNEL_KERNEL = "arm_fully_connected_per_channel_s8"
 
@@ -21,21 +32,36 @@ def _output_shape(op: Operator) -> Shape:
 def _lower(op: Operator, target: KernelTarget) -> list[Call]:
     """The one place that chooses a dense kernel."""
     require(op.options.get("weights_format", 0) == 0, "its weights are shuffled")
-    if target.smlad:
+    is_per_tensor = len(op.inputs[1].scales) == 1
+    if op.output.dtype == "int16" and not (is_per_tensor and weighted.has_wide_sums(op)):
+        return [_own_int16_kernel(op)]
+    if op.output.dtype == "int8" and target.smlad:
         return [smlad_call(op)]
-    function, quantization = _per_tensor(op) if len(op.inputs[1].scales) == 1 else _per_channel(op)
+    per_tensor_kernel = f"arm_fully_connected_{suffix(op.output)}"
+    if is_per_tensor:
+        multipliers, shifts = weighted.multipliers_of(op)
+        function, quantization = per_tensor_kernel, rescale_struct((int(multipliers[0]), int(shifts[0])))
+    else:
+        function, quantization = PER_CHANNEL_KERNEL, weighted.per_channel_quantization(op)
     call = Call(function, _arguments(op, quantization, target.context(op)))
-    return [call.asking("arm_fully_connected_s8_get_buffer_size", "filter_dims")]
+    return [call.asking(f"{per_tensor_kernel}_get_buffer_size", "filter_dims")]
 
 
-def _per_tensor(op: Operator) -> tuple[str, Struct]:
-    multipliers, shifts = weighted.multipliers_of(op)
-    fields = {"multiplier": int(multipliers[0]), "shift": int(shifts[0])}
-    return "arm_fully_connected_s8", Struct("cmsis_nn_per_tensor_quant_params", fields)
-
-
-def _per_channel(op: Operator) -> tuple[str, Struct]:
-    return PER_CHANNEL_KERNEL, weighted.per_channel_quantization(op)
+def _own_int16_kernel(op: Operator) -> Call:
+    """CMSIS-NN's takes only one scale, and only an int64 bias."""
+    units, depth = op.inputs[1].shape
+    fields: dict[str, Value] = {
+        "rows": op.source.size // depth,
+        "inputs": depth,
+        "outputs": units,
+        "weights": weighted.weights_of(op),
+        "bias": weighted.bias_fields(weighted.bias_values(op)),
+        "quantization": weighted.per_channel_quantization(op).fields,
+        "activation": weighted.offsets_and_range(op)["activation"],
+    }
+    return Call(
+        "hil_dense_s16", {"layer": Struct("hil_dense_s16_t", fields), "input": op.source, "output": op.output}
+    )
 
 
 def _arguments(op: Operator, quantization: Struct, scratch: Struct) -> dict[str, Value]:
@@ -56,4 +82,4 @@ def _arguments(op: Operator, quantization: Struct, scratch: Struct) -> dict[str,
     }
 
 
-UNITS = {"FULLY_CONNECTED": Unit(_output_shape, _lower)}
+UNITS = {"FULLY_CONNECTED": Unit(_output_shape, _lower, COMPUTED_TYPES)}

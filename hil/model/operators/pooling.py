@@ -4,7 +4,18 @@ from dataclasses import replace
 
 from hil.model.arithmetic import fused_range
 from hil.model.graph import Operator, Shape
-from hil.model.operators.unit import Call, KernelTarget, Struct, Unit, Value, context, dims, require_int8
+from hil.model.levels import COMPUTED_TYPES
+from hil.model.operators.unit import (
+    Call,
+    KernelTarget,
+    Struct,
+    Unit,
+    Value,
+    context,
+    dims,
+    require_operands,
+    suffix,
+)
 from hil.model.operators.window import Window
 
 
@@ -17,7 +28,7 @@ def _output_shape(op: Operator) -> Shape:
 
 
 def _call(function: str, op: Operator, scratch: Struct) -> Call:
-    require_int8(op.source)
+    require_operands(op, op.source)
     window, (low, high) = _window(op), fused_range(op)
     fields = window.fields("stride", "padding") | {"activation": {"min": low, "max": high}}
     arguments: dict[str, Value] = {
@@ -32,14 +43,18 @@ def _call(function: str, op: Operator, scratch: Struct) -> Call:
     return Call(function, arguments)
 
 
+def _maximum(op: Operator, target: KernelTarget) -> list[Call]:
+    return [_call(f"arm_max_pool_{suffix(op.output)}", op, context())]
+
+
 def _average(op: Operator, target: KernelTarget) -> list[Call]:
     int32_sums = 4 * op.source.shape[3]
-    call = _call("arm_avgpool_s8", op, target.context(op, int32_sums if target.dsp else 0))
+    call = _call(f"arm_avgpool_{suffix(op.output)}", op, target.context(op, int32_sums if target.dsp else 0))
     sizes = {"width": op.output.shape[2], "channels": op.source.shape[3]}
-    return [replace(call, scratch_query=Call("arm_avgpool_s8_get_buffer_size", sizes))]
+    return [replace(call, scratch_query=Call(f"{call.function}_get_buffer_size", sizes))]
 
 
 UNITS = {
-    "MAX_POOL_2D": Unit(_output_shape, lambda op, target: [_call("arm_max_pool_s8", op, context())]),
-    "AVERAGE_POOL_2D": Unit(_output_shape, _average),
+    "MAX_POOL_2D": Unit(_output_shape, _maximum, COMPUTED_TYPES),
+    "AVERAGE_POOL_2D": Unit(_output_shape, _average, COMPUTED_TYPES),
 }

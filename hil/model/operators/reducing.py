@@ -5,6 +5,7 @@ import math
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from hil.model.graph import Operator, Shape
+from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators.strided import layout, strided_loop
 from hil.model.operators.unit import (
     Call,
@@ -13,8 +14,9 @@ from hil.model.operators.unit import (
     Unit,
     Value,
     integers,
-    require_int8,
+    require_operands,
     rescaling,
+    typed,
 )
 
 
@@ -30,7 +32,7 @@ def _output_shape(op: Operator) -> Shape:
 
 
 def _operands(op: Operator) -> dict[str, Value]:
-    require_int8(op.source)
+    require_operands(op, op.source)
     source, axes = layout(op.source), _axes(op)
     kept = tuple(1 if axis in axes else size for axis, size in enumerate(source.shape))
     reduced = tuple(size if axis in axes else 1 for axis, size in enumerate(source.shape))
@@ -54,12 +56,14 @@ def _sum(op: Operator, target: KernelTarget) -> list[Call]:
         "rescale": {"multiplier": multiplier, "shift": shift},
         "output_offset": op.output.zero_point,
     }
-    return [Call("hil_reduce_sum", {"params": Struct("hil_sum_params_t", fields), **operands})]
+    return [
+        Call(typed("hil_reduce_sum", op.output), {"params": Struct("hil_sum_params_t", fields), **operands})
+    ]
 
 
 UNITS = {
-    "MEAN": Unit(_output_shape, _sum),
-    "SUM": Unit(_output_shape, _sum),
+    "MEAN": Unit(_output_shape, _sum, COMPUTED_TYPES),
+    "SUM": Unit(_output_shape, _sum, COMPUTED_TYPES),
     "REDUCE_MAX": Unit(_output_shape, lambda op, target: [Call("hil_reduce_max", _operands(op))]),
     "REDUCE_MIN": Unit(_output_shape, lambda op, target: [Call("hil_reduce_min", _operands(op))]),
 }

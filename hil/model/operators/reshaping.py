@@ -3,8 +3,9 @@
 import numpy as np
 
 from hil.model.graph import Operator, Shape
+from hil.model.levels import LEVEL_TYPES
 from hil.model.operators.strided import layout
-from hil.model.operators.unit import Call, KernelTarget, Unit, integers, require_int8
+from hil.model.operators.unit import Call, KernelTarget, Unit, integers, require_levels
 
 
 def _reshaped(op: Operator) -> Shape:
@@ -26,12 +27,12 @@ def _expanded(op: Operator) -> Shape:
 
 
 def _free(op: Operator, target: KernelTarget) -> list[Call]:
-    require_int8(op.inputs[0])
+    require_levels(op.inputs[0], (op.output.dtype,))
     return []
 
 
 UNITS = {
-    "RESHAPE": Unit(_reshaped, _free),
-    "SQUEEZE": Unit(_squeezed, _free),
-    "EXPAND_DIMS": Unit(_expanded, _free),
+    "RESHAPE": Unit(_reshaped, _free, LEVEL_TYPES),
+    "SQUEEZE": Unit(_squeezed, _free, LEVEL_TYPES),
+    "EXPAND_DIMS": Unit(_expanded, _free, LEVEL_TYPES),
 }

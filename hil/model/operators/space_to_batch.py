@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hil.model.graph import Operator, Shape, Tensor
+from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators.strided import View, copy, fill, layout
 from hil.model.operators.unit import Call, KernelTarget, Unit, integers, margins, require
 
@@ -67,6 +68,6 @@ def _to_space(op: Operator, target: KernelTarget) -> list[Call]:
 
 
 UNITS = {
-    "SPACE_TO_BATCH_ND": Unit(_batched_shape, _to_batch),
-    "BATCH_TO_SPACE_ND": Unit(_spatial_shape, _to_space),
+    "SPACE_TO_BATCH_ND": Unit(_batched_shape, _to_batch, COMPUTED_TYPES),
+    "BATCH_TO_SPACE_ND": Unit(_spatial_shape, _to_space, COMPUTED_TYPES),
 }

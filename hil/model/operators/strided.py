@@ -8,7 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.model.graph import Operator, Shape, Tensor
-from hil.model.operators.unit import Call, KernelTarget, Part, Struct, Unit, Value, require, require_int8
+from hil.model.levels import COMPUTED_TYPES
+from hil.model.operators.unit import (
+    Call,
+    KernelTarget,
+    Part,
+    Struct,
+    Unit,
+    Value,
+    require,
+    require_levels,
+    typed,
+)
 
 View = NDArray[np.int8]
 
@@ -16,7 +27,7 @@ _MAX_AXES = 6
 
 
 def layout(tensor: Tensor) -> View:
-    """An array of the tensor's shape to take views of. Its values are never touched."""
+    """An array of the tensor's shape to take views of. Its strides count values, whatever their type."""
     return np.empty(tensor.shape, np.int8)
 
 
@@ -35,14 +46,14 @@ def strided_loop(shape: Shape, first_steps: Shape, second_steps: Shape) -> Struc
 
 def copy(source: Tensor, read: View, destination: Tensor, written: View) -> Call:
     """Copies a view of one tensor's layout to a view, of the same shape, of another's."""
-    require_int8(source)
+    require_levels(source, (destination.dtype,))
     require(read.shape == written.shape, "its operands' shapes do not fit together")
     arguments: dict[str, Value] = {
         "loop": strided_loop(read.shape, read.strides, written.strides),
         "input": Part(source, _start(read)),
         "output": Part(destination, _start(written)),
     }
-    return Call("hil_copy", arguments)
+    return Call(typed("hil_copy", destination), arguments)
 
 
 def view_unit(
@@ -57,11 +68,16 @@ def view_unit(
         source = read(op)
         return [copy(op.source, source, op.output, layout(op.output).reshape(source.shape))]
 
-    return Unit(shape or (lambda op: read(op).shape), lower)
+    return Unit(shape or (lambda op: read(op).shape), lower, COMPUTED_TYPES)
 
 
 def fill(tensor: Tensor, level: int) -> Call:
-    return Call("memset", {"output": tensor, "level": level, "size": tensor.size})
+    function = "memset" if tensor.dtype == "int8" else "hil_fill_s16"
+    return Call(function, {"output": tensor, "level": level, "size": tensor.size})
+
+
+def copy_whole(source: Tensor, destination: Tensor) -> Call:
+    return Call("memcpy", {"output": destination, "input": source, "size": destination.nbytes})
 
 
 def _start(view: View) -> int:

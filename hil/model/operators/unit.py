@@ -1,16 +1,19 @@
 """What an operator's unit provides: the shape of its output, and the kernel calls that compute it."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from hil.model.arithmetic import INT8_MAX, INT8_MIN, Reference, quantize_multiplier
+from hil.model.arithmetic import Reference, quantize_multiplier
 from hil.model.graph import Operator, Shape, Tensor
+from hil.model.levels import level_range
 
-_WITHOUT_STATUS = ("arm_softmax_s8",)
+MAX_WIDE_SHIFT = 7
+
+_WITHOUT_STATUS = ("arm_softmax_s8", "arm_softmax_s8_s16")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Scratch:
     """Arena memory that lasts for one layer, aligned to a word."""
 
     size: int
+    start: int = 0  # within the layer's scratch, if it has several parts
 
 
 # A str is a C expression of ours; None is NULL; a mapping or tuple is a nested initializer.
@@ -94,6 +98,7 @@ class Unit:
 
     output_shape: Callable[[Operator], Shape]
     lower: Callable[[Operator, KernelTarget], list[Call]]
+    types: tuple[str, ...] = ("int8",)  # that its output may have
 
 
 class UnsupportedError(Exception):
@@ -105,14 +110,34 @@ def require(condition: object, otherwise: str) -> None:
         raise UnsupportedError(otherwise)
 
 
-def require_int8(*tensors: Tensor) -> None:
-    for tensor in tensors:
-        require(tensor.dtype == "int8", f"tensor {tensor.index} is {tensor.dtype}, not int8")
-        require(tensor.size > 0, f"tensor {tensor.index} is empty")
+def require_levels(tensor: Tensor, types: Sequence[str]) -> None:
+    require(tensor.dtype in types, f"tensor {tensor.index} is {tensor.dtype}, not {' or '.join(types)}")
+    require(tensor.size > 0, f"tensor {tensor.index} is empty")
+    low, high = level_range(tensor.dtype)
+    require(
+        len(tensor.scales) == 1 and tensor.scale > 0 and low <= tensor.zero_point <= high,
+        f"tensor {tensor.index} needs one positive scale and an {tensor.dtype} zero point",
+    )
+
+
+def require_operands(op: Operator, *tensors: Tensor) -> None:
+    """For arithmetic: the tensors have the output's type, and int16 is symmetric, as its kernels assume."""
+    for tensor in (*tensors, op.output):
+        require_levels(tensor, (op.output.dtype,))
         require(
-            len(tensor.scales) == 1 and tensor.scale > 0 and INT8_MIN <= tensor.zero_point <= INT8_MAX,
-            f"tensor {tensor.index} needs one positive scale and an int8 zero point",
+            tensor.dtype == "int8" or tensor.zero_point == 0,
+            f"tensor {tensor.index} is {tensor.dtype} with a zero point other than 0",
         )
+
+
+def typed(function: str, tensor: Tensor) -> str:
+    """The name of one of our kernels for the tensor's type."""
+    return function if tensor.dtype == "int8" else f"{function}_s16"
+
+
+def suffix(tensor: Tensor) -> str:
+    """How CMSIS-NN's names end for the tensor's type."""
+    return f"s{8 * tensor.item_bytes}"
 
 
 def integers(tensor: Tensor) -> list[int]:
@@ -124,11 +149,20 @@ def integers(tensor: Tensor) -> list[int]:
     return [int(value) for value in tensor.values.flat]
 
 
-def rescaling(real: float) -> tuple[int, int]:
-    """A multiplier and a shift for values of up to nine bits."""
+def rescaling(real: float, value_bits: int = 9) -> tuple[int, int]:
+    """A multiplier and a shift for values of up to that many bits."""
     multiplier, shift = quantize_multiplier(real)
-    require(shift <= 22, "its scales are so far apart that rescaling overflows")
+    require(shift <= 31 - value_bits, "its scales are so far apart that rescaling overflows")
     return multiplier, shift
+
+
+def wide_rescaling(real: float) -> tuple[int, int]:
+    """A multiplier and a shift for the 64-bit sums of an int16 layer."""
+    return rescaling(real, 31 - MAX_WIDE_SHIFT)
+
+
+def rescale_struct(rescale: tuple[int, int]) -> Struct:
+    return Struct("cmsis_nn_per_tensor_quant_params", {"multiplier": rescale[0], "shift": rescale[1]})
 
 
 def same_shape(op: Operator) -> Shape:

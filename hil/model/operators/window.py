@@ -14,7 +14,7 @@ class Window:
     kernel: Shape
     stride: Shape
     dilation: Shape
-    padding: Shape  # before the image; an odd total puts the extra one after it
+    padding: Shape  # before the image; what comes after it follows from the size of the output
     output: Shape
 
     @classmethod
@@ -30,9 +30,11 @@ class Window:
             f"its sizes, strides and dilations must be 1 to {_MAX_SIZE:,}",
         )
         output, padding = [], []
-        for size, span, step in zip(image[1:3], reach, stride, strict=True):
+        margins = options.get("margins", ((0, 0), (0, 0)))  # of a PAD that was folded into the operator
+        for inner, margin, span, step in zip(image[1:3], margins, reach, stride, strict=True):
+            size = inner + sum(margin)
             output.append((size - (1 if options["padding"] == "SAME" else span)) // step + 1)
-            padding.append(max((output[-1] - 1) * step + span - size, 0) // 2)
+            padding.append(margin[0] + max((output[-1] - 1) * step + span - size, 0) // 2)
         return cls(kernel, stride, dilation, tuple(padding), tuple(output))
 
     def fields(self, *names: str) -> dict[str, Value]:

@@ -1,4 +1,4 @@
-"""The outputs that a user stored, as the int8 values that the board must return."""
+"""The outputs that a user stored, as the levels that the board must return."""
 
 import math
 from pathlib import Path
@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.errors import InputError
-from hil.model.arithmetic import INT8_MAX, INT8_MIN
 from hil.model.graph import Graph, Shape
+from hil.model.levels import level_range
 from hil.model.quantize import scales_and_zero_points
 from hil.suite.readers.binary import kind_of, read_tensors
 from hil.suite.readers.numbers import Numbers, fits, is_whole
@@ -47,26 +47,32 @@ def read_expected(path: Path, shape: Shape, count: int, graph: Graph | None) -> 
 
 def _interpret(numbers: Numbers, values: NDArray[Any], graph: Graph | None) -> Read:
     """Where two readings fit, the type of the model's own output wins: it is what an interpreter gives."""
-    if values.dtype == np.int8:
+    dtype = graph.output_dtype if graph else "int8"
+    low, high = level_range(dtype)
+    if values.dtype == dtype:
         return values, ()
     if graph and is_uint8(graph.outer_outputs) and is_whole(values, *UINT8_RANGE).all():
         note = f"{numbers.name}: took the values for the model's uint8 output."
         return to_core(numbers.name, values, graph.outer_outputs, graph.outputs), (note,)
 
-    stray = ~is_whole(values, INT8_MIN, INT8_MAX)
+    stray = ~is_whole(values, low, high)
     if graph and values.dtype.kind == "f":
         levels, off_level = _nearest_levels(values, graph, numbers.is_text)
         gives_floats = any(tensor.dtype == "float32" for tensor in graph.outer_outputs)
         if not off_level.any() and (stray.any() or gives_floats):
-            return levels.astype(np.int8), (f"{numbers.name}: took the values for dequantized outputs.",)
+            return levels.astype(dtype), (f"{numbers.name}: took the values for dequantized outputs.",)
         if (np.rint(values) != values).mean() > 0.1 or off_level.sum() < stray.sum():
+            levels_count = high - low + 1
             raise InputError(
-                f"{numbers.first(off_level)} is not one of the 256 values that this output can take.",
-                "Store the outputs of the int8 model, not of the float one, and with all their digits.",
+                f"{numbers.first(off_level)} is not one of the {levels_count:,} values that this "
+                "output can take.",
+                "Store the outputs of the quantized model, not of the float one, and with all their digits.",
             )
     if stray.any():
-        raise InputError(f"{numbers.first(stray)} is not an int8 value, a whole number from -128 to 127.")
-    return values.astype(np.int8), ()
+        raise InputError(
+            f"{numbers.first(stray)} is not an {dtype} value, a whole number from {low} to {high}."
+        )
+    return numbers.as_levels(values, dtype), ()
 
 
 def _nearest_levels(
@@ -75,7 +81,7 @@ def _nearest_levels(
     scales, zero_points = scales_and_zero_points(graph.outputs)
     with np.errstate(all="ignore"):
         steps = values / scales + zero_points
-        levels = np.clip(np.rint(steps), INT8_MIN, INT8_MAX)
+        levels = np.clip(np.rint(steps), *level_range(graph.output_dtype))
         return levels, ~(
             np.abs(steps - levels) <= (_PRINTING_ERROR_STEPS if printed else _STORAGE_ERROR_STEPS)
         )
@@ -83,12 +89,14 @@ def _nearest_levels(
 
 def _read_raw(path: Path, count: int, size: int, graph: Graph | None) -> Numbers:
     """The number of windows is known, so the file's size gives its type."""
-    byte = "u1" if graph and is_uint8(graph.outer_outputs) else "i1"
+    level = np.dtype(graph.output_dtype if graph else "int8")
+    if graph and is_uint8(graph.outer_outputs):
+        level = np.dtype(np.uint8)
     found = path.stat().st_size
-    dtype = {count * size: byte, 4 * count * size: "<f4"}.get(found)
+    dtype = {4 * count * size: np.dtype("<f4"), level.itemsize * count * size: level}.get(found)
     if dtype is None:
         raise InputError(
             f"{path} has {found:,} bytes, but the outputs of {count:,} windows take "
-            f"{count * size:,} as bytes or {4 * count * size:,} as float32."
+            f"{level.itemsize * count * size:,} as {level} or {4 * count * size:,} as float32."
         )
     return Numbers(str(path), np.fromfile(path, dtype).reshape(count, size))

@@ -14,6 +14,8 @@ from hil.errors import InputError
 from hil.model.graph import Shape, Tensor, shape_text
 from hil.suite.limits import check_amount
 
+_EXACT_IN_FLOAT32 = 2**24
+
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
@@ -37,6 +39,15 @@ class Numbers:
         if self.rows is None or self.columns is None:
             return f"{self.name}, index {list(index)}: {shown}"
         return f"{self.name}, row {self.rows[index[0]]}, column {self.columns[index[1]]}: {shown}"
+
+    def as_levels(self, values: NDArray[Any], dtype: str) -> NDArray[Any]:
+        """These values, which are whole and in range, as that type."""
+        if values.dtype == np.float32 and (large := np.abs(values) >= _EXACT_IN_FLOAT32).any():
+            raise InputError(
+                f"{self.first(large)} is too large to be read exactly from text or float32.",
+                f"Save the values as an {dtype} array, with np.save.",
+            )
+        return values.astype(dtype)
 
     def by_window(self, shape: Shape, what: str) -> NDArray[Any]:
         """One flat row per window, where `shape` is one window's."""

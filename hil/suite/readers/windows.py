@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.errors import InputError
-from hil.model.arithmetic import INT8_MAX, INT8_MIN
 from hil.model.graph import Graph, Shape
+from hil.model.levels import level_range
 from hil.suite.limits import check_amount
 from hil.suite.readers.binary import kind_of, read_tensors
 from hil.suite.readers.numbers import Numbers, fits, is_whole
@@ -25,7 +25,7 @@ _STRAY_SHARE = 0.1  # so few values that are not int8 look like mistakes in a qu
 
 
 def read_windows(path: Path, shape: Shape, forms: Sequence[str], graph: Graph | None = None) -> Read:
-    """int8 if they are quantized and float32 if they are real. `forms` are the --input values."""
+    """Levels if they are quantized, and float32 if they are real. `forms` are the --input values."""
     said = forms[0] if len(set(forms)) == 1 else None
     match kind_of(path):
         case "text":
@@ -40,7 +40,9 @@ def read_windows(path: Path, shape: Shape, forms: Sequence[str], graph: Graph | 
 
 
 def _interpret(numbers: Numbers, values: NDArray[Any], said: str | None, graph: Graph | None) -> Read:
-    if values.dtype == np.int8:
+    dtype = graph.input_dtype if graph else "int8"
+    low, high = level_range(dtype)
+    if values.dtype == dtype and (dtype == "int8" or said != "float"):
         return values, ()
     if said == "float" or (values.dtype.kind == "f" and not numbers.is_text):
         return _real(numbers, values)
@@ -50,18 +52,18 @@ def _interpret(numbers: Numbers, values: NDArray[Any], said: str | None, graph: 
         note = f"{numbers.name}: took the values for the model's uint8 input."
         return to_core(numbers.name, values, graph.outer_inputs, graph.inputs), (note,)
 
-    stray = ~is_whole(values, INT8_MIN, INT8_MAX)
+    stray = ~is_whole(values, low, high)
     if not stray.any():
         if said is None:
-            raise InputError(f"{numbers.name} holds only whole numbers from -128 to 127.", _SAY_WHICH)
-        return values.astype(np.int8), ()
+            raise InputError(f"{numbers.name} holds only whole numbers from {low} to {high}.", _SAY_WHICH)
+        return numbers.as_levels(values, dtype), ()
     all_whole = values.dtype.kind != "f" or bool((np.rint(values) == values).all())
     if (all_whole and said == "int8") or stray.sum() <= _STRAY_SHARE * np.count_nonzero(values):
         raise InputError(
-            f"{numbers.first(stray)} is not an int8 value, a whole number from -128 to 127.",
+            f"{numbers.first(stray)} is not an {dtype} value, a whole number from {low} to {high}.",
             "Correct it if the windows are quantized. If they are real values, pass --input float.",
         )
-    note = f"{numbers.name}: took the whole numbers for real values, since many are outside int8."
+    note = f"{numbers.name}: took the whole numbers for real values, since many are outside {dtype}."
     return values.astype(np.float32, copy=False), (note,) if all_whole else ()
 
 
@@ -75,22 +77,24 @@ def _real(numbers: Numbers, values: NDArray[Any]) -> Read:
 
 
 def _read_raw(path: Path, size: int, said: str | None, graph: Graph | None) -> Numbers:
-    data = np.fromfile(path, np.uint8 if graph and is_uint8(graph.outer_inputs) else np.int8)
+    dtype = np.dtype(graph.input_dtype if graph else "int8")
+    data = np.fromfile(path, np.uint8)
     floats = data[: data.size // 4 * 4].view("<f4")
     could_be_floats = data.size % (4 * size) == 0
-    if data.size % size or (said == "float" and not could_be_floats):
+    if data.size % (size * dtype.itemsize) or (said == "float" and not could_be_floats):
         raise InputError(
             f"{path} has {data.size:,} bytes, which is not a whole number of windows: "
-            f"one takes {size:,} bytes as int8 and {4 * size:,} as float32."
+            f"one takes {size * dtype.itemsize:,} bytes as {dtype} and {4 * size:,} as float32."
         )
     if said is None and (could_be_floats or _look_real(floats)):
-        raise InputError(f"{path} is raw, and its bytes may be int8 or float32 values.", _SAY_WHICH)
+        raise InputError(f"{path} is raw, and its bytes may be {dtype} or float32 values.", _SAY_WHICH)
     if said == "float":
-        doubt = f"{path} was read as float32, but many values are absurd. Is it int8 or float64?"
+        doubt = f"{path} was read as float32, but many values are absurd. Is it {dtype} or float64?"
         return Numbers(str(path), floats, notes=() if _look_real(floats) or not floats.any() else (doubt,))
     check_amount(path, values=data.size)
-    doubt = f"{path} was read as int8, but its bytes look like float32. If they are, pass --input float."
-    return Numbers(str(path), data, notes=(doubt,) if _look_real(floats) else ())
+    doubt = f"{path} was read as {dtype}, but its bytes look like float32. If they are, pass --input float."
+    levels = data if graph and is_uint8(graph.outer_inputs) else data.view(dtype)
+    return Numbers(str(path), levels, notes=(doubt,) if _look_real(floats) else ())
 
 
 def _look_real(floats: NDArray[np.float32]) -> bool:

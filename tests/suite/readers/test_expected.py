@@ -43,7 +43,7 @@ def test_every_form_gives_the_int8_outputs(tmp_path, name, content):
         ("y.npy", REAL + GRAPH.outputs[0].scale / 3, "not of the float one"),
         ("y.npy", OUTPUTS[:1], "outputs for 1 windows, but there are 2"),
         ("y.npy", OUTPUTS.T, "has shape 3x2"),
-        ("y.bin", b"12345", "take 6 as bytes or 24 as float32"),
+        ("y.bin", b"12345", "take 6 as int8 or 24 as float32"),
     ],
 )
 def test_refusals(tmp_path, name, content, message):
