@@ -68,9 +68,9 @@ void fetch_make_room(core_t *core, const instruction_t *instruction, uint64_t cy
 void fetch_target(core_t *core, uint32_t target, uint64_t cycle)
 {
     fetch_t *fetch = &core->fetch;
-    /* A request on the code bus cannot overlap the data of one on the system bus. */
-    bool leaves_ram = fetch->next_word >= SYSTEM_BUS && target < SYSTEM_BUS;
-    fetch->target_ready_at = fetch_word(core, target & ~3u, later(cycle, fetch->free_at + leaves_ram));
+    /* A request on one bus cannot overlap the data of one on the other. */
+    bool changes_bus = (fetch->next_word >= SYSTEM_BUS) != (target >= SYSTEM_BUS);
+    fetch->target_ready_at = fetch_word(core, target & ~3u, later(cycle, fetch->free_at + changes_bus));
 }
 
 /* Drops the queue and goes on from the target. Two words can be fetched before the branch has ended. */
