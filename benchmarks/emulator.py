@@ -12,12 +12,13 @@ from hil.suite.opening import builtin_suite
 from hil.target.board import find_board
 
 BOARDS = ("stm32f407g-disc1", "nucleo-f103rb")
-AIM = 10e6
+AIM = 15e6
 REPEATS = 4
+ROUNDS = 3
 
 
 def measure(name: str) -> tuple[int, float, float]:
-    """Instructions, wall seconds and CPU seconds for model B, which is two dense layers."""
+    """Instructions, wall seconds and CPU seconds for model B, which is two dense layers: the best round."""
     suite, board = builtin_suite(), find_board(name)
     windows = next(model.int8_windows for model in suite.models if model.name == "b")
     assert windows is not None
@@ -25,17 +26,20 @@ def measure(name: str) -> tuple[int, float, float]:
     with connect(Slot(board, f"virtual:{name}?serial=bench")) as device, runtime.load(device) as session:
         probe = device.target.session.probe
         session.outputs("b", windows)  # so that it is translated
-        before = probe.instructions, time.perf_counter(), time.process_time()
-        session.outputs("b", np.tile(windows, (REPEATS, 1)))
-        return (
-            probe.instructions - before[0],
-            time.perf_counter() - before[1],
-            time.process_time() - before[2],
-        )
+        rounds = []
+        for _ in range(ROUNDS):
+            instructions, wall, cpu = probe.instructions, time.perf_counter(), time.process_time()
+            session.outputs("b", np.tile(windows, (REPEATS, 1)))
+            rounds.append(
+                (probe.instructions - instructions, time.perf_counter() - wall, time.process_time() - cpu)
+            )
+    return max(rounds, key=lambda each: each[0] / each[2])
 
 
 def main() -> None:
-    print(f"Emulator speed on CMSIS-NN's dense kernel (aim: {AIM / 1e6:.0f} million instructions a second)")
+    print(
+        f"Emulator speed on CMSIS-NN's dense kernel (aim: {AIM / 1e6:.0f} million instructions a CPU second)"
+    )
     for name in BOARDS:
         instructions, wall, cpu = measure(name)
         print(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from hil.bench.results import BenchResult, Change, Measurement
 from hil.bench.store import FORMAT, kernel_fields
@@ -25,6 +25,7 @@ class _Versioned(BaseModel):
 class _Cycles(BaseModel, extra="allow"):
     source: str
     median: NonNegativeInt
+    model_version: PositiveInt | None = None
 
 
 class _Kernel(BaseModel, extra="allow"):
@@ -100,6 +101,7 @@ class BenchBaseline:
                     f"On {now.board}, {name} is {value}, and was {old} in the baseline."
                     for name, old, value in changed_settings(now, before)
                 ]
+                warnings += self._model_warning(now, before)
             else:
                 bases = (describe_basis(CycleBasis.of(timed).key) for timed in (entries[0], now))
                 unchecked.append("On {}, the baseline has {} and this run {}".format(now.board, *bases))
@@ -117,6 +119,15 @@ class BenchBaseline:
             error=error,
         )
 
+    def _model_warning(self, now: Fields, before: Fields) -> list[str]:
+        old, new = (CycleBasis.of(timed).model_version for timed in (before, now))
+        if old == new:
+            return []
+        return [
+            f"The baseline {self.name} is from version {old} of the cycle model, and this run from version "
+            f"{new}. Counts can differ for that reason alone, so record a new baseline."
+        ]
+
     def _change(self, cycles: int, before: int) -> Change:
         regressed = self.threshold is not None and cycles > most_allowed(before, self.threshold)
         return Change(before, 100 * (cycles - before) / max(before, 1), regressed)
@@ -127,6 +138,11 @@ class BenchBaseline:
 
 
 def _counterpart(now: Fields, entries: Sequence[Fields]) -> Fields | None:
-    """Picks a comparable entry, from the same probe if there is one."""
-    comparable = [entry for entry in entries if CycleBasis.of(entry) == CycleBasis.of(now)]
+    """Picks a comparable entry of any version of the cycle model, from the same probe if there is one."""
+    basis = CycleBasis.of(now)
+    comparable = [
+        entry
+        for entry in entries
+        if replace(CycleBasis.of(entry), model_version=basis.model_version) == basis
+    ]
     return min(comparable, key=lambda entry: entry.probe != now.probe, default=None)

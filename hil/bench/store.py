@@ -17,7 +17,7 @@ _CSV_COLUMNS = (
     "board", "kernel", "shape", "macs", "exact", "outcome", "source", "min", "median", "max", "spread",
     "cold", "instructions", "cycles_per_mac", "speed_up", "times_smlad_limit", "code_bytes", "constant_bytes",
     "change_percent", "clock_hz", "wait_states", "prefetch", "caches", "weights", "data", "rounding",
-    "toolchain", "optimization", "cmsis_nn", "dsp", "code_in",
+    "toolchain", "optimization", "cmsis_nn", "dsp", "code_in", "model_version",
 )  # fmt: skip
 
 

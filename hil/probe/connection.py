@@ -45,6 +45,8 @@ __all__ = ["CoreStatus", "Device", "ProbeBusy", "SerialChoice", "connect"]
 
 log = logging.getLogger(__name__)
 
+_SCS_PID3 = 0xE000_EFEC  # where a virtual chip gives the version of its cycle model
+
 _RUN = DBGKEY | C_DEBUGEN
 _BOOT0_NOTE = "BOOT0 seems to be high, so hil started the firmware itself. A reset will not, until it is low."
 
@@ -309,7 +311,9 @@ def _as_found(slot: Slot, chip: OpenChip) -> Slot:
             f"--hardware rules out the virtual board behind {slot.probe_id}. Nothing was written.",
             "Serve a real probe there, or leave --hardware out.",
         )
-    return replace(slot, served_virtual=served_virtual)
+    # The chip is asked, since a server may run another release of hil. With the first, the register reads 0.
+    cycle_model = (chip.target.read32(_SCS_PID3) or 1) if chip.identity.is_virtual else None
+    return replace(slot, served_virtual=served_virtual, cycle_model=cycle_model)
 
 
 def _how_it_went(slot: Slot, chip: OpenChip) -> Iterator[str]:

@@ -7,6 +7,9 @@ from hil.errors import InputError
 VIRTUAL = "virtual:"
 REMOTE = "remote:"
 
+# Of this release's virtual boards. Raise it with any change of a modelled count (docs/cycle-model.md).
+CYCLE_MODEL_VERSION = 2
+
 
 def is_on_usb(probe_id: str) -> bool:
     return not probe_id.startswith((VIRTUAL, REMOTE))

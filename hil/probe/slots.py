@@ -36,6 +36,7 @@ class Slot:
     by_default: bool = field(default=False, compare=False)  # a virtual board that nobody named
     # A remote probe's ID does not tell what is behind it. Device.slot has what the chip itself says.
     served_virtual: bool = field(default=False, compare=False)
+    cycle_model: int | None = field(default=None, compare=False)  # the version, in Device.slot
     silicon_only: bool = field(default=False, compare=False)  # then connecting refuses a virtual board
     # For a virtual board that no probe ID named: if it is busy, a spare of the same kind is used.
     allows_spare: bool = field(default=False, compare=False)

@@ -4,11 +4,13 @@ Results are given as their JSON fields: a run's, or a bench kernel's, which use 
 """
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any, Self
 
+from hil.probe.probe_ids import CYCLE_MODEL_VERSION
 from hil.report.fields import Fields
 from hil.report.wording import counter_word
 
@@ -43,10 +45,12 @@ class CycleBasis:
 
     source: str
     code_in: str = "flash"
+    model_version: int = 1  # of the cycle model; measured cycles keep the default
 
     @classmethod
     def of(cls, timed: Fields) -> Self:
-        return cls(timed.cycles.source, (timed.conditions or {}).get("code_in", "flash"))
+        code_in = (timed.conditions or {}).get("code_in", "flash")
+        return cls(timed.cycles.source, code_in, timed.cycles.model_version or 1)
 
     @property
     def key(self) -> str:
@@ -60,11 +64,19 @@ def source_of(key: str) -> str:
     return key.partition(", ")[0]
 
 
+def split_model_version(key: str) -> tuple[str, int]:
+    """Returns the key without the version of the cycle model, and that version."""
+    found = re.search(r", model_version=(\d+)", key)
+    return (key.replace(found[0], ""), int(found[1])) if found else (key, 1)
+
+
 def describe_basis(key: str) -> str:
     """Returns words such as "modelled cycles" for the key of a CycleBasis."""
-    source, _, rest = key.partition(", ")
-    rest = rest.replace("code_in=ram", "from RAM")
-    return f"{counter_word(source)} cycles" + (f" ({rest})" if rest else "")
+    key, version = split_model_version(key)
+    source, *details = key.replace("code_in=ram", "from RAM").split(", ")
+    if source == "modelled" and version != CYCLE_MODEL_VERSION:
+        details.append(f"cycle model {version}")
+    return f"{counter_word(source)} cycles" + (f" ({', '.join(details)})" if details else "")
 
 
 def why_untimed(result: Fields) -> str | None:

@@ -36,13 +36,14 @@ class Cycles:
     min: int
     median: int
     max: int
+    model_version: int | None = None  # of the cycle model, if they are modelled
 
     @classmethod
     def of(cls, counts: NDArray[Any], slot: Slot) -> Self:
         ordered = np.sort(counts)
-        return cls(
-            cycle_source(slot), int(ordered[0]), int(ordered[(len(ordered) - 1) // 2]), int(ordered[-1])
-        )
+        median = ordered[(len(ordered) - 1) // 2]
+        version = slot.cycle_model if slot.virtual else None
+        return cls(cycle_source(slot), int(ordered[0]), int(median), int(ordered[-1]), version)
 
 
 @dataclass(frozen=True)

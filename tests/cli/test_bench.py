@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from hil.probe.probe_ids import CYCLE_MODEL_VERSION
 from tests.support.building import TOOLCHAINS
 from tests.support.cli import hil
 from tests.support.running import F103, F407, hil_json
@@ -197,6 +198,14 @@ def test_a_threshold_that_cannot_be_judged_is_not_a_pass(tmp_path, fault, why):
     where = ("--probe", f"virtual:{F103}?fault={fault}", "--kernel=fc-c", "--shape=8x4")
     done, result = hil_json("bench", *where, "--baseline", path, "--threshold=5")
     assert (done.returncode, why in result["error"]) == (3, True)
+
+
+def test_a_baseline_from_an_older_cycle_model_opens_with_a_warning(tmp_path, earlier):
+    assert {each["cycles"]["model_version"] for each in earlier["kernels"]} == {CYCLE_MODEL_VERSION}
+    path = baseline_file(tmp_path, with_cycles(earlier, model_version=None))
+    done, result = hil_json("bench", *SMALL, "--baseline", path)
+    assert (done.returncode, {each["change_percent"] for each in result["kernels"]}) == (0, {0})
+    assert done.stdout.count("is from version 1 of the cycle model") == 1
 
 
 def test_measured_cycles_are_not_compared_with_modelled_ones(tmp_path, earlier):

@@ -72,9 +72,15 @@ def test_the_next_night_gives_the_released_result(next_night):
 
 
 def test_the_next_night_is_gated_on_the_stored_baselines(next_night):
+    """Except for its cycles: they are from the first cycle model, so a new series starts beside them."""
     lab, _ = next_night
-    new = lab.result("history", "history --job gated")["series"]
-    old = [series for series in released("history")["series"] if series["job"] == "gated"]
-    assert pick(new, SERIES) == pick(old, SERIES)
-    for series in new:
-        assert [point["baseline"] for point in series["points"]] == [series["baseline"]] * 2
+    series = lab.result("history", "history --job gated")["series"]
+    (started,) = [each for each in series if "model_version" in (each["basis"] or "")]
+    kept = [each for each in series if each is not started]
+    old = [each for each in released("history")["series"] if each["job"] == "gated"]
+    assert pick(kept, SERIES) == pick(old, SERIES)
+    for each in kept:
+        nights = 1 if each["measure"] == "cycles" else 2
+        assert [point["baseline"] for point in each["points"]] == [each["baseline"]] * nights
+    assert [point["value"] for point in started["points"]] == [started["baseline"]]
+    assert "the cycle model changed from version 1" in (lab.folder / "rack-run.xml").read_text("utf-8")

@@ -8,6 +8,7 @@ from hil.errors import RigError
 from hil.probe import drivers, pyocd_adapter
 from hil.probe.connection import connect
 from hil.probe.flash import flash_image
+from hil.probe.probe_ids import CYCLE_MODEL_VERSION
 from hil.probe.slots import Slot, choose_slots, missing_probe_problem
 from hil.target.board import FLASH_BASE, find_board
 from tests.probe.images import elf_of, firmware
@@ -42,6 +43,7 @@ def test_a_virtual_board_behind_a_server_is_never_taken_for_silicon(served):
     where = "--probe", served, "--board", "nucleo-f401re", "--model", "a", "--windows", 4
     done, found = hil_json("run", *where)
     assert {(run["virtual"], run["cycles"]["source"]) for run in found["runs"]} == {(True, "modelled")}
+    assert {run["cycles"]["model_version"] for run in found["runs"]} == {CYCLE_MODEL_VERSION}
     assert "nothing ran on silicon" in done.stdout.splitlines()[-1]
     refusal = pytest.raises(RigError, match="--hardware rules out the virtual board")
     with refusal, connect(choose_slots(probe=served, hardware=True).slots[0]):

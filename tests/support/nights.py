@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hil.probe.probe_ids import CYCLE_MODEL_VERSION
 from hil.probe.slots import Slot
 from hil.rack.history import History
 from hil.rack.outcome import JobOutcome, RackOutcome
@@ -68,7 +69,13 @@ def run(*cycles, virtual=False, mhz=72, wait_states=2, **changes):
         windows=540,
         outputs=np.full((540, 3), 117, np.int8),
         conditions=Conditions(0x410, 0x2003, "0011aabb", mhz * 1_000_000, True, wait_states, True, False),
-        cycles=Cycles("modelled" if virtual else "dwt", total - 1, total, total + 1),
+        cycles=Cycles(
+            "modelled" if virtual else "dwt",
+            total - 1,
+            total,
+            total + 1,
+            CYCLE_MODEL_VERSION if virtual else None,
+        ),
         layers=layers,
         model_sha256="11" * 32,
     )

@@ -2,11 +2,12 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from hil.rack.history.explanation import what_changed, where_it_grew
 from hil.rack.outcome import GateResult
 from hil.rack.rack import Gate
-from hil.report.comparison import CycleBasis, most_allowed, source_of, why_untimed
+from hil.report.comparison import CycleBasis, most_allowed, source_of, split_model_version, why_untimed
 from hil.report.fields import Fields, timed_runs
 from hil.report.records import MEASURES, Baseline, Measure, Metric, NightRecord, Subject
 from hil.report.wording import capitalized, change
@@ -90,11 +91,26 @@ class GateCheck:
         text = "had no baseline to compare with"
         if len(new) < total:
             text += f" for {' and '.join(subject.name for subject in new)}"
-        if others := {each.unit for each in self._baselines if each.measure == new[0].measure} - {
+        if versions := self._other_model_versions(new[0]):
+            text += (
+                f", because the cycle model changed from version {max(versions)} to"
+                f" {split_model_version(new[0].basis)[1]}, and the counts of two versions are not comparable"
+            )
+        elif others := {each.unit for each in self._baselines if each.measure == new[0].measure} - {
             new[0].unit
         }:
             text += f" in {new[0].unit}, only in {' and '.join(sorted(others))}"
         return f"{text}. The first passing result becomes it."
+
+    def _other_model_versions(self, subject: Subject) -> list[int]:
+        """The versions of the baselines that differ from the subject in nothing else."""
+        basis, _ = split_model_version(subject.basis)
+        versions = []
+        for old in self._baselines:
+            old_basis, version = split_model_version(old.basis)
+            if old_basis == basis and replace(old, basis=subject.basis) == subject:
+                versions.append(version)
+        return versions
 
     def _gate(self, metric: Metric) -> Gate:
         return self._gates.get(metric.subject.measure) or Gate(metric.subject.measure)

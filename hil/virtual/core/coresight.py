@@ -3,7 +3,8 @@
 from collections import deque
 from typing import TYPE_CHECKING
 
-from hil.virtual.core.shared import BREAKPOINTS, CYCLE_MODEL_VERSION, NEVER
+from hil.probe.probe_ids import CYCLE_MODEL_VERSION
+from hil.virtual.core.shared import BREAKPOINTS, NEVER
 from hil.virtual.peripherals.base import Peripheral
 
 if TYPE_CHECKING:

@@ -15,9 +15,6 @@ from pathlib import Path
 from hil.errors import RigError
 from hil.paths import cache_dir
 
-# Raise it with any change of a modelled count, so that counts from before and after are not compared.
-CYCLE_MODEL_VERSION = 2
-
 NEVER = 2**64 - 1
 BREAKPOINTS = 6
 SP, LR, PC, NO_REGISTER = 13, 14, 15, 16

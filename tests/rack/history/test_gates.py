@@ -1,13 +1,15 @@
 """What trips a gate, what it then says, and where the baseline stays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 
 import pytest
 
 from hil.errors import InputError
+from hil.probe.probe_ids import CYCLE_MODEL_VERSION
 from hil.rack.history import History, Only
 from hil.rack.rack import Gate
 from hil.report import comparison
+from hil.report.fields import Fields
 from hil.runtime.session import LayerCycles
 from tests.support.nights import F407, KERNEL, image, job, layer, night, run, wrong
 
@@ -196,12 +198,27 @@ def test_a_virtual_slot_cannot_stand_in_for_the_silicon_that_set_the_baseline():
 
 
 def test_a_new_condition_of_the_basis_keeps_old_baselines_and_separates_new_ones():
-    @dataclass(frozen=True)
-    class Wider(comparison.CycleBasis):
-        code_in: str = "flash"
+    assert comparison.CycleBasis("dwt").key == "dwt"
+    assert comparison.describe_basis(comparison.CycleBasis("dwt", "ram").key) == "measured cycles (from RAM)"
 
-    assert Wider("dwt").key == comparison.CycleBasis("dwt").key == "dwt"
-    assert comparison.describe_basis(Wider("modelled", "ram").key) == "modelled cycles (code_in=ram)"
+
+def test_a_new_cycle_model_starts_a_new_baseline_and_says_why():
+    old = run(1000, virtual=True)
+    judged(replace(old, cycles=replace(old.cycles, model_version=None)))  # as the first release stored it
+    first = judged(run(1200, virtual=True))
+    assert first.verdict == "pass"
+    assert f"the cycle model changed from version 1 to {CYCLE_MODEL_VERSION}" in first.warnings[0]
+    assert "on the baseline of 1,200" in explanation(judged(run(1300, virtual=True)))
+    assert comparison.describe_basis("modelled, code_in=ram") == "modelled cycles (from RAM, cycle model 1)"
+
+
+def test_a_measured_baseline_from_before_the_new_cycle_model_still_gates():
+    stored = Fields(cycles=Fields(source="dwt"))  # the first release wrote no model_version
+    judged(run(1000))
+    assert comparison.CycleBasis.of(stored) == comparison.CycleBasis.of(
+        Fields(cycles=Fields(asdict(run(1000).cycles)))
+    )
+    assert "on the baseline of 1,000" in explanation(judged(run(1100)))
 
 
 def test_a_gate_of_any_size_fits_the_history():
