@@ -5,12 +5,18 @@
 #include "serve.h"
 #include "uart_link.h"
 
+#ifdef HIL_NO_UART
+#define HAS_UART 0
+#else
+#define HAS_UART 1
+#endif
+
 int main(void)
 {
     serve_start();
     for (;;) {
         watchdog_refresh();
-        int byte = usart_poll();
+        int byte = HAS_UART ? usart_poll() : -1;
         if (byte >= 0) {
             uart_link_receive((uint8_t)byte);
         } else if (g_request.go) {

@@ -1,12 +1,12 @@
 """Which chip is behind a probe, and whether it is the one that a board should carry."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hil.errors import RigError
 from hil.target.board import Board
-from hil.target.chip import Chip
+from hil.target.chip import Chip, Die
 from hil.target.core import DSCSR, DSCSR_CDS, Core
 from hil.target.families import LEFT_OUT, all_dies, find_die, left_out_family
 from hil.target.family import Family, bits
@@ -21,7 +21,7 @@ class ChipIdentity:
     rev_id: int
     flash_kib: int | None  # None if the chip does not say
     uid: bytes  # as in memory
-    assumed: Chip | None = None  # the part that the chip table takes it for
+    die: Die | None = field(default=None, compare=False)  # its row in the chip table
 
     def __str__(self) -> str:
         flash = f"{self.flash_kib} KiB of flash" if self.flash_kib else "flash of unknown size"
@@ -31,10 +31,17 @@ class ChipIdentity:
     def is_virtual(self) -> bool:
         return self.uid.startswith(_VIRTUAL_MARK)
 
+    @property
+    def assumed(self) -> Chip | None:
+        """The part that it is taken for when no board names one."""
+        return self.die.assumed_part(self.flash_kib) if self.die else None
+
     def can_be(self, board: Board) -> bool:
         """Whether the board's images would run here. Spare flash does no harm."""
         enough_flash = self.flash_kib is None or self.flash_kib >= board.chip.flash_kib
-        return self.dev_id == board.chip.dev_id and enough_flash
+        # A few part numbers are made from two dies, as the STM32L151RB and the later STM32L151RB-A are.
+        same_part = not board.has_file and self.die and self.die.part(board.chip.name.removeprefix("STM32"))
+        return (self.dev_id == board.chip.dev_id or bool(same_part)) and enough_flash
 
 
 class ChipRefused(RigError):
@@ -59,8 +66,7 @@ def read_identity(target: Any, boards: Iterable[Board]) -> ChipIdentity:
         if known:
             _refuse_locked_chip(target, known.family, known.core)
             flash_kib, uid = _read_flash_kib(target, known.family), _read_uid(target, known.family)
-            assumed = die.assumed_part(flash_kib) if die else None
-            return ChipIdentity(known.dev_id, bits(idcode, 31, 16), flash_kib, uid, assumed)
+            return ChipIdentity(known.dev_id, bits(idcode, 31, 16), flash_kib, uid, die)
         idcodes.append(idcode)
     if idcodes and not any(idcodes):
         raise NoAnswer("the chip's device ID reads as 0")

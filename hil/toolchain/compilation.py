@@ -30,8 +30,9 @@ _COMMON_FLAGS = (
 )
 _NO_DSP = "-U__ARM_FEATURE_DSP"  # the only switch that CMSIS-NN heeds on both compilers
 _SINGLE_ROUNDING = "-DCMSIS_NN_USE_SINGLE_ROUNDING"
-# Whatever the user chooses for the code under test, the harness has to keep up with the UART.
-_HARNESS_OPTIMIZATION = "-O2"
+# Whatever the user chooses for the code under test, the harness has to keep up with the UART. From RAM it
+# has no UART, and each of its bytes is taken from the model.
+_HARNESS_FLAGS = {"flash": ("-O2",), "ram": ("-Os", "-DHIL_NO_UART")}
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\r\n\0]*)?", re.ASCII)
 _PER_TENSOR_DENSE = ("arm_fully_connected_s8", "arm_nn_vec_mat_mult_t_s8")
 _DENSE_FILES = ("arm_nn_vec_mat_mult_t*_s8.c", "dense_*")
@@ -80,7 +81,7 @@ class Compilation:
         no_dsp = (_NO_DSP,) if board.chip.has_dsp and not options.dsp else ()
         single = (_SINGLE_ROUNDING,) if program.rounding == "single" else ()
         self.kernel_flags = (*target, f"-O{options.optimize}", *no_dsp, *single)
-        self._harness_flags = (*target, _HARNESS_OPTIMIZATION)
+        self._harness_flags = (*target, *_HARNESS_FLAGS[board.code_in])
         self._strict = ("-Wall", "-Wextra", *(("-Werror",) if toolchain.knows_our_code else ()))
         self._harness_includes = (f"-I{firmware / 'platform'}", f"-I{firmware / 'harness'}")
         self._kernel_includes = (

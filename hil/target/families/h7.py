@@ -75,7 +75,7 @@ _H7R = replace(
     flash_size_address=None,
     actvosrdy=1,
     reset_flags=replace(_H7A.reset_flags, option_bytes=(17,)),
-    option_bytes=OptionBytes(0x5200_2260, software_watchdog=8, read_protection=0, unprotected=0),
+    option_bytes=OptionBytes(0x5200_2260, software_watchdog=4, read_protection=0, unprotected=0),
     debug=DebugUnit(0x5C00_1000, {0x04: 0b111 | 1 << 21, 0x3C: 1 << 11, 0x54: 1 << 18}),
 )
 
