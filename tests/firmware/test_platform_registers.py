@@ -1,15 +1,13 @@
 """Every address and bit of the platform's headers, as the compiler sees it, against ST's SVD files."""
 
 import re
-import zipfile
-from importlib.resources import files
-from xml.etree import ElementTree
 
 import pytest
 
 from hil.paths import shipped
 from hil.target.core import M3
 from hil.toolchain.compilers import find_toolchain, run_tool
+from tests.support.svd import svd_values
 
 PLATFORM = shipped("firmware") / "platform"
 SHARED = ("stm32.h", "gpio.h")
@@ -22,27 +20,6 @@ NOT_ON_F407 = {"PWR_CR_VOS", "PWR_CR_ODEN", "PWR_CR_ODSWEN", "PWR_CSR_ODRDY", "P
 # pyOCD has no SVD of an L4+, G4 or F7. The first two add these registers, and a bit to these fields.
 NOT_ON_L4 = {"PWR_CR5", "PWR_CR5_R1MODE", "USART_PRESC", "RCC_PLLCFGR_PLLM", "FLASH_ACR_LATENCY"}
 WRONG_IN_L4_SVD = {"DBGMCU_IDCODE_DEV_ID"}  # it has 16 bits there, and 12 in the manual
-
-
-def svd_values(name):
-    """Addresses and masks, under the names that the firmware gives them."""
-    with files("pyocd.debug.svd").joinpath("svd_data.zip").open("rb") as file:
-        device = ElementTree.fromstring(zipfile.ZipFile(file).read(name))
-    values = {}
-    for peripheral in device.iter("peripheral"):
-        owner, base = peripheral.findtext("name"), int(peripheral.findtext("baseAddress"), 0)
-        values[f"{owner}_BASE"] = base
-        group = re.sub(r"^(USART|GPIO).$", r"\1", owner)
-        for register in peripheral.iter("register"):
-            short = register.findtext("name").replace("APB1ENR1", "APB1ENR")
-            full = short if short.startswith("DBGMCU") else f"{'DBGMCU' if group == 'DBG' else group}_{short}"
-            values[full] = int(register.findtext("addressOffset"), 0) + (base if group == owner else 0)
-            for field in register.iter("field"):
-                mask = (1 << int(field.findtext("bitWidth"))) - 1 << int(field.findtext("bitOffset"))
-                own = f"{full}_{field.findtext('name')}"
-                for key in {own, own.rstrip("0123456789")}:  # some fields are listed bit by bit
-                    values[key] = values.get(key, 0) | mask
-    return values
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from pyocd.probe.aggregator import DebugProbeAggregator
 from pyocd.probe.debug_probe import DebugProbe
 from pyocd.probe.swj import SWJSequenceSender
 
-V2, V2_1 = 0x3748, 0x374B  # USB product IDs
+V2, V2_1, V3 = 0x3748, 0x374B, 0x374E  # USB product IDs
 
 OK, NO_DEVICE, AP_FAULT, AP_PARITY, UNKNOWN_COMMAND = 0x80, 0x05, 0x11, 0x13, 0x42
 MASS_STORAGE_MODE, DEBUG_MODE = 1, 2
@@ -20,6 +20,7 @@ DEBUG_PORT = 0xFFFF
 READ_WIDTHS = {0x07: 4, 0x47: 2, 0x0C: 1}
 WRITE_WIDTHS = {0x08: 4, 0x48: 2, 0x0D: 1}
 SWD_HZ = {0: 4_600_000, 1: 1_800_000, 2: 1_200_000, 3: 950_000, 15: 240_000}
+V3_KHZ = (24_000, 8000, 3300, 1000, 200, 50, 5)
 
 DP_SELECT = 0x8
 AP_CSW, AP_TAR, AP_DRW = 0x0, 0x4, 0xC
@@ -33,11 +34,13 @@ class StLink:
     chip: str | None  # the ID of the virtual probe whose chip is wired to it; None for loose wires
     board_id: str | None = None  # with one it is a V2-1, with a serial port; without, a plain V2
     firmware: int = 45  # the J of V2J45
+    hardware: int = 2  # and its V
     access: str = "free"  # or "forbidden", or "claimed" by another program
     volts: float = 3.3
     fastest_hz: int = 4_600_000  # above this the wires garble every transfer
     needs_reset: bool = False  # the firmware has taken the SWD pins, until it is caught in reset
     words: dict = field(default_factory=dict)  # what the chip has at these addresses instead
+    faults_at: tuple = ()  # addresses at which the chip has no memory instead
     dpidr: int | None = None
 
     def __post_init__(self):
@@ -46,6 +49,8 @@ class StLink:
         self.garbles = lambda address: False
         self.clock_hz = 1_800_000
         self.in_reset = False
+        self.nrst_pulses = 0
+        self._access_port = 0
         self.probe = None
         self._mode = MASS_STORAGE_MODE
         self._status = OK, 0
@@ -54,6 +59,8 @@ class StLink:
 
     @property
     def product_id(self):
+        if self.hardware == 3:
+            return V3
         return V2_1 if self.board_id else V2
 
     def claim(self):
@@ -89,14 +96,22 @@ class StLink:
 
     def _command(self, code):
         if code == 0xF1:
-            version = 2 << 12 | self.firmware << 6 | 26
+            version = 2 << 12 | self.firmware << 6 | 26 if self.hardware == 2 else 3 << 12
             return struct.pack(">H", version) + struct.pack("<HH", 0x0483, self.product_id)
+        if code == 0xFB and self.hardware == 3:
+            return struct.pack("<5B3xHH", 3, 0, self.firmware, 3, 0, 0x0483, V3)
         if code == 0xF5:
             return bytes([self._mode, 0])
         assert code == 0xF7, f"unknown command {code:#x}"
         return struct.pack("<II", 2400, round(self.volts * 1000))
 
     def _debug_command(self, code, arguments):
+        if code in READ_WIDTHS or code in WRITE_WIDTHS:
+            self._access_port = arguments[6]
+        if code == 0x61 and self.hardware == 3:
+            (wanted_khz,) = struct.unpack_from("<I", arguments, 2)
+            self.clock_hz = 1000 * max(khz for khz in V3_KHZ if khz <= wanted_khz)
+            return struct.pack("<HHI", OK, 0, self.clock_hz // 1000)
         if code in READ_WIDTHS:
             address, size = struct.unpack_from("<IH", arguments)
             return self._move(address, size, READ_WIDTHS[code]).ljust(max(size, 2), b"\0")
@@ -108,7 +123,7 @@ class StLink:
         if code == 0x21:
             self._mode = MASS_STORAGE_MODE
             return b""
-        if code == 0x56 and self.firmware >= 36:
+        if code == 0x56 and (self.hardware, self.firmware) >= (2, 36):
             return (struct.pack("<H", OK) + (self.board_id or "").encode()).ljust(128, b"\0")
         if code in (0x45, 0x46):
             return self._register(*struct.unpack_from("<HHI", arguments), write=code == 0x46)
@@ -120,10 +135,13 @@ class StLink:
         if code == 0x43:
             self.clock_hz = SWD_HZ[value]
         elif code == 0x3C:
+            self.nrst_pulses += self.in_reset and value != 0
             self.in_reset = value == 0
             if self.probe:
                 self.probe.assert_reset(self.in_reset)
-        elif code != 0x4B or self.firmware < 28:
+        elif code == 0x63 and self.hardware == 3:
+            pass  # its own clock
+        elif code != 0x4B or (self.hardware, self.firmware) < (2, 28):
             return UNKNOWN_COMMAND
         return OK
 
@@ -158,16 +176,19 @@ class StLink:
         if self.clock_hz > self.fastest_hz or self.garbles(address):
             self._status = AP_PARITY, address
             return b""
+        if address in self.faults_at:
+            self._status = AP_FAULT, address
+            return b""
         if data is not None:
             self.writes.append((address, data))
         try:
-            self.probe.write_dp(DP_SELECT, 0)
-            self.probe.write_ap(AP_CSW, CSW_INCREMENT | width // 2)
+            self.probe.write_dp(DP_SELECT, self._access_port << 24)
+            self.probe.write_ap(self._in_port(AP_CSW), CSW_INCREMENT | width // 2)
             read = b""
             while len(read) < size:
                 at = address + len(read)
                 count = min(size - len(read), TAR_WRAP - at % TAR_WRAP) if width == 4 else width
-                self.probe.write_ap(AP_TAR, at)
+                self.probe.write_ap(self._in_port(AP_TAR), at)
                 read += (
                     self._read(at, count, width)
                     if data is None
@@ -179,13 +200,18 @@ class StLink:
         self._status = OK, 0
         return read
 
+    def _in_port(self, register):
+        return self._access_port << 24 | register
+
     def _read(self, address, size, width):
-        words = self.probe.read_ap_multiple(AP_DRW, -(-size // 4))
+        words = self.probe.read_ap_multiple(self._in_port(AP_DRW), -(-size // 4))
         words = [self.words.get((address & ~3) + 4 * index, word) for index, word in enumerate(words)]
         lane = address % 4 if width < 4 else 0
         return struct.pack(f"<{len(words)}I", *words)[lane : lane + size]
 
     def _write(self, address, data):
         in_lanes = (bytes(address % 4) + data).ljust(4, b"\0")
-        self.probe.write_ap_multiple(AP_DRW, struct.unpack(f"<{len(in_lanes) // 4}I", in_lanes))
+        self.probe.write_ap_multiple(
+            self._in_port(AP_DRW), struct.unpack(f"<{len(in_lanes) // 4}I", in_lanes)
+        )
         return data
