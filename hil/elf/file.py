@@ -80,10 +80,9 @@ class Elf:
 
     @property
     def ram_vector_table(self) -> int:
-        """Where an image in RAM has its vectors: at the start of the segment that holds its entry point."""
-        entry = self._file["e_entry"] & ~1
-        holding = (s for s in self.segments if 0 <= entry - s.address < len(s.data))
-        return next(holding, self.segments[0]).address
+        """Where an image in RAM has its vectors: in the segment that starts with SP and the entry point."""
+        entry = (self._file["e_entry"] | 1).to_bytes(4, "little")
+        return next((each for each in self.segments if each.data[4:8] == entry), self.segments[0]).address
 
     def read_only_parts(self) -> list[range]:
         """The addresses of its code and constants."""
@@ -147,6 +146,14 @@ class Elf:
                     f"outside the RAM of {board.name}.",
                     f"Link it for the {board.chip.name}, or pick another board.",
                 )
+
+        vectors = next(each.data for each in self.segments if each.address == self.ram_vector_table)
+        reset = int.from_bytes(vectors[4:8], "little")
+        if not any(reset & 1 and 0 <= reset - each.address < len(each.data) for each in self.segments):
+            raise InputError(
+                f"{self.path} is linked for RAM, but does not start with a vector table.",
+                "Put the initial stack pointer and the address of the reset handler first.",
+            )
 
     def _check_flash_bounds(self, board: Board) -> None:
         flash_end = FLASH_BASE + board.chip.usable_flash_bytes

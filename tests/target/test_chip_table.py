@@ -31,7 +31,7 @@ def test_every_assumed_part_can_be_named_again():
     for die in all_dies():
         for flash_kib in (None, *FLASH_KIB_BY_LETTER.values()):
             assumed = die.assumed_part(flash_kib)
-            named = find_board(bare_board(assumed).name).chip
+            named = find_chip(bare_board(assumed).name)
             assert (named.name, named.family.name) == (assumed.name, die.family.name)
             assert named.ram_kib <= assumed.ram_kib
 
@@ -87,10 +87,10 @@ def test_sts_boards_get_a_plan_for_the_built_in_suite_or_a_reason():
 )
 def test_the_registers_that_the_host_uses_agree_with_the_svd(svd, part):
     values, family = svd_values(svd), find_chip(f"STM32{part}").family
-    flags = family.reset_flags
+    flags, pin = family.reset_flags, values.get("RCC_CSR_PINRSTF") or values["RCC_CSR_PADRSTF"]
     assert (family.debug.base, family.watchdog_base) == (values["DBGMCU_IDCODE"], values["IWDG_KR"])
     assert flags.register == values["RCC_CSR"]
-    assert (1 << flags.pin, 1 << flags.software) == (values["RCC_CSR_PINRSTF"], values["RCC_CSR_SFTRSTF"])
+    assert (1 << flags.pin, 1 << flags.software) == (pin, values["RCC_CSR_SFTRSTF"])
     assert 1 << flags.rmvf == values["RCC_CSR_RMVF"]
     assert family.option_bytes.register in {values.get(f"FLASH_{name}") for name in ("OBR", "OPTR", "OPTCR")}
 
