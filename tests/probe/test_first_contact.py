@@ -13,7 +13,7 @@ from hil.runner.plan import make_plan
 from hil.runner.results import Run
 from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
-from hil.target.board import known_boards
+from hil.target.board import find_board, known_boards
 from tests.support.building import TOOLCHAINS
 from tests.support.running import F103, F407, session_for, virtual_slot
 from tests.support.stlink_bus import dongle, nucleo, plug_in
@@ -67,6 +67,15 @@ def test_each_board_that_runs_from_ram_passes_and_breaks_no_rule(
     ]
     assert {run.cycles.source for run in runs} == {"dwt" if board.chip.core.has_cycle_counter else "systick"}
     assert [each.getMessage() for each in caplog.records if each.name.startswith("hil.virtual")] == []
+
+
+@pytest.mark.parametrize("board", ["nucleo-h743zi", "nucleo-h563zi", "nucleo-f091rc"])
+def test_a_chip_of_each_kind_of_debug_unit_is_caught_under_reset(monkeypatch, board):
+    plug_in(
+        monkeypatch, nucleo(board=board, board_id=find_board(board).stlink_board_ids[0], needs_reset=True)
+    )
+    with connect(choose_slots().slots[0]) as device:
+        assert "under reset" in device.notes[0]
 
 
 def test_an_f407_with_another_crystal_runs_on_its_internal_oscillator(monkeypatch, suite):

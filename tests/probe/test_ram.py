@@ -59,7 +59,9 @@ def test_cycles_from_ram_are_never_comparable_with_cycles_from_flash(suite):
     assert runs[0].instructions < runs[0].cycles.median < runs[1].cycles.median
 
 
-def test_the_image_is_loaded_again_after_a_reset(suite):
+def test_the_image_is_loaded_again_after_a_reset():
+    whole = builtin_suite()
+    suite = replace(whole, models=whole.models[:1])
     (run,) = run_suite(suite, [virtual_slot(F407, "fault=reset")], replace(FROM_RAM, forms=("int8",))).runs
     assert (run.verdict, run.traffic.retries > 0) == ("pass", True)
 
@@ -116,6 +118,7 @@ def test_the_h7s_supply_is_chosen_only_for_a_board_that_its_probe_confirms(monke
     assert 0x5802_480C not in dict(probe.writes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("board", [F091, G071])
 def test_systick_counts_through_its_wraps(suite, tmp_path, board):
     turns = 4_500_000  # of two instructions, in each of two layers: more than 2**24 in all

@@ -108,6 +108,8 @@ class StLink:
     def _debug_command(self, code, arguments):
         if code in READ_WIDTHS or code in WRITE_WIDTHS:
             self._access_port = arguments[6]
+        if code == 0x63 and self.hardware == 3:  # its own clock
+            return struct.pack("<HHI", OK, 0, 0)
         if code == 0x61 and self.hardware == 3:
             (wanted_khz,) = struct.unpack_from("<I", arguments, 2)
             self.clock_hz = 1000 * max(khz for khz in V3_KHZ if khz <= wanted_khz)
@@ -139,8 +141,6 @@ class StLink:
             self.in_reset = value == 0
             if self.probe:
                 self.probe.assert_reset(self.in_reset)
-        elif code == 0x63 and self.hardware == 3:
-            pass  # its own clock
         elif code != 0x4B or (self.hardware, self.firmware) < (2, 28):
             return UNKNOWN_COMMAND
         return OK
