@@ -115,16 +115,15 @@ def _table(runs: Sequence[Run]) -> Table:
     source = sources.pop() if len(sources) == 1 else ""
     titles = ["\nexact", "same\nclass", *(["\naccuracy"] if labelled else [])]
     timed = any(run.slot.counts_cycles for run in runs)
-    untimed = any(not run.slot.counts_cycles for run in runs)
     if timed:
         titles += [f"{source} cycles\nmin/median/max".lstrip(), "of which\nquantize", "median\nµs"]
-    if untimed:
+    else:
         titles.append("median\ninstructions")
     for title in titles:
         table.add_column(title, justify="right", overflow="fold")
     for slot, of_slot in grouped(runs, lambda run: run.slot).items():
         in_ram = any(run.conditions and run.conditions.code_in == "ram" for run in of_slot)
-        table.add_row(Text.assemble(line(slot.board.name, "bold"), ", from RAM" if in_ram else ""))
+        table.add_row(Text.assemble(line(slot.board.name, "bold"), " (RAM)" if in_ram else ""))
         for run in sorted(of_slot, key=lambda run: (run.model, run.input != "int8", run.link)):
             accuracy = f"{run.correct / run.done:.1%}" if run.correct is not None else "-"
             table.add_row(
@@ -132,13 +131,14 @@ def _table(runs: Sequence[Run]) -> Table:
                 Text(f"{run.exact}/{run.windows}", STYLES[run.verdict]),
                 str(run.same_class),
                 *([accuracy] if labelled else []),
-                *(_cycle_cells(run) if timed else []),
-                *([f"{run.instructions or '-'}"] if untimed else []),
+                *(_cycle_cells(run) if timed else [str(run.instructions or "-")]),
             )
     return table
 
 
 def _cycle_cells(run: Run) -> tuple[str, str, str]:
+    if run.instructions and not run.slot.counts_cycles:
+        return f"{run.instructions} instr.", "-", "-"
     if run.cycles is None or run.conditions is None:
         return "-", "-", "-"
     return (
