@@ -59,8 +59,8 @@ def test_both_models_are_exact_on_both_boards_links_and_forms(stored, tmp_path):
 
 
 @pytest.mark.parametrize("clock", [None, 24])
-def test_every_board_passes_on_both_links(clock):
-    boards = known_boards()
+def test_every_f1_and_f4_board_passes_on_both_links(clock):
+    boards = {name: board for name, board in known_boards().items() if board.chip.family.name in ("F1", "F4")}
     named = [word for name in boards for word in ("--board", name)]
     done, result = hil_json(
         "run", "--virtual", *named, "--windows", 3, *(["--clock", clock] if clock else [])

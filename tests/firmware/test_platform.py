@@ -10,8 +10,8 @@ from pyocd.core.session import Session
 from pyocd.flash.file_programmer import FileProgrammer
 from pyocd.probe.aggregator import DebugProbeAggregator
 
-from hil.target.board import find_board, known_boards
-from tests.support.building import F103, F407, TOOLCHAINS, bare_program, build
+from hil.target.board import find_board
+from tests.support.building import F103, F407, FLASH_BOARDS, TOOLCHAINS, bare_program, build
 
 # It waits for a byte, reports, and then echoes one byte at a higher rate.
 FIRMWARE = """
@@ -67,20 +67,22 @@ def boot(name, query="", **options):
         # A byte that arrives while the firmware is still changing its rate is lost.
         assert any(port.write(b"a") and port.read(1) == b"b" for _ in range(100))
         assert probe.violations == []
-    assert (report.initialized, report.zeroed, report.prefetch) == (1234, 0, 1)
-    assert report.caches == (find_board(name).chip.family.name != "F1")
+    family = find_board(name).chip.family.name
+    assert (report.initialized, report.zeroed) == (1234, 0)
+    assert (report.prefetch, report.caches) == (family != "F7", family != "F1")
     assert 0 < report.used < 256 < report.stack == image.sizes.stack + image.sizes.spare_stack
     assert report.cycles > 0
     return report
 
 
-@pytest.mark.parametrize("name", known_boards())
-@pytest.mark.parametrize("mhz", [None, 24])
-def test_every_board_starts_at_full_clock_and_at_24_mhz(name, mhz):
-    clock = find_board(name).chip.limits
+@pytest.mark.parametrize("name", FLASH_BOARDS)
+@pytest.mark.parametrize("mhz", [None, pytest.param(16, marks=pytest.mark.slow)])
+def test_every_board_starts_at_full_clock_and_at_16_mhz(name, mhz):
+    board = find_board(name)
     report = boot(name, clock_mhz=mhz)
-    assert (report.hz, report.external) == ((mhz or clock.max_mhz) * 1_000_000, True)
-    assert report.wait_states == (0 if mhz else len(clock.wait_state_mhz) - 1)
+    assert report.hz == (mhz or board.chip.max_mhz) * 1_000_000
+    assert report.external == (board.clock.hse_hz is not None)
+    assert report.wait_states == (0 if mhz else len(board.chip.limits.wait_state_mhz) - 1)
 
 
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
@@ -90,6 +92,22 @@ def test_without_an_external_clock_it_falls_back(name, mhz, toolchain):
     assert (report.hz, report.external) == (mhz * 1_000_000, False)
 
 
-@pytest.mark.parametrize(("name", "mhz"), [(F103, 30), (F407, 12)])
-def test_a_clock_that_needs_the_ahb_divider(name, mhz):
+@pytest.mark.parametrize(("name", "mhz"), [("nucleo-g431rb", 170), ("nucleo-f767zi", 216)])
+def test_boost_and_over_drive_also_work_from_the_internal_clock(name, mhz):
+    report = boot(name, "?fault=no-hse")
+    assert (report.hz, report.external) == (mhz * 1_000_000, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "mhz"),
+    [
+        (F103, 30),
+        (F407, 12),
+        ("nucleo-l432kc", 8),
+        ("nucleo-l4r5zi", 80),
+        ("nucleo-g474re", 150),
+        ("nucleo-f746zg", 180),
+    ],
+)
+def test_a_clock_that_needs_the_ahb_divider_or_just_avoids_boost(name, mhz):
     assert boot(name, clock_mhz=mhz).hz == mhz * 1_000_000

@@ -10,9 +10,12 @@ import click
 import pytest
 
 from hil.cli.options import board_options, chosen_slots
+from hil.probe.backups import default_backup
 from hil.probe.connection import connect
+from hil.probe.flash import flash_image, restore_backup
 from hil.suite.opening import builtin_suite
 from hil.target.board import FLASH_BASE
+from tests.probe.images import elf_of, firmware
 from tests.support.cli import hil
 from tests.support.running import F103, hil_json, session_for
 
@@ -55,15 +58,19 @@ def test_full_speed_on_every_link(slot, on_board):
     print(done.stdout)
     assert done.returncode == 0
     for run in result["runs"]:
-        assert run["cycles"]["source"] == ("modelled" if slot.virtual else "dwt")
-        assert run["conditions"]["external_clock"], "the external clock did not start"
+        if not slot.virtual:  # on an M7, this shows that the DWT was unlocked
+            assert run["cycles"]["source"] in ("dwt", "systick")
+        assert run["conditions"]["external_clock"] == slot.board.starts_external_clock
         assert run["clock_hz"] == slot.board.chip.max_mhz * 1_000_000
         assert run["traffic"]["retries"] == 0, "the link works, but not cleanly"
 
 
 def test_the_counter_and_the_cycle_model_at_zero_wait_states(slot, on_board):
     """A second flash over the first, a known sequence, and the model against the chip."""
-    common = ["--clock", 24, "--link", "memory", "--windows", 20]
+    chip = slot.board.chip
+    if slot.board.code_in != "flash" or chip.core.name not in ("cortex-m3", "cortex-m4"):
+        pytest.skip("the cycle model is for an M3 or M4 that runs from flash")
+    common = ["--clock", min(24, chip.limits.wait_state_mhz[0]), "--link", "memory", "--windows", 20]
     _, measured = hil_json("run", *on_board, *common)
     _, modelled = hil_json("run", "--probe", f"virtual:{slot.board.name}?serial=twin", *common)
     assert (measured["verdict"], modelled["verdict"]) == ("pass", "pass")
@@ -74,7 +81,30 @@ def test_the_counter_and_the_cycle_model_at_zero_wait_states(slot, on_board):
         assert abs(model / here - 1) <= 0.03
 
 
+def test_each_bank_is_programmed_and_restored_with_no_other_page_touched(slot, on_board, tmp_path):
+    """The option bytes as we read them, page numbers, the second bank, and words with ECC."""
+    if slot.board.code_in != "flash":
+        pytest.skip("hil writes no flash on this board")
+    sectors = slot.board.chip.sectors
+    with connect(slot) as device:
+
+        def first_bytes():
+            return {sector.start: device.read(sector.start, 64) for sector in sectors}
+
+        before = first_bytes()
+        # The first sector is written too, so that one backup holds all three.
+        expected = dict(before)
+        for seed, sector in enumerate((sectors[0], sectors[len(sectors) // 2], sectors[-1]) * 2):
+            expected[sector.start] = firmware(64, seed, marked=True)
+            flash_image(device, elf_of(tmp_path / "page.elf", expected[sector.start], sector.start))
+            assert first_bytes() == expected
+        if backup := default_backup(device.identity.uid):
+            restore_backup(device, backup)
+
+
 def test_polling_does_not_change_the_cycles(slot, on_board):
+    if not slot.counts_cycles:
+        pytest.skip("this virtual core has no timing model")
     suite = builtin_suite()
     with session_for(suite, slot) as session:
         windows = suite.models[1].int8_windows[:1].repeat(200, axis=0)

@@ -8,12 +8,13 @@ from unicorn import UC_ARCH_ARM, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
 
 from hil.elf.file import Elf
 from hil.spec import BuildOptions
-from hil.target.board import FLASH_BASE, RAM_BASE, find_board
+from hil.target.board import FLASH_BASE, RAM_BASE, find_board, known_boards
 from hil.toolchain.image import build_image
 from hil.toolchain.program import Program, Source, WindowCost
 
 F407, F103 = "stm32f407g-disc1", "nucleo-f103rb"
 TOOLCHAINS = [pytest.param("gcc", marks=pytest.mark.needs("gcc")), "clang"]
+FLASH_BOARDS = [name for name, board in known_boards().items() if board.code_in == "flash"]
 IDLE_MAIN = "int main(void) { return 0; }\n"
 
 
