@@ -95,6 +95,9 @@ class Dwt(Peripheral):
             return 0xFFFF_FFFF if self._core.debug.halted.is_set() else self._core.engine.state.pc
         if offset == _CYCCNT and self._core.is_in_instruction and self.counter_reads:
             self.counter_reads[-1][_MOST_READS - 1 :] = [self._core.engine.state.instructions]
+        if offset == _CYCCNT and self.held(_CTRL) >> _COUNTER_ENABLES[_CYCCNT] & 1:
+            # Firmware reads this one often, so the other counters are left for later.
+            return (self.held(offset) + self.chip.now - self._events_counted[offset]) & 0xFFFF_FFFF
         self.count_up_to_now()
         return self.held(offset)
 

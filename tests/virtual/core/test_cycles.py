@@ -139,7 +139,11 @@ FROM_RAM = {
         ("strd r1, r2, [r0]", 7),
         ("stm.w r0, {r1-r3}", 10),
     ],
-    "control_flow/bcond, add_pc": [("bne.w 1f; .rept 5; nop.w; .endr; 1:", 14), ("add pc, r3; nop", 7)],
+    "control_flow/b_seq, bcond, add_pc": [
+        ("b 1f; nop; 1: " * 4, 18),
+        ("bne.w 1f; .rept 5; nop.w; .endr; 1:", 14),
+        ("add pc, r3; nop", 7),
+    ],
 }
 LOW, HIGH, FULL = 0x7, 0x7_0000, 0x7_0007
 BY_OPERANDS = [
