@@ -108,7 +108,7 @@ class _Bench:
 def _removed_work(trial: Trial, cycles: int) -> Iterator[str]:
     """A warning for a bench_ function in C that is too quick to have done its work."""
     kernel, macs = trial.kernel, trial.blank.macs
-    if kernel.family != "custom" or kernel.assembly:
+    if kernel.family != "custom" or trial.has_assembly:
         return
     if cycles <= _SUSPICIOUS_CYCLES or cycles * _MOST_MACS_PER_CYCLE < macs:
         yield (

@@ -35,6 +35,7 @@ class Trial:
     problem: Problem
     checked: bool
     kernel: Kernel
+    has_assembly: bool  # of the user's, which no compiler removes
     blank: Measurement
 
 
@@ -118,7 +119,8 @@ def _model(number: int, case: Case, options: BenchOptions) -> BuiltModel:
 
 def _trial(slot: Slot, model: str, case: Case, image: Image, calls: CallGraph) -> Trial:
     kernel, shape = case.kernel, case.problem.shape
-    symbols = {name: Elf(image.elf).symbol(name) for name in sorted(kernel.assembly)}
+    assembly = [name for name in sorted(kernel.assembly) if calls.reaches(kernel.function, name)]
+    symbols = {name: Elf(image.elf).symbol(name) for name in assembly}
     without_size = [name for name, symbol in symbols.items() if symbol and not symbol.size]
     blank = Measurement(
         slot=slot,
@@ -135,7 +137,7 @@ def _trial(slot: Slot, model: str, case: Case, image: Image, calls: CallGraph) -
             for name in without_size
         ),
     )
-    return Trial(model, case.problem, bool(shape) or "check" in kernel.helpers, kernel, blank)
+    return Trial(model, case.problem, bool(shape) or "check" in kernel.helpers, kernel, bool(assembly), blank)
 
 
 def _declared_macs(case: Case, image: Image) -> int:

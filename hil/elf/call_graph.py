@@ -23,6 +23,12 @@ class CallGraph:
         """Of the function and all that it calls. None for assembly without .type and .size."""
         return sum(len(self._code[start]) for start in self._reach(function)) or None
 
+    def reaches(self, function: str, other: str) -> bool:
+        """Whether a function is the other or calls it, directly or not. The other may lack .size."""
+        symbol = self._elf.symbol(other)
+        targets = (target for start in self._reach(function) for target in self._targets(start))
+        return symbol is not None and (function == other or symbol.address & ~1 in targets)
+
     def uses_dsp(self, function: str) -> bool:
         return any(is_dsp(name) for start in self._reach(function)[:1] for name, _ in self._decode(start))
 
@@ -30,11 +36,14 @@ class CallGraph:
         symbol = self._elf.symbol(function)
         reached = [symbol.address] if symbol and symbol.address in self._code else []
         for start in reached:  # grows as it goes
-            for mnemonic, operand in self._decode(start):
-                target = int(operand[1:], 16) if mnemonic[0] == "b" and operand.startswith("#0x") else None
-                if target is not None and target in self._code and target not in reached:
+            for target in self._targets(start):
+                if target in self._code and target not in reached:
                     reached.append(target)
         return reached
+
+    def _targets(self, start: int) -> list[int]:
+        jumps = (operand for mnemonic, operand in self._decode(start) if mnemonic[0] == "b")
+        return [int(operand[1:], 16) for operand in jumps if operand.startswith("#0x")]
 
     def _decode(self, start: int) -> list[tuple[str, str]]:
         if start not in self._instructions:

@@ -2,13 +2,22 @@
 
 import re
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from hil.elf.file import Elf
+from hil.errors import RigError
+from hil.link.batch import Batch
 from hil.pipeline import run_on_board
+from hil.probe.connection import connect
+from hil.probe.flash import flash_image
+from hil.runner.compare import Comparison
 from hil.runner.events import Note
 from hil.runner.plan import make_plan
 from hil.runner.results import Run
+from hil.runtime import build_runtime
 from hil.spec import RunSpec
 from hil.suite.opening import open_suite
 from hil.suite.store import save_suite
@@ -331,3 +340,23 @@ def test_a_reproducer_takes_along_all_that_its_sources_include(tmp_path, dense):
     _, again = hil_json("run", shutil.move(tmp_path / "saved", tmp_path / "moved"), "--link", "memory")
     for result in (first, again):
         assert "the status -6" in result["runs"][0]["diagnosis"]["text"]
+
+
+def test_any_of_equal_largest_outputs_is_a_right_class(dense):
+    outputs = np.array([[5, 5, -3]] * 5, np.int8)
+    comparison = Comparison(replace(dense.models[0].select(slice(5)), outputs=outputs))
+    comparison.add(Batch(outputs, np.array([0, 1, 2, -1, 3], np.int32), None, 0))
+    assert comparison.wrong_classes == [(2, 2), (3, -1), (4, 3)]
+
+
+def test_a_fault_before_the_first_handshake_is_the_rigs(tmp_path, dense):
+    slot = virtual_slot(F103)
+    runtime = build_runtime(dense, slot.board, RunSpec())
+    content, elf = bytearray(runtime.image.elf.read_bytes()), Elf(runtime.image.elf)
+    at = content.index(elf.read(elf.symbol("clock_start").address, 32))
+    content[at : at + 2] = b"\x00\xde"  # udf
+    (tmp_path / "broken.elf").write_bytes(content)
+    with connect(slot) as device:
+        flash_image(device, tmp_path / "broken.elf")
+        with pytest.raises(RigError, match=r"before any code under test ran.*clock_start"):
+            runtime.session(device).conditions()
