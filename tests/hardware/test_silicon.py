@@ -9,10 +9,12 @@ import shlex
 import click
 import pytest
 
-from hil.cli.options import board_options, chosen_slots
+from hil.cli.options import spec_options
 from hil.probe.backups import default_backup
 from hil.probe.connection import connect
 from hil.probe.flash import flash_image, restore_backup
+from hil.probe.slots import choose_slots
+from hil.spec import BoardOptions
 from hil.suite.opening import builtin_suite
 from hil.target.board import FLASH_BASE
 from tests.probe.images import elf_of, firmware
@@ -26,8 +28,12 @@ ASKED = os.environ.get("HIL_TEST_BOARD_ARGS")
 @pytest.fixture(scope="module")
 def slot():
     words = ["--virtual", "--board", F103] if ASKED is None else shlex.split(ASKED)
-    given = click.command()(board_options(lambda: None)).make_context("make test-hardware", words).params
-    chosen = chosen_slots(given).slots[0]
+    given = (
+        click.command()(spec_options(BoardOptions)(lambda: None))
+        .make_context("make test-hardware", words)
+        .params
+    )
+    chosen = choose_slots(**given).slots[0]
     print(
         f"\n{chosen.board.name} is {'VIRTUAL: this confirms nothing' if chosen.virtual else 'a real board'}."
     )

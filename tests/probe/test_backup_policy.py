@@ -1,14 +1,17 @@
 """Whatever the order of events, the user's firmware comes back."""
 
 import json
+import random
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
 
+import hil
 from hil.errors import InputError, RigError
 from hil.probe import programming
-from hil.probe.backups import backup_paths, backups_dir, chip_folder, write_archive
+from hil.probe.backups import backup_paths, backups_dir, chip_folder, read_backup, write_archive
 from hil.probe.connection import connect
 from hil.probe.flash import NoBackup, find_backup, flash_image, restore_backup
 from hil.target.board import FLASH_BASE
@@ -314,3 +317,52 @@ def test_a_wrong_backup_is_refused_before_any_write(desk):
     with pytest.raises(InputError, match="has format 2"):
         desk.restore()
     assert desk.flash() == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_in_any_order_of_events_every_page_of_the_users_is_on_the_chip_or_in_a_backup(
+    desk, monkeypatch, seed
+):
+    choose, program = random.Random(seed), programming._program
+
+    def pages(content):
+        return {(FLASH_BASE + at, content[at : at + KIB]) for at in range(0, len(content), KIB)}
+
+    def interrupted(device, sectors, erased):
+        done = sorted(sectors)[: choose.randint(0, len(sectors))]
+        program(device, {address: sectors[address][: choose.choice((300, KIB))] for address in done}, erased)
+        raise KeyboardInterrupt
+
+    users = pages(USERS.ljust(6 * KIB, b"\xff"))
+    for step in range(25):
+        event = choose.choice(["run", "run", "restore", "write", "lose", "interrupt"])
+        if event == "write":
+            address, page = FLASH_BASE + choose.randrange(6) * KIB, firmware(KIB, 1000 + step)
+            users -= {each for each in pages(desk.flash()) if each[0] == address}  # their own doing
+            flash_by_hand(desk.device, page, address)
+            users.add((address, page))
+        elif event == "lose":
+            desk.record.unlink(missing_ok=True)
+        elif event == "restore" and desk.backups():
+            desk.restore()
+            assert desk.restore().skipped
+        else:
+            with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+                if event == "interrupt":
+                    patch.setattr(programming, "_program", interrupted)
+                desk.run(choose.randrange(500, 7 * KIB), step)
+        paths = backup_paths(desk.record.parent).values()
+        saved = {page for path in paths for page in read_backup(path).sectors.items()}
+        assert users <= pages(desk.flash()) | saved, f"after {event} at step {step}"
+
+
+@pytest.mark.slow
+def test_one_chips_damaged_record_loses_no_boards_result():
+    with connect(virtual_slot()) as device:
+        record = chip_folder(device.identity.uid) / "written.zip"
+    record.parent.mkdir(parents=True)
+    record.write_bytes(b"PK damaged")
+    result = hil.run(virtual=True, model="b", links=["memory"], windows=2)
+    assert result.passed
+    assert len({run.board for run in result.runs}) == 2
