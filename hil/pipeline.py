@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from functools import cache, partial
 
 from hil.diagnose import reproducer
+from hil.errors import InputError
 from hil.model.fit import refuse_hopeless_on_all
 from hil.model.graph import Graph
 from hil.probe.connection import Device
@@ -43,7 +44,11 @@ def prepare(spec: RunSpec) -> tuple[Suite, Selection]:
     choose_boards = cache(partial(boards_of, spec.only(BoardOptions)))
 
     def check_fit(graph: Graph) -> None:
-        if graph.input_size >= _LARGE_WINDOW and not spec.elf:
+        if spec.elf:
+            return
+        if graph.refusal:
+            raise InputError(*graph.refusal)
+        if graph.input_size >= _LARGE_WINDOW:
             boards = [slot.board.running_from(spec.code_in) for slot in choose_boards().slots]
             refuse_hopeless_on_all(graph, boards, list(known_boards().values()))
 

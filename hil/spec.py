@@ -16,7 +16,7 @@ from hil.option import Option, options_of
 Form = Literal["int8", "float"]
 CodeIn = Literal["flash", "ram"]
 LinkName = Literal["memory", "uart"]
-Recorder = Literal["litert", "tensorflow", "tflm"]
+Recorder = Literal["litert", "tensorflow", "tflm", "xnnpack"]
 ToolchainName = Literal["gcc", "clang"]
 Optimization = Literal["0", "1", "2", "3", "s"]
 RoundingChoice = Literal["match", "single", "double"]
@@ -42,7 +42,7 @@ class SuiteOptions:
     labels: Annotated[Path | None, Option("--labels", "Their true classes.")] = None
     reference: Annotated[
         Recorder | None,
-        Option("--reference", "The interpreter that records, with its reference kernels. Default: litert."),
+        Option("--reference", "The interpreter that records. Default: litert. For ST Edge AI: xnnpack."),
     ] = None
     seed: int = 0  # of the windows that hil generates
 

@@ -28,10 +28,10 @@ _WORST_SHOWN = 5
 def command(model: Path, inputs: Path | None, form: str | None) -> None:
     """Show a .tflite model's operators, tensors and sizes, and the boards that it fits."""
     from hil.model.graph import shape_text
-    from hil.model.reader import read_graph
+    from hil.model.reader import read_any_graph
     from hil.suite.limits import read_model_file
 
-    graph = read_graph(read_model_file(model), str(model))
+    graph = read_any_graph(read_model_file(model), str(model))
     saturation = _saturation(graph, inputs, form) if inputs else []
     types = " and ".join(sorted({op.output.dtype for op in graph.operators}, key=len))
     noun = "operator" if len(graph.operators) == 1 else "operators"
@@ -55,10 +55,13 @@ def command(model: Path, inputs: Path | None, form: str | None) -> None:
         (_tensor_row(tensor) for tensor in graph.tensors if tensor.scales),
     )
     note("")
-    _print_sizes(graph)
+    if graph.refusal:
+        warn(f"{graph.refusal[0]}\nSo hil cannot build it. `hil record` and `hil run --elf` do take it.")
+    else:
+        _print_sizes(graph)
+        _warn_of_halves(graph)
     for line in saturation:
         note(line)
-    _warn_of_halves(graph)
 
 
 def _operator_row(op: Operator) -> tuple[str, ...]:

@@ -39,8 +39,8 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option(
     "--reference",
-    type=click.Choice(["litert", "tensorflow", "tflm"]),
-    help="The interpreter that records, with its reference kernels. Default: litert.",
+    type=click.Choice(["litert", "tensorflow", "tflm", "xnnpack"]),
+    help="The interpreter that records. Default: litert. For ST Edge AI: xnnpack.",
 )
 @click.option("--windows", type=click.IntRange(1), metavar="N", help="Keep the first N windows, or make N.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Another set of seeded windows.")
@@ -79,7 +79,11 @@ def command(
     suite = suite_of_tflite(model, SuiteOptions(**options), make_quantizer)
     save_suite(suite, out, source=model)
     _describe(suite)
-    note(f"Run it with: hil run {shlex.quote('./infer119' if out == Path('infer119') else str(out))}")
+    command = f"hil run {shlex.quote('./infer119' if out == Path('infer119') else str(out))}"
+    if suite.reference.interpreter == "xnnpack" or any(m.graph and m.graph.refusal for m in suite.models):
+        note("hil cannot generate code that gives these outputs, so the suite is for your own firmware.")
+        command += " --elf FILE --function NAME"
+    note(f"Run it with: {command}")
 
 
 def _describe(suite: Suite) -> None:

@@ -131,6 +131,7 @@ def _missing_weights(evidence: Evidence) -> list[str]:
         return []
     flash = b"".join(segment.data for segment in Elf(evidence.runtime.image.elf).segments)
     weighted = [op for op in evidence.model.graph.operators if op.name in WEIGHTED]
+    weighted = [op for op in weighted if op.inputs[1].data is not None]
     missing = [str(op.index) for op in weighted if op.inputs[1].values.tobytes() not in flash]
     if not missing:
         return []

@@ -7,6 +7,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from hil.diagnose.arithmetic import NO_FAULT, REPLAYABLE, FaultModel, Scheme, compute, rounding_of
+from hil.errors import InputError
 from hil.model.graph import Graph, Operator, input_starts
 from hil.model.reader import core_tflite
 from hil.suite.interpreters import run_interpreter
@@ -35,6 +36,8 @@ class Network:
         self, windows: Int8Array, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
     ) -> Tensors:
         """`faults` are by operator index."""
+        if self.graph.refusal:
+            raise InputError("hil cannot replay a model with an operator that it lacks.")
         parts = np.split(windows, input_starts(self.graph.inputs)[1:], axis=1)
         tensors = {tensor.index: part for tensor, part in zip(self.graph.inputs, parts, strict=True)}
         for op in self.graph.operators:

@@ -44,6 +44,8 @@ def references(suite: Suite, model: SuiteModel, header: Header | None) -> Iterat
     micro = HostReference("TFLM's arithmetic", network, "double")
     if is_installed("tflm"):
         micro = HostReference("TFLM", network, "double", (model.tflite, "tflm"))
+    if origin == "xnnpack":
+        yield HostReference("XNNPACK", network, "single", (model.tflite, "xnnpack"))
     yield from (micro, desktop) if origin == "tflm" else (desktop, micro)
     if origin == "tensorflow" and is_installed("tensorflow"):
         yield HostReference(

@@ -122,6 +122,8 @@ class Graph:
     # The file's own inputs and outputs, which are float32 or uint8 where an edge was stripped.
     outer_inputs: tuple[Tensor, ...] = ()
     outer_outputs: tuple[Tensor, ...] = ()
+    # Why hil cannot generate its code, as a cause and a cure. The operators are then unchecked.
+    refusal: tuple[str, str] | None = None
 
     @property
     def input_size(self) -> int:

@@ -38,6 +38,17 @@ def read_graph(tflite: bytes, name: str) -> Graph:
     return fold_padding(_graph_of(parse(tflite, name), name))
 
 
+def read_any_graph(tflite: bytes, name: str) -> Graph:
+    """Also takes a model that hil cannot generate code for, and then sets the graph's `refusal`."""
+    try:
+        return read_graph(tflite, name)
+    except validation.CannotGenerate as error:
+        graph = _unchecked_graph(parse(tflite, name), name)
+        if graph is None:
+            raise
+        return replace(graph, refusal=(error.cause, error.cure))
+
+
 def core_tflite(tflite: bytes) -> bytes:
     """The model that the board runs, for any interpreter: levels in and out, every shape fixed.
 
@@ -45,7 +56,46 @@ def core_tflite(tflite: bytes) -> bytes:
     that the board folds is still there, so that the interpreter checks the folding.
     """
     file = parse(tflite, "The model")
-    return write_core(file, _graph_of(file, "The model"))
+    try:
+        return write_core(file, _graph_of(file, "The model"))
+    except validation.CannotGenerate:
+        graph = _unchecked_graph(file, "The model")
+        if graph is None:
+            raise
+    # With no edge to strip, the file keeps every subgraph that its operators may call.
+    return write_core(file, graph) if graph.notes else tflite
+
+
+def _unchecked_graph(file: ModelFile, name: str) -> Graph | None:
+    """The operators and shapes as the file states them. None unless levels go in and come out."""
+    core, notes = strip_edges(file)
+    core = resolve_state(core, name)
+    validation.refuse_dynamic_sizes(file, name)
+
+    def tensors(indices: tuple[int, ...]) -> tuple[Tensor, ...]:
+        return tuple(core.tensors[index] for index in indices if index != ABSENT)
+
+    graph = Graph(
+        operators=tuple(
+            Operator(node.index, node.name, tensors(node.inputs), tensors(node.outputs), node.options)
+            for node in core.nodes
+        ),
+        inputs=tensors(core.inputs),
+        outputs=tensors(core.outputs),
+        notes=tuple(notes),
+        outer_inputs=tuple(file.tensors[index] for index in file.inputs),
+        outer_outputs=tuple(file.tensors[index] for index in file.outputs),
+    )
+    try:
+        for tensor in (*graph.inputs, *graph.outputs):
+            require_levels(tensor, LEVEL_TYPES)
+        is_sound = all(op.source and op.output and op.macs >= 0 for op in graph.operators)
+    except (UnsupportedError, LookupError, ArithmeticError):
+        return None
+    if not is_sound or not all(0 < tensor.size <= MAX_TENSOR_VALUES for tensor in graph.tensors):
+        return None
+    validation.refuse_mixed_edges(core, name)
+    return graph
 
 
 def _graph_of(file: ModelFile, name: str) -> Graph:
@@ -83,6 +133,7 @@ class _GraphBuilder:
         self.operators: list[Operator] = []
         self.folded: list[str] = []
         self.problems: list[str] = []
+        self.is_damaged = False
         for index in core.inputs:
             self._define(core.tensors[index])
             try:
@@ -110,6 +161,7 @@ class _GraphBuilder:
             self.problems.append(f"operator {node.index} ({node.name}): {error}")
         # A unit says what is unsupported. An impossible operator, such as one with no operand, raises these.
         except (ValueError, LookupError, TypeError, ArithmeticError):
+            self.is_damaged = True
             self.problems.append(
                 f"operator {node.index} ({node.name}): its operands and options do not agree"
             )
@@ -119,7 +171,7 @@ class _GraphBuilder:
 
     def finish(self) -> tuple[Tensor, ...]:
         if self.problems:
-            raise InputError(
+            raise (InputError if self.is_damaged else validation.CannotGenerate)(
                 "\n  ".join([f"{self.name} cannot be run:", *self.problems]),
                 "Change those layers. If the converter did not write this, the file is damaged.",
             )

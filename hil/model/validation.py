@@ -17,6 +17,10 @@ Convert it to full int8 with `hil quantize`, or with these settings:
     converter.inference_output_type = tf.int8"""
 
 
+class CannotGenerate(InputError):
+    """hil has no code for a part of the model. An interpreter and the user's own firmware may have."""
+
+
 def refuse_other_types(core: ModelFile, name: str) -> None:
     """`core` has had its edges stripped, so whatever is float or uint8 in it is really computed."""
     used = {index for node in core.nodes for index in (*node.inputs, *node.outputs) if index != ABSENT}
@@ -43,14 +47,15 @@ def refuse_other_types(core: ModelFile, name: str) -> None:
     also = f" It also has operators that hil does not support: {unsupported}." if unsupported else ""
     if quantized and _unsupported(core):
         refuse_unknown_operators(core, name)
-    raise InputError(f"{name} {kind}, and hil runs full-int8 models.{also}", CONVERTER_SETTINGS)
+    error = CannotGenerate if quantized else InputError
+    raise error(f"{name} {kind}, and hil runs full-int8 models.{also}", CONVERTER_SETTINGS)
 
 
 def refuse_unknown_operators(core: ModelFile, name: str) -> None:
     if unsupported := _unsupported(core):
-        raise InputError(
+        raise CannotGenerate(
             f"{name} has operators that hil does not support: {unsupported}.",
-            f"Rebuild the model from these: {', '.join(sorted(UNITS))}.",
+            f"Test your own firmware with --elf, or use only these: {', '.join(sorted(UNITS))}.",
         )
 
 

@@ -13,7 +13,7 @@ from hil.model.classes import class_count
 from hil.model.graph import Graph
 from hil.model.levels import are_levels
 from hil.model.quantize import InputQuantizer
-from hil.model.reader import read_graph
+from hil.model.reader import read_any_graph
 from hil.spec import SuiteOptions
 from hil.suite.input_generator import seeded_windows
 from hil.suite.interpreters import require, run_interpreter
@@ -37,7 +37,7 @@ def suite_of_tflite(
     check: GraphCheck | None = None,
 ) -> Suite:
     tflite = read_model_file(path)
-    graph = read_graph(tflite, str(path))
+    graph = read_any_graph(tflite, str(path))
     if check:
         check(graph)
     quantizer = make_quantizer(graph)
@@ -89,8 +89,8 @@ def amend_suite(suite: Suite, options: SuiteOptions) -> Suite:
         # Outputs that only TFLM can have given are taken for its own, so that the board rounds as it does.
         reference = Reference(origin if options.reference or origin == "tflm" else "stored", "")
     elif options.inputs or options.reference not in (None, reference.interpreter):
-        # New windows keep TFLM's rounding if the suite had it. LiteRT stands in for TensorFlow, an extra.
-        kept = "tflm" if reference.interpreter == "tflm" else None
+        # New windows keep the suite's way of rounding. LiteRT stands in for TensorFlow, an extra.
+        kept = reference.interpreter if reference.interpreter in ("tflm", "xnnpack") else None
         recorder = choose_recorder(options.reference or kept, *graphs)
         reference = reference_of(recorder)
         for position, model in enumerate(models):

@@ -16,7 +16,7 @@ import numpy as np
 from hil.model.graph import Tensor, input_starts
 from hil.model.levels import Levels
 
-_RESOLVERS = {"litert-optimized": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "litert-xnnpack": "AUTO"}
+_RESOLVERS = {"litert-optimized": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "xnnpack": "AUTO"}
 _TFLM_SPARE_BYTES = 1 << 20
 _TFLM_BYTES_PER_VALUE = 8  # the value itself, and the int32 scratch that some kernels ask for
 

@@ -11,13 +11,13 @@ import numpy as np
 from hil.errors import InputError
 from hil.model.graph import Graph, Tensor
 from hil.model.levels import Levels
-from hil.model.reader import core_tflite, read_graph
+from hil.model.reader import core_tflite, read_any_graph
 from hil.spec import Recorder
 from hil.suite.engine_process import EngineError, run_job
 from hil.suite.engines import InterpreterJob
 
-# The first three run reference kernels. The others show what a user's own script may have run.
-Engine = Literal[Recorder, "litert-optimized", "litert-xnnpack"]
+# "xnnpack" is LiteRT with its default kernels. The last shows what a user's own script may have run.
+Engine = Literal[Recorder, "litert-optimized"]
 REFERENCES: tuple[Recorder, ...] = get_args(Recorder)
 
 # The time-out, about a hundred times what the slowest kernels need.
@@ -87,11 +87,11 @@ def trace_interpreter(tflite: bytes, windows: Levels, engine: Engine) -> dict[in
 @lru_cache(maxsize=1)
 def _prepared(tflite: bytes) -> tuple[Graph, bytes]:
     """Choosing windows and proving a cause each run one model hundreds of times."""
-    return read_graph(tflite, "The model"), core_tflite(tflite)
+    return read_any_graph(tflite, "The model"), core_tflite(tflite)
 
 
 def _package(engine: Engine) -> _Package:
-    return _PACKAGES[engine.partition("-")[0]]
+    return _PACKAGES.get(engine, _PACKAGES["litert"])
 
 
 def _run(

@@ -11,7 +11,7 @@ from hil.errors import InputError
 from hil.model.flatbuffer import MAX_MODEL_BYTES
 from hil.model.graph import Graph
 from hil.model.quantize import InputQuantizer
-from hil.model.reader import read_graph
+from hil.model.reader import read_any_graph
 from hil.suite.header import HEADER
 from hil.suite.limits import MAX_DATA_BYTES, check_file, read_model_file
 from hil.suite.manifest import MANIFEST, FileEntry, Manifest, ModelEntry, damaged, read_manifest
@@ -59,7 +59,7 @@ def _load_model(folder: Path, entry: ModelEntry) -> SuiteModel:
     tflite = graph = quantizer = None
     if entry.tflite:
         tflite = _recorded_model(folder, entry.tflite, entry.source)
-        graph = read_graph(tflite, str(folder / entry.tflite.file))
+        graph = read_any_graph(tflite, str(folder / entry.tflite.file))
         quantizer = _load_quantizer(folder, entry, graph)
 
     input_dtype, output_dtype = (graph.input_dtype, graph.output_dtype) if graph else ("int8", "int8")

@@ -234,9 +234,7 @@ def test_scales_that_are_powers_of_two(board):
     check(run_here(recorded_suite(net.finish(y)), board, forms=("int8",)), "rounding-tie", 0, "half")
 
 
-@pytest.mark.parametrize(
-    ("engine", "words"), [("litert-xnnpack", "XNNPACK"), ("litert-optimized", "optimized")]
-)
+@pytest.mark.parametrize(("engine", "words"), [("xnnpack", "XNNPACK"), ("litert-optimized", "optimized")])
 def test_outputs_stored_from_faster_kernels(engine, words):
     count = 500  # the optimized kernels differ only on rare ties
     model = conv(count).models[0]

@@ -26,7 +26,7 @@ def test_double_rounding_puts_a_few_built_in_windows_off_by_one():
         assert ((error.max(axis=1) == 0).sum(), error.max()) == (exact, 1)
 
 
-@pytest.mark.parametrize("engine", ["litert-optimized", "litert-xnnpack"])
+@pytest.mark.parametrize("engine", ["litert-optimized", "xnnpack"])
 def test_faster_kernels_are_close_and_silent(engine, capfd):
     model = builtin_suite().models[1]
     assert (

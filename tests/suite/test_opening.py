@@ -78,7 +78,7 @@ def test_a_folder_or_its_manifest(tmp_path):
         (".", {}, "is not a suite"),
         (None, {"model": "c"}, "Its models are: a, b"),
         (None, {"labels": "x.npy"}, "Choose it with --model"),
-        (None, {"reference": "xnnpack"}, "no reference interpreter"),
+        (None, {"reference": "onnx"}, "no reference interpreter"),
         (None, {"model": "b", "inputs": "x.npy", "forms": ["float"]}, "cannot be sent as float"),
         ("b.tflite", {"expected": "x.npy"}, "Pass them with --inputs"),
     ],
