@@ -43,8 +43,8 @@ def _with_padding(op: Operator, pad: Operator) -> Operator | None:
         reach = (window.kernel[axis] - 1) * window.dilation[axis]
         before = window.padding[axis]
         after = (window.output[axis] - 1) * window.stride[axis] + reach + 1 - before - size
-        # Every window must touch the image. The 3x3 depthwise kernel takes its middle column to be inside.
-        most = 1 if op.name == "DEPTHWISE_CONV_2D" and window.kernel == (3, 3) and axis == 1 else reach
+        # Every window must touch the image. The 3x3 depthwise kernel takes its centre to be inside.
+        most = 1 if op.name == "DEPTHWISE_CONV_2D" and window.kernel == (3, 3) else reach
         if max(before, after) > most:
             return None
     return merged

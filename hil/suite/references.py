@@ -18,6 +18,11 @@ def _fault(op: Operator, engine: str) -> str | None:
         return "rounds an LSTM differently from the kernels of microcontrollers"
     if op.name == "FULLY_CONNECTED" and op.output.dtype == "int16" and engine in _DESKTOP:
         return "rounds an int16 dense layer differently from the kernels of microcontrollers"
+    if op.name == "QUANTIZE" and op.output.dtype == "int32" and engine != "tflm":
+        return "cannot quantize to int32"
+    has_narrow_bias = op.output.dtype == "int16" and op.inputs[-1].dtype == "int32"
+    if op.name == "CONV_2D" and has_narrow_bias and engine == "tensorflow":
+        return "misreads the int32 bias of an int16 convolution"
     return None
 
 

@@ -13,6 +13,8 @@ from hil.suite.interpreters import run_interpreter
 from hil.suite.opening import open_suite
 from tests.model.boards import assert_exact, recorded, run
 from tests.model.cases import CASES, DESKTOP_ONLY, build, windows_for
+from tests.model.wide_cases import STATE_CASES
+from tests.model.wide_cases import build as build_wide
 from tests.support.models import Net
 from tests.support.running import F103, F407
 
@@ -25,6 +27,9 @@ def models(seed, without=()):
 
 def test_every_operator_has_a_case():
     covered = {op.name for name in CASES for op in read_graph(build(name, 0), name).operators}
+    covered |= {
+        op.name for name in STATE_CASES for op in read_graph(build_wide(name, 0, "int8"), name).operators
+    }
     assert covered == set(UNITS)
 
 

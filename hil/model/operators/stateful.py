@@ -77,10 +77,8 @@ def _svdf(op: Operator, target: KernelTarget) -> list[Call]:
     require_operands(op, source)
     _require_state(state, batches * filters * memory, COMPUTED_TYPES)
     biases = weighted.checked_bias(bias[0], ("int32",)) if bias else np.zeros(units, np.int32)
-    feature_scale, output_scale = (
-        float(np.float32(a.scale) * np.float32(b.scale) / np.float32(result.scale))
-        for a, b, result in ((source, features, state), (state, times, op.output))
-    )
+    to_state = rescaling(source.scale * features.scale / state.scale)
+    to_output = rescaling(state.scale * times.scale / op.output.scale)
     layer: dict[str, Value] = {
         "batches": batches,
         "inputs": inputs,
@@ -93,12 +91,12 @@ def _svdf(op: Operator, target: KernelTarget) -> list[Call]:
         "feature_weights": _matrix(features, (filters, inputs)),
         "time_weights": _matrix(times, (filters, memory), state.dtype),
         "bias": Array(biases.reshape(units), "HIL_QUANTIZATION"),
-        "feature": rescaling(feature_scale),
-        "output": rescaling(output_scale),
+        "feature": to_state,
+        "output": to_output,
     }
     # CMSIS-NN's kernel is built on the dense one, which rounds once for the other references.
     if target.reference == "tflm" and state.zero_point == 0:
-        scales = rescale_struct(rescaling(feature_scale)), rescale_struct(rescaling(output_scale))
+        scales = rescale_struct(to_state), rescale_struct(to_output)
         return [_cmsis_nn_svdf(op, layer, scales, target)]
     operands: dict[str, Value] = {"input": source, "state": state, "output": op.output}
     function = "hil_svdf" if state.dtype == "int8" else "hil_svdf_state_s16"
