@@ -364,5 +364,5 @@ def test_one_chips_damaged_record_loses_no_boards_result():
     record.parent.mkdir(parents=True)
     record.write_bytes(b"PK damaged")
     result = hil.run(virtual=True, model="b", links=["memory"], windows=2)
-    assert result.passed
+    assert result.verdict == "pass"
     assert len({run.board for run in result.runs}) == 2
