@@ -25,7 +25,7 @@ from tests.support.running import F103, F407, run_here
 from tests.support.users_code import SOURCES, write_header
 
 KERNEL, SOURCE, HEADER = "dense.c", "infer119.c", "model119.h"
-COUNTS = {KERNEL: 70, SOURCE: 80, HEADER: 60}
+COUNTS = {KERNEL: 60, SOURCE: 95, HEADER: 65}
 
 # Each is a pattern, and what may take its place.
 CODE_CHANGES = {
