@@ -17,9 +17,9 @@ from hil.link.batch import Windows, form_of
 from hil.model.levels import Levels
 from hil.option import options_of
 from hil.probe.connection import connect
-from hil.runner.plan import Plan, make_plan
+from hil.runner.plan import Plan, make_plan, windows_to_check
 from hil.runner.results import CycleSource, Result, Run, cycle_source
-from hil.runtime.session import Session
+from hil.runtime.session import Checks, Session
 from hil.spec import LinkName, RunSpec
 from hil.suite.suite import SuiteModel
 
@@ -53,18 +53,20 @@ class Inference:
 class FlashedBoard:
     """A board that holds a suite's models. open_board makes one."""
 
-    def __init__(self, plan: Plan, session: Session, link: LinkName) -> None:
+    def __init__(self, plan: Plan, session: Session, link: LinkName, checks: Checks) -> None:
         self.name = plan.slot.board.name
         self.virtual = session.device.slot.virtual
         self.models = tuple(dict.fromkeys(case.model.name for case in plan.cases))
         self._plan = plan
         self._session = session
         self._link = link
+        self._checks = checks
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What `hil run` would print under its table, such as where the board's old firmware was saved."""
-        return (*(note.text for note in self._plan.notes), *self._session.device.notes)
+        planned = (note.text for note in self._plan.notes)
+        return (*planned, *self._checks.warnings, *self._session.device.notes)
 
     def stored(self, model: str | None = None) -> tuple[NDArray[Any], Levels]:
         """The suite's windows, as floats where the board takes those, and the outputs that they must give."""
@@ -75,14 +77,19 @@ class FlashedBoard:
     def infer(self, windows: ArrayLike, model: str | None = None) -> Inference:
         """Runs one window or many. An integer array is already quantized; the board quantizes a float one."""
         chosen = self._model(model)
-        batches = list(self._session.stream(chosen.name, self._rows(windows, chosen), self._link))
+        rows = self._rows(windows, chosen)
+        violation = self._checks.violations.get(chosen.name) or self._checks.never_called
+        if violation and not violation.stopped:  # a stop shows again if these windows cause it
+            raise FirmwareError(violation.text)
+        batches = list(self._session.stream(chosen.name, rows, self._link))
         if any(batch.overwriting_window is not None for batch in batches):
             raise FirmwareError("A kernel wrote outside the arena.", "`hil run` names the layer.")
         cycles = [batch.cycles for batch in batches if batch.cycles is not None]
+        counted = len(cycles) == len(batches) and chosen.name not in self._checks.counter_disturbed
         return Inference(
             outputs=np.concatenate([batch.outputs for batch in batches]),
             classes=np.concatenate([batch.classes for batch in batches]),
-            cycles=np.concatenate(cycles) if len(cycles) == len(batches) else None,
+            cycles=np.concatenate(cycles) if counted else None,
             cycles_source=cycle_source(self._session.device.slot),
         )
 
@@ -135,12 +142,13 @@ def open_board(
     with connect(plan.slot, wait_s) as device, contextlib.ExitStack() as loaded:
         try:
             session = loaded.enter_context(plan.runtime.load(device, spec.baud))
+            checks = session.check(windows_to_check(plan.cases))
             session.conditions(link)
         except Exception as error:
             for text in device.notes:  # the firmware may already have been saved and replaced
                 error.add_note(text)
             raise
-        yield FlashedBoard(plan, session, link)
+        yield FlashedBoard(plan, session, link, checks)
 
 
 def _show_options(function: Callable[..., Any], leave_out: tuple[str, ...] = ()) -> None:

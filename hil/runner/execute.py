@@ -16,7 +16,7 @@ from hil.probe.connection import Device, connect
 from hil.probe.slots import Slot
 from hil.runner.compare import Comparison
 from hil.runner.events import Activity, Collector, Listener, Note, Skipped, StageTime
-from hil.runner.plan import Case, Plan
+from hil.runner.plan import Case, Plan, windows_to_check
 from hil.runner.results import Cycles, Diagnosis, Run
 from hil.runner.supervisor import Ended, Supervisor
 from hil.runtime.checks import COUNTER_DISTURBED
@@ -173,9 +173,8 @@ def blank_runs(plan: Plan) -> list[Run]:
 def run_checks(
     session: Session, runs: Sequence[CaseRun], on_batch: Callable[[], None] = lambda: None
 ) -> Checks:
-    """Checks an image once for all its runs. Float windows reach more code, so they are preferred."""
-    cases = sorted((run.case for run in runs), key=lambda case: case.form == "float")
-    checks = session.check({case.model.name: case.windows for case in cases}, on_batch)
+    """Checks an image once for all its runs."""
+    checks = session.check(windows_to_check(run.case for run in runs), on_batch)
     for run in runs:
         run.checks = checks
     return checks

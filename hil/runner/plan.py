@@ -1,6 +1,6 @@
 """Decides and builds everything that a board will run, before it is touched."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -49,6 +49,11 @@ class Plan:
     cases: tuple[Case, ...]
     notes: tuple[Note, ...] = ()
     variant: str = ""  # what sets its build apart from the others of a profile
+
+
+def windows_to_check(cases: Iterable[Case]) -> dict[str, Windows]:
+    """One form of windows for each model. Float ones reach more code, so they are preferred."""
+    return {case.model.name: case.windows for case in sorted(cases, key=lambda case: case.form == "float")}
 
 
 def make_plans(

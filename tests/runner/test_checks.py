@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import hil
 from hil.elf.file import Elf
-from hil.errors import RigError
+from hil.errors import FirmwareError, RigError
 from hil.link.batch import Batch
 from hil.pipeline import run_on_board
 from hil.probe.connection import connect
@@ -340,6 +341,21 @@ def test_a_reproducer_takes_along_all_that_its_sources_include(tmp_path, dense):
     _, again = hil_json("run", shutil.move(tmp_path / "saved", tmp_path / "moved"), "--link", "memory")
     for result in (first, again):
         assert "the status -6" in result["runs"][0]["diagnosis"]["text"]
+
+
+@slow
+def test_an_open_board_gives_no_false_count_and_no_outputs_from_a_kernel_that_failed(tmp_path, dense):
+    save_suite(dense, tmp_path / "suite")
+    kernel = dense_kernel(tmp_path, first=f"{CYCCNT} = 0;", last="return STATUS;")
+    options = {"board": F103, "virtual": True, "replacements": [kernel]}
+    windows = dense.models[0].int8_windows
+    with hil.open_board(tmp_path / "suite", defines=["STATUS=0"], **options) as board:
+        assert board.infer(windows).cycles is None
+    with (
+        hil.open_board(tmp_path / "suite", defines=["STATUS=-3"], **options) as board,
+        pytest.raises(FirmwareError, match="ARM_CMSIS_NN_FAILURE"),
+    ):
+        board.infer(windows)
 
 
 def test_any_of_equal_largest_outputs_is_a_right_class(dense):
