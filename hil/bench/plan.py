@@ -34,7 +34,7 @@ class BenchPlan:
 
 
 def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> list[BenchPlan]:
-    """A user's code that builds for a chosen Cortex-M4 and not for a Cortex-M3 is left out of the latter."""
+    """A user's code that builds only for the chosen cores with DSP is left out on the others."""
     slots = [slot.running_from(options.build.code_in) for slot in slots]
     any_dsp = any(slot.board.chip.has_dsp for slot in slots)
     planners = [_Planner(slot, options, forgiving=any_dsp and not slot.board.chip.has_dsp) for slot in slots]
@@ -133,7 +133,9 @@ class _Planner:
         if self.options.build.arena_in_ccm and not chip.ccm_kib:
             return f"the {chip.name} has no CCM"
         if kernel.dsp == "needed" and not self._dsp:
-            return "--no-dsp rules out SMLAD" if chip.has_dsp else "the Cortex-M3 has no SMLAD"
+            return (
+                "--no-dsp rules out SMLAD" if chip.has_dsp else f"the Cortex-{chip.core.label} has no SMLAD"
+            )
         if defined:
             return None
         reasons = (self._unbuilt[path] for path in kernel.files if path in self._unbuilt)
@@ -171,4 +173,5 @@ class _Planner:
             raise InputError(error.cause, cure if "--with" in error.cure else error.cure) from error
         lines = error.cause.splitlines()
         telling = (text for text in lines[1:] if "error" in text.lower() or "undefined" in text)
-        return f"it does not build for the Cortex-M3: {next(telling, lines[0]).strip().removesuffix('.')}"
+        reason = next(telling, lines[0]).strip().removesuffix(".")
+        return f"it does not build for the Cortex-{self.slot.board.chip.core.label}: {reason}"

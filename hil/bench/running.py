@@ -40,6 +40,8 @@ def _warnings(measurement: Measurement) -> Iterator[str]:
     board, conditions = measurement.slot.board.name, measurement.conditions
     if measurement.verdict != "pass" or conditions is None:
         return
+    # Code in the H7's AXI RAM runs with no cache, and waits for its fetches.
+    fetches_slowly = conditions.code_in == "ram" and measurement.slot.board.chip.axi_ram_kib > 0
     counted = conditions.known_sequence_cycles or 0
     yield from measurement.warnings
     if measurement.counter_disturbed:
@@ -48,7 +50,9 @@ def _warnings(measurement: Measurement) -> Iterator[str]:
         yield f"The virtual {board} has no timing model, so its kernels get instructions and no cycles."
     elif measurement.cycles is None:
         yield f"The cycle counter of {board} does not advance, so its kernels are checked but not timed."
-    elif abs(counted - KNOWN_SEQUENCE) > _KNOWN_SEQUENCE_SLACK:
+    elif counted < KNOWN_SEQUENCE - _KNOWN_SEQUENCE_SLACK or (
+        counted > KNOWN_SEQUENCE + _KNOWN_SEQUENCE_SLACK and not fetches_slowly
+    ):
         yield f"The counter of {board} gave {counted} for {KNOWN_SEQUENCE} cycles. Do not trust its times."
     if measurement.slot.board.starts_external_clock and not conditions.external_clock:
         yield f"The external clock of {board} did not start, so it ran on its internal one."

@@ -35,7 +35,7 @@ def _conditions(result: BenchResult, done: Sequence[Measurement]) -> Iterator[Te
     conditions, image, options = done[0].conditions, done[0].image, result.options
     assert conditions
     data = " or ".join(sorted({"CCM" if each.image.arena_in_ccm else "SRAM" for each in done}))
-    weights = "RAM" if options.weights_in_ram else "flash"
+    weights = "RAM" if options.weights_in_ram or conditions.code_in == "ram" else "flash"
     yield line(f"  {describe_clock(conditions)}; weights in {weights}, data in {data}")
     level = f"-O{options.build.optimize}" + ("" if options.build.dsp else ", no DSP")
     yield line(f"  {image.toolchain} {level}, CMSIS-NN {image.cmsis_nn}, {options.rounding} rounding")
@@ -131,6 +131,8 @@ def _verdict_line(result: BenchResult) -> str:
         parts.insert(0, f"{outcomes.count('exact')} of {counted(checked, 'case')} exact")
     text = f"{result.verdict.upper()}: {', '.join(parts) or 'nothing was run'}"
     virtual = {each.slot.virtual for each in result.measurements}
+    if not any(each.slot.counts_cycles for each in result.measurements) and virtual:
+        return f"{text}, on virtual boards: nothing ran on silicon, and only instructions are counted."
     if virtual == {True}:
         return f"{text}, on virtual boards: nothing ran on silicon, and cycles are modelled."
     return f"{text}, some on virtual boards, with modelled cycles." if True in virtual else f"{text}."

@@ -45,7 +45,10 @@ def compile_file(path: Path, board: Board, options: BenchOptions) -> Object:
         toolchain, compilation.program_unit(users_source(path, options.rounding == "single"))
     )
     if not board.chip.has_dsp and (instruction := needing_cortex_m4(compiled.path)):
-        raise InputError(f"{path.name} uses {instruction}, which {board.name} lacks.", "Pick an F4 board.")
+        raise InputError(
+            f"{path.name} uses {instruction}, which {board.name} lacks.",
+            "Pick a board with an M4, M7 or M33.",
+        )
     return compiled
 
 

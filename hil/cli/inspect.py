@@ -10,7 +10,9 @@ import click
 from hil.cli.output import note, print_table, warn
 
 if TYPE_CHECKING:
+    from hil.model.fit import Footprint
     from hil.model.graph import Graph, Operator, Tensor
+    from hil.target.board import Board
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _WORST_SHOWN = 5
@@ -112,6 +114,7 @@ def _span(low: float, high: float) -> str:
 
 def _print_sizes(graph: Graph) -> None:
     from hil.model.fit import footprint
+    from hil.probe.slots import DEFAULT_VIRTUAL_BOARDS
     from hil.target.board import known_boards
 
     by_dsp = {dsp: footprint(graph, dsp=dsp) for dsp in (False, True)}
@@ -124,19 +127,30 @@ def _print_sizes(graph: Graph) -> None:
         note(f"State: {needs.state:,} bytes, kept from one window to the next outside the arena.")
     plain = f" ({by_dsp[False].arena:,} without DSP)" if by_dsp[False].arena != needs.arena else ""
     note(f"Arena: {needs.arena:,} bytes{plain}, for a peak of {needs.peak:,} in live tensors and scratch.\n")
-    rows = []
+    verdicts: dict[str, list[Board]] = {}
     for board in known_boards().values():
-        needs = by_dsp[board.chip.has_dsp]
-        short = " and ".join(needs.shortages(board))
-        *image, ram = (
-            f"{each.about / 1024:,.1f} of {each.available // 1024:,}" for each in needs.demands(board)
-        )
-        place = "in RAM" if not image else image[0] if board.code_in == "flash" else f"{image[0]} AXI RAM"
-        if 0 < needs.arena <= board.chip.ccm_kib * 1024:
-            ram += " + CCM"
-        rows.append((board.name, place, ram, f"no: too little {short}" if short else "yes"))
+        short = " and ".join(by_dsp[board.chip.has_dsp].shortages(board))
+        verdicts.setdefault(f"no: too little {short}" if short else "yes", []).append(board)
+    rows = [
+        (board.name, *_demand_cells(by_dsp[board.chip.has_dsp], board), verdict)
+        for verdict, boards in verdicts.items()
+        for board in boards
+        if board.name in DEFAULT_VIRTUAL_BOARDS
+    ]
     print_table(("Board", "Flash, KiB", "RAM, KiB", "Fits"), rows)
+    note("")
+    for verdict, boards in sorted(verdicts.items(), reverse=True):
+        title = "Fits" if verdict == "yes" else verdict.replace("no: t", "T")
+        note(f"{title}: {', '.join(board.name for board in boards)}.")
+    note(f"From RAM, it needs about {(needs.flash + needs.ram) / 1024:,.1f} KiB in all.")
     note("These are estimates, for int8 windows. `hil run` builds the image and gives exact sizes.")
+
+
+def _demand_cells(needs: Footprint, board: Board) -> tuple[str, str]:
+    *image, ram = (f"{each.about / 1024:,.1f} of {each.available // 1024:,}" for each in needs.demands(board))
+    if 0 < needs.arena <= board.chip.ccm_kib * 1024:
+        ram += " + CCM"
+    return image[0] if image else "-", ram
 
 
 def _saturation(graph: Graph, path: Path, form: str | None) -> list[str]:

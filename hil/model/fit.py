@@ -123,10 +123,11 @@ def refuse_hopeless(graph: Graph, board: Board, others: Iterable[Board]) -> None
     for demand in footprint(graph, dsp=False).demands(board):
         if demand.least > demand.available:
             where = " from RAM" if board.code_in == "ram" else ""
+            from_flash = where and board.chip.is_programmable and fits(graph, [board.running_from("flash")])
             raise DoesNotFit(
                 f"Too large for {board.name}{where}: it needs about {demand.about:,} bytes of "
                 f"{demand.memory}, and the board has {demand.available:,}.",
-                fitting_advice(graph, others),
+                "By estimate it fits with --from flash." if from_flash else fitting_advice(graph, others),
             )
 
 

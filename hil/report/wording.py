@@ -102,7 +102,7 @@ def verdict_line(result: Result) -> str:
         where = (
             "on virtual boards: nothing ran on silicon" if virtual == len(runs) else "some on virtual boards"
         )
-        return f"{line}, {where}, and cycles are not modelled for their cores."
+        return f"{line}, {where}, and only instructions are counted."
     if virtual < len(runs):
         return f"{line}, {virtual} of them on virtual boards, with modelled cycles."
     return f"{line}, on virtual boards: nothing ran on silicon, and cycles are modelled."

@@ -155,7 +155,7 @@ class CaseRun:
 
     def _instructions(self) -> int | None:
         counts = self._comparison.column("instructions")
-        return None if counts is None else statistics.median_low(map(int, counts))
+        return None if counts is None or self.counter_disturbed else statistics.median_low(map(int, counts))
 
     def _cycles(self, column: str) -> Cycles | None:
         counts = self._comparison.column(column)

@@ -110,6 +110,6 @@ def make_plan(suite: Suite, slot: Slot, spec: RunSpec) -> Plan:
                 raise DoesNotFit(cause, f"{smaller} a board with more RAM.")
             notes.append(Note(f"{cause} So only {usable[0]} windows are sent."))
         work += [(model, form) for form in usable]
-    links = spec.links or (runtime.links if slot.board.code_in == "flash" else ("memory",))
+    links = spec.links or (runtime.links if slot.board.serial_pins or slot.port else ("memory",))
     cases = tuple(Case(link, model, form) for link in links for model, form in work)
     return Plan(suite, slot, spec, runtime, cases, tuple(notes))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from hil.errors import InputError
-from hil.target.board import known_boards
+from hil.target.board import known_boards, listed_boards
 from hil.virtual.families import FAMILIES
 from hil.virtual.model import BoardModel, ChipModel
 from hil.virtual.peripherals.flash import FlashController
@@ -44,9 +44,12 @@ def _find_chip(name: str) -> ChipModel:
 
 
 def _matching_chip(name: str) -> ChipModel | None:
-    """An x in a part number stands for any letter, as in STM32F407xG."""
-    pattern = re.escape(name.upper()).replace("X", ".")
-    return next((chip for chip in CHIPS.values() if re.fullmatch(pattern, chip.name)), None)
+    """Takes any package, whose letter is the last but one: STM32F407ZG and STM32F407xG give the F407VG."""
+    name = name.upper()
+    pattern = f"{re.escape(name[:-2])}.{re.escape(name[-1:])}"
+    return CHIPS.get(name) or next(
+        (chip for chip in CHIPS.values() if re.fullmatch(pattern, chip.name)), None
+    )
 
 
 def _find_board(name: str) -> BoardModel:
@@ -58,7 +61,8 @@ def _find_board(name: str) -> BoardModel:
         clock, uart = boards[name].clock, boards[name].uart
         board = BoardModel(_find_chip(boards[name].chip.name), not clock.hse_bypass, clock.hse_hz)
         return replace(board, tx=uart.tx, rx=uart.rx) if uart else board
-    if chip := _matching_chip(name):
+    listed = {board.name: board.chip.name for board in listed_boards().values()}
+    if chip := _matching_chip(listed.get(name, name)):
         return BoardModel(chip, hse_is_crystal=True, hse_hz=None)
     raise InputError(
         f"There is no virtual board {name!r}.", f"Pick one of {', '.join(sorted({*BOARDS, *boards}))}."

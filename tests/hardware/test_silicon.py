@@ -5,6 +5,7 @@ Without one, and in `make test`, it runs on a virtual board, which shows only th
 
 import os
 import shlex
+import time
 
 import click
 import pytest
@@ -14,13 +15,14 @@ from hil.probe.backups import default_backup
 from hil.probe.connection import connect
 from hil.probe.flash import flash_image, restore_backup
 from hil.probe.slots import choose_slots
-from hil.spec import BoardOptions
+from hil.spec import BoardOptions, RunSpec
 from hil.suite.opening import builtin_suite
 from hil.target.board import FLASH_BASE
 from tests.probe.images import elf_of, firmware
 from tests.support.cli import hil
 from tests.support.running import F103, hil_json, session_for
 
+DWT_CYCCNT, SYST_CVR = 0xE000_1004, 0xE000_E018
 USERS_HOME = os.environ.get("HIL_HOME", "")
 ASKED = os.environ.get("HIL_TEST_BOARD_ARGS")
 
@@ -48,14 +50,14 @@ def on_board(slot, monkeypatch):
     words = ["--probe", slot.probe_id, "--board", slot.board.name]
     before = read_flash(slot)
     yield [*words, *(["--port", slot.port] if slot.port else [])]
-    if b"hil-img1" not in before[:64] and before != b"\xff" * len(before):
+    if b"hil-img1" not in before[:64] and before != b"\xff" * len(before) and read_flash(slot) != before:
         assert hil("restore", *words).returncode == 0
         assert read_flash(slot) == before
 
 
 def read_flash(slot):
     with connect(slot) as device:
-        return device.read(FLASH_BASE, 64 * 1024)
+        return device.read(FLASH_BASE, min(64, slot.board.chip.flash_kib) * 1024)
 
 
 def test_full_speed_on_every_link(slot, on_board):
@@ -67,7 +69,7 @@ def test_full_speed_on_every_link(slot, on_board):
         if not slot.virtual:  # on an M7, this shows that the DWT was unlocked
             assert run["cycles"]["source"] in ("dwt", "systick")
         assert run["conditions"]["external_clock"] == slot.board.starts_external_clock
-        assert run["clock_hz"] == slot.board.chip.max_mhz * 1_000_000
+        assert run["clock_hz"] == pytest.approx(slot.board.chip.max_mhz * 1e6)
         assert run["traffic"]["retries"] == 0, "the link works, but not cleanly"
 
 
@@ -106,6 +108,45 @@ def test_each_bank_is_programmed_and_restored_with_no_other_page_touched(slot, o
             assert first_bytes() == expected
         if backup := default_backup(device.identity.uid):
             restore_backup(device, backup)
+
+
+def test_from_ram_with_no_flash_written(slot, on_board):
+    """The size of RAM, that code runs there, the halt by BKPT, and on an M0 the SysTick."""
+    before = read_flash(slot)
+    done, result = hil_json("run", *on_board[:4], "--from", "ram", "--windows", 20)
+    print(done.stdout)
+    assert done.returncode == 0
+    assert {run["conditions"]["code_in"] for run in result["runs"]} == {"ram"}
+    assert all(run["cycles"] for run in result["runs"]) == slot.counts_cycles
+    assert read_flash(slot) == before
+
+
+def test_the_reset_clock_is_the_one_in_the_chip_table(slot, on_board):
+    """It turns cycles from RAM into microseconds, and nothing else would show a wrong one."""
+    if slot.virtual:
+        pytest.skip("a virtual core does not keep to the wall clock")
+    has_dwt = slot.board.chip.core.has_cycle_counter
+    with session_for(builtin_suite(), slot.running_from("ram"), RunSpec(code_in="ram")) as session:
+        expected_hz, device = session.conditions().clock_hz, session.device
+        device.resume()
+        samples = []
+        for _ in range(2):  # half a second is less than one turn of SysTick at 16 MHz
+            count = device.read32(DWT_CYCCNT) if has_dwt else -device.read32(SYST_CVR)
+            samples.append((count, time.monotonic()))
+            time.sleep(0.5)
+    (first, began), (last, ended) = samples
+    assert (last - first) % 2 ** (32 if has_dwt else 24) / (ended - began) == pytest.approx(
+        expected_hz, rel=0.1
+    )
+
+
+def test_the_reset_flags_are_where_the_chip_table_says(slot, on_board):
+    with connect(slot) as device:
+        device.reset_and_halt()
+        assert device.take_reset_cause() is None
+        with device.rig_errors():
+            device.target.reset_and_halt()
+        assert device.take_reset_cause() == "software"
 
 
 def test_polling_does_not_change_the_cycles(slot, on_board):
