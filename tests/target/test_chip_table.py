@@ -16,6 +16,7 @@ from hil.suite.opening import builtin_suite
 from hil.target.board import bare_board, find_board, known_boards, listed_boards
 from hil.target.chip import AXI_RAM_BASE, FLASH_KIB_BY_LETTER, KIB, RAM_BASE
 from hil.target.families import all_dies, find_chip
+from hil.toolchain.board_config import board_config
 from tests.support.svd import svd_values
 
 # ST has the IDs from 0700 on; two in that range went to other makers.
@@ -59,14 +60,20 @@ def test_the_manual_counts_sts_boards_by_family():
 def test_sts_boards_get_a_plan_for_the_built_in_suite_or_a_reason():
     """With the bundled clang, whose images are the larger on the cores where RAM is short."""
     by_id = listed_boards() | {i: board for board in known_boards().values() for i in board.stlink_board_ids}
-    suite, reasons = builtin_suite(), {}
-    for board in {by_id[board_id].chip: by_id[board_id] for board_id in ST_BOARD_IDS}.values():
+    boards = sorted((by_id[board_id] for board_id in ST_BOARD_IDS), key=lambda board: board.chip.ram_kib)
+    suite, reasons, fitted = builtin_suite(), {}, {}
+    for board in boards:
+        # The same code fits any chip with no less memory, so of each kind only the smallest are built.
+        chip, kind = board.chip, (board.chip.core, board_config(board).folder)
+        if chip in reasons or (kind in fitted and chip.flash_kib >= fitted[kind].flash_kib):
+            continue
         try:
             plan = make_plan(suite, Slot(board, ""), RunSpec(toolchain="clang"))
             assert {case.model.name for case in plan.cases} == {"a", "b"}
+            fitted[kind] = chip
         except DoesNotFit as error:
-            reasons[board.chip] = error.cause
-    refused = [by_id[board_id].chip for board_id in ST_BOARD_IDS if by_id[board_id].chip in reasons]
+            reasons[chip] = error.cause
+    refused = [board.chip for board in boards if board.chip in reasons]
     assert len(ST_BOARD_IDS) == 115
     assert len(ST_BOARD_IDS) - len(refused) >= 100
     for chip in refused:
@@ -165,4 +172,4 @@ def test_serial_pins_agree_with_modm(board):
         (signal,) = (
             s for s in pins[pin]["signal"] if (s["driver"] + s.get("instance", ""), s["name"]) == wanted
         )
-        assert int(signal["af"]) == settings.get(f"{line.upper()}_AF", 7)
+        assert int(signal["af"]) == settings.get(f"{line.upper()}_FUNCTION", 7)
