@@ -20,6 +20,8 @@ Recorder = Literal["litert", "tensorflow", "tflm", "xnnpack"]
 ToolchainName = Literal["gcc", "clang"]
 Optimization = Literal["0", "1", "2", "3", "s"]
 RoundingChoice = Literal["match", "single", "double"]
+Rounding = Literal["single", "double", "single-in-dense"]  # what a choice comes to in a build
+KernelsChoice = Literal["cmsis-nn", "hil"]
 DenseChoice = Literal["cmsis-nn", "smlad"]
 
 BUILT_IN_SUITE = "infer119"
@@ -116,6 +118,10 @@ class CodeOptions(BuildOptions):
         RoundingChoice,
         Option("--rounding", "How kernels round. Default: as the suite's reference does, for each operator."),
     ] = "match"
+    kernels: Annotated[
+        KernelsChoice,
+        Option("--kernels", "CMSIS-NN's kernels, which is the default, or hil's wherever they are faster."),
+    ] = "cmsis-nn"
     dense: Annotated[
         DenseChoice,
         Option("--dense", "The kernel of dense layers: CMSIS-NN's, which is the default, or hil's fc-smlad."),

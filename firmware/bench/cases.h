@@ -9,6 +9,7 @@
 #include "dense_smlad.h"
 #include "hil_bench.h"
 #include "hil_model.h"
+#include "tuned/tuned.h"
 
 typedef struct {
     const float *weights;

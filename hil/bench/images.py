@@ -97,7 +97,7 @@ def _build(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> BenchIma
         sources=(*(users_source(path, single and not convolves) for path in kernel.files), *ours),
         generated={"cases.c": cases_source(cases, options.weights_in_ram)},
         arena_bytes=max(case.arena_bytes for case in cases),
-        rounding="single-in-dense" if single else "double",
+        rounding=options.build_rounding,
         window_costs=window_costs(models, ("int8",)),
         least_exchange=least_exchange(models),
     )
@@ -127,9 +127,11 @@ def _trial(slot: Slot, model: str, case: Case, image: Image, calls: CallGraph) -
         kernel=kernel.name,
         family=kernel.family,
         shape=shape,
-        macs=macs_of(shape) if shape else _declared_macs(case, image),
+        macs=case.problem.macs if shape else _declared_macs(case, image),
         image=image,
-        code_bytes=None if without_size else calls.code_bytes(kernel.function),
+        code_bytes=None
+        if without_size
+        else sum(calls.code_bytes(name) or 0 for name in case.functions) or None,
         constant_bytes=_constant_bytes([case]),
         warnings=tuple(
             f"{name} has no .size, so its code cannot be measured, and a fault in it cannot be named. "

@@ -11,10 +11,14 @@ from hil.model.arithmetic import fused_range
 from hil.model.graph import Operator
 from hil.model.operators import UNITS, weighted
 from hil.model.operators.dense_smlad import smlad_call
+from hil.model.operators.tuned import tuned_call
 from hil.model.operators.unit import Array, Call, KernelTarget, Scratch, Struct, Value, context
 
-# But for the first two, which only built-in kernels have, firmware/bench declares hil_<signature>_kernel_t.
-Signature = Literal["float", "smlad", "dense", "fully_connected", "dot", "conv", "depthwise", "custom"]
+# Only built-in kernels have the first four: "usual" and "tuned" are called as a model's code calls them.
+# For the others, firmware/bench declares hil_<signature>_kernel_t.
+Signature = Literal[
+    "float", "smlad", "usual", "tuned", "dense", "fully_connected", "dot", "conv", "depthwise", "custom"
+]
 
 _FAMILIES: dict[Signature, Family] = {
     "dot": "dot",
@@ -34,10 +38,11 @@ class Kernel:
     files: tuple[Path, ...] = ()  # a user's: its own, then those that it calls into
     helpers: frozenset[str] = frozenset()  # which of "setup", "check" and "macs" a custom kernel has
     assembly: frozenset[str] = frozenset()  # the functions of those files that are not C
+    own_family: Family | None = None  # if the signature does not tell it
 
     @property
     def family(self) -> Family:
-        return _FAMILIES.get(self.signature, "dense")
+        return self.own_family or _FAMILIES.get(self.signature, "dense")
 
     def helper(self, role: str) -> str:
         return f"{role}_{self.function.removeprefix('bench_')}"
@@ -45,7 +50,9 @@ class Kernel:
     def problem(self, shape: Shape, rounding: DenseRounding) -> Problem:
         if self.signature == "custom":
             return custom_problem()
-        return (float_problem if self.signature == "float" else int8_problem)(shape, rounding)
+        if self.signature == "float":
+            return float_problem(shape, rounding)
+        return int8_problem(self.family, shape, rounding)
 
 
 BUILT_IN = (
@@ -54,17 +61,29 @@ BUILT_IN = (
     Kernel("fc-cmsis-nn-no-dsp", "fully_connected", "arm_fully_connected_per_channel_s8", "off"),
     Kernel("fc-cmsis-nn", "fully_connected", "arm_fully_connected_per_channel_s8"),
     Kernel("fc-smlad", "smlad", "hil_dense_smlad_row", "needed"),
+    Kernel("fc-hil", "tuned", "hil_tuned_dense", "needed"),
     Kernel("dot-c", "dot", "hil_plain_dot"),
     Kernel("dot-smlad", "dot", "hil_smlad_dot", "needed"),
     Kernel("conv-c", "conv", "hil_plain_conv"),
     Kernel("conv-cmsis-nn", "conv", "arm_convolve_wrapper_s8"),
+    Kernel("conv-hil", "tuned", "hil_tuned_conv", "needed", own_family="conv"),
     Kernel("depthwise-c", "depthwise", "hil_plain_depthwise"),
     Kernel("depthwise-cmsis-nn", "depthwise", "arm_depthwise_conv_wrapper_s8"),
+    Kernel("depthwise-hil", "tuned", "hil_tuned_depthwise", "needed", own_family="depthwise"),
+    Kernel("depthwise-s2-cmsis-nn", "usual", "arm_depthwise_conv_wrapper_s8", own_family="depthwise-s2"),
+    Kernel("depthwise-s2-hil", "tuned", "hil_tuned_depthwise", "needed", own_family="depthwise-s2"),
+    Kernel("add-cmsis-nn", "usual", "arm_elementwise_add_s8", own_family="add"),
+    Kernel("add-hil", "tuned", "hil_tuned_add", own_family="add"),
+    Kernel("average-pool-cmsis-nn", "usual", "arm_avgpool_s8", own_family="average-pool"),
+    Kernel("average-pool-hil", "tuned", "hil_tuned_average_pool", "needed", own_family="average-pool"),
+    Kernel("max-pool-cmsis-nn", "usual", "arm_max_pool_s8", own_family="max-pool"),
+    Kernel("max-pool-hil", "tuned", "hil_tuned_max_pool", "needed", own_family="max-pool"),
 )
 PLAIN_C: dict[Family, str] = {"dense": "fc-c", "dot": "dot-c", "conv": "conv-c", "depthwise": "depthwise-c"}
 
 
-def arguments_for(kernel: Kernel, problem: Problem, target: KernelTarget) -> dict[str, Value]:
+def arguments_for(kernel: Kernel, problem: Problem, target: KernelTarget) -> dict[str, Value] | None:
+    """None if `--kernels hil` would leave this layer to another kernel."""
     op = problem.op
     if kernel.signature == "dot":
         second = problem.inputs.shape[1] // 2
@@ -73,6 +92,11 @@ def arguments_for(kernel: Kernel, problem: Problem, target: KernelTarget) -> dic
         return {}
     if kernel.signature == "smlad":
         return dict(smlad_call(op).arguments)
+    if kernel.signature == "usual":
+        return dict(UNITS[op.name].lower(op, target)[0].arguments)
+    if kernel.signature == "tuned":
+        call = tuned_call(op, replace(target, tuned=True))
+        return dict(call.arguments) if call and call.function == kernel.function else None
     if kernel.signature in ("float", "dense"):
         layer = _float_layer(op) if kernel.signature == "float" else _dense_layer(op)
         return {"layer": layer, "input": op.source, "output": op.output}

@@ -1,5 +1,6 @@
-"""A .tflite file with one weighted operator, so that an interpreter can say what a kernel must give."""
+"""A .tflite file with one operator, so that an interpreter can say what a kernel must give."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from hil.model.graph import CHANNEL_AXIS, Shape
 # bounds, and few outputs hide behind them.
 _SCALE = 0.01
 _ACTIVATION = schema.ActivationFunctionType.RELU_N1_TO_1
+_ADD_TENSORS = ((0.3711, -11), (0.5893, 20), (1, 5))  # scales as multiples of _SCALE, and zero points
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,40 +27,70 @@ class Constants:
     output_zero_point: int
 
 
-def one_operator_model(name: str, image: Shape, constants: Constants) -> bytes:
-    """`image` is the input's shape. A convolution pads it, and has a stride of 1."""
+def one_operator_model(name: str, image: Shape, constants: Constants, stride: int = 1) -> bytes:
+    """An operator with weights. `image` is the input's shape, which a convolution pads."""
     channels = len(constants.weights)
     weights = np.swapaxes(constants.weights, 0, CHANNEL_AXIS[name])
-    model = schema.ModelT(version=3, buffers=[schema.BufferT()])
+    model = _empty_model()
     tensors = [
         _tensor(image, [_SCALE], constants.input_zero_point),
         _constant(model, weights, constants.multipliers, CHANNEL_AXIS[name]),
         _constant(model, constants.bias, constants.multipliers * _SCALE, 0),
-        _tensor((*image[:-1], channels), [_SCALE], constants.output_zero_point),
+        _tensor(_output_shape(image, stride, channels), [_SCALE], constants.output_zero_point),
     ]
-    options = _options(name)
-    operator = schema.OperatorT(inputs=[0, 1, 2], outputs=[3], builtinOptions=options)
+    return _packed(model, name, _options(name, stride), tensors)
+
+
+def add_model(length: int) -> bytes:
+    tensors = [_tensor((1, length), [_SCALE * ratio], zero_point) for ratio, zero_point in _ADD_TENSORS]
+    return _packed(_empty_model(), "ADD", schema.AddOptionsT(fusedActivationFunction=_ACTIVATION), tensors)
+
+
+def pool_model(name: str, image: Shape, kernel: int, stride: int) -> bytes:
+    tensors = [_tensor(shape, [_SCALE], 7) for shape in (image, _output_shape(image, stride, image[-1]))]
+    options = schema.Pool2DOptionsT(filterHeight=kernel, filterWidth=kernel, **_window_fields(stride))
+    return _packed(_empty_model(), name, options, tensors)
+
+
+def _empty_model() -> Any:
+    return schema.ModelT(version=3, buffers=[schema.BufferT()])
+
+
+def _output_shape(image: Shape, stride: int, channels: int) -> Shape:
+    return image[0], *(math.ceil(size / stride) for size in image[1:-1]), channels
+
+
+def _packed(model: Any, name: str, options: Any, tensors: list[Any]) -> bytes:
+    """The last tensor is the operator's output, and the others are its operands."""
+    *operands, output = range(len(tensors))
+    inputs = [index for index in operands if not tensors[index].buffer]
+    operator = schema.OperatorT(inputs=operands, outputs=[output], builtinOptions=options)
     operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
     code = getattr(schema.BuiltinOperator, name)
     model.operatorCodes = [schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=code)]
-    model.subgraphs = [schema.SubGraphT(tensors=tensors, inputs=[0], outputs=[3], operators=[operator])]
+    model.subgraphs = [
+        schema.SubGraphT(tensors=tensors, inputs=inputs, outputs=[output], operators=[operator])
+    ]
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
 
 
-def _options(name: str) -> Any:
-    if name == "FULLY_CONNECTED":
-        return schema.FullyConnectedOptionsT(fusedActivationFunction=_ACTIVATION)
-    fields = {
+def _window_fields(stride: int) -> dict[str, int]:
+    return {
         "padding": schema.Padding.SAME,
-        "strideH": 1,
-        "strideW": 1,
+        "strideH": stride,
+        "strideW": stride,
         "fusedActivationFunction": _ACTIVATION,
     }
+
+
+def _options(name: str, stride: int) -> Any:
+    if name == "FULLY_CONNECTED":
+        return schema.FullyConnectedOptionsT(fusedActivationFunction=_ACTIVATION)
     if name == "CONV_2D":
-        return schema.Conv2DOptionsT(**fields)
-    return schema.DepthwiseConv2DOptionsT(depthMultiplier=1, **fields)
+        return schema.Conv2DOptionsT(**_window_fields(stride))
+    return schema.DepthwiseConv2DOptionsT(depthMultiplier=1, **_window_fields(stride))
 
 
 def _tensor(shape: Shape, scales: Any, zero_point: int, axis: int = 0, dtype: str = "int8") -> Any:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from hil.bench.shapes import SWEEP, Shape
-from hil.spec import BuildOptions
+from hil.spec import BuildOptions, Rounding
 
 DenseRounding = Literal["single", "double"]
 
@@ -18,3 +18,7 @@ class BenchOptions:
     rounding: DenseRounding = "single"  # convolutions round twice in every interpreter
     weights_in_ram: bool = False
     build: BuildOptions = field(default_factory=BuildOptions)
+
+    @property
+    def build_rounding(self) -> Rounding:
+        return "single-in-dense" if self.rounding == "single" else "double"

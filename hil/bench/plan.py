@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hil.bench.images import BenchImage, build_images
-from hil.bench.kernels import BUILT_IN, PLAIN_C, Kernel
+from hil.bench.kernels import BUILT_IN, PLAIN_C, Kernel, arguments_for
 from hil.bench.options import BenchOptions
 from hil.bench.results import LeftOut, Measurement
-from hil.bench.shapes import Shape, family_of
+from hil.bench.shapes import Shape, suits
 from hil.bench.source import Case
 from hil.bench.users import compile_file, find_kernels, idle_file_notes, told_apart
 from hil.errors import InputError
@@ -78,7 +78,7 @@ def _identity(kernel: Kernel) -> tuple[Path, str]:
 def _shapes(kernel: Kernel, options: BenchOptions) -> list[Shape]:
     if kernel.family == "custom":
         return [()]
-    return [shape for shape in dict.fromkeys(options.shapes) if family_of(shape) == kernel.family]
+    return [shape for shape in dict.fromkeys(options.shapes) if suits(shape, kernel.family)]
 
 
 def _chosen_built_in(options: BenchOptions, users: Sequence[Kernel]) -> list[Kernel]:
@@ -149,12 +149,18 @@ class _Planner:
 
     def _images(self, kernels: Sequence[Kernel]) -> Iterator[BenchImage | LeftOut]:
         options = self.options
-        target = KernelTarget(find_cmsis_nn(options.build.cmsis_nn).functions, self._dsp)
-        cases = [
-            Case.of(kernel, kernel.problem(shape, options.rounding), target)
-            for kernel in kernels
-            for shape in _shapes(kernel, options)
-        ]
+        functions = find_cmsis_nn(options.build.cmsis_nn).functions
+        target = KernelTarget(functions, self._dsp, rounding=options.build_rounding)
+        cases = []
+        for kernel in kernels:
+            for shape in _shapes(kernel, options):
+                problem = kernel.problem(shape, options.rounding)
+                if (arguments := arguments_for(kernel, problem, target)) is not None:
+                    cases.append(Case(kernel, problem, arguments))
+                else:
+                    yield LeftOut(
+                        self.slot, kernel.name, shape, "--kernels hil gives this layer to another kernel"
+                    )
         try:
             yield from list(build_images(self.slot, cases, options))
         except InputError as error:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.bench.one_operator import Constants, one_operator_model
+from hil.bench.one_operator import Constants, add_model, one_operator_model, pool_model
 from hil.bench.options import DenseRounding
-from hil.bench.shapes import Shape, family_of, macs_of
+from hil.bench.shapes import Family, Shape, macs_of
 from hil.model.arithmetic import INT8_MAX, INT8_MIN
 from hil.model.graph import Operator
 from hil.model.reader import read_graph
@@ -29,6 +29,7 @@ _EXTREMES = {
     "-128 and 127 in turn": (INT8_MIN, INT8_MAX),
 }
 _EXTREME_WEIGHTS = ((127,), (-127,), (127, -127))  # the format rules out -128
+_POOLS = {"average-pool": "AVERAGE_POOL_2D", "max-pool": "MAX_POOL_2D"}
 _RMS_LEVEL = 74  # of uniform int8 values
 _OUTPUT_RMS, _OUTPUT_PEAK = 45, 95  # in levels
 
@@ -42,6 +43,10 @@ class Problem:
     expected: NDArray[Any]
     op: Operator | None = None  # the layer, whose constants the kernel needs
     otherwise_rounded: NDArray[np.int8] | None = None  # what the other rounding gives
+
+    @property
+    def macs(self) -> int:
+        return self.op.macs if self.op else macs_of(self.shape)
 
     @property
     def random_count(self) -> int:
@@ -58,25 +63,29 @@ def custom_problem() -> Problem:
 
 
 @functools.cache
-def int8_problem(shape: Shape, rounding: DenseRounding) -> Problem:
-    family = family_of(shape)
+def int8_problem(family: Family, shape: Shape, rounding: DenseRounding) -> Problem:
     if family == "dot":
         return _dot_problem(shape)
     if family == "dense":
         return _dense_problem(shape, rounding)
+    if family == "add":
+        return _interpreted(shape, add_model(*shape), _inputs(shape, 2 * shape[0], _random_count(shape)))
     height, width, channels, kernel, *filters = shape
+    image, stride = (1, height, width, channels), 1 if family in ("conv", "depthwise") else 2
+    inputs = _inputs(shape, math.prod(image), _random_count(shape))
+    if family in _POOLS:
+        return _interpreted(shape, pool_model(_POOLS[family], image, kernel, stride), inputs)
     if family == "conv":
         name, weights = "CONV_2D", (*filters, kernel, kernel, channels)
     else:
         name, weights = "DEPTHWISE_CONV_2D", (channels, kernel, kernel, 1)
-    inputs = _inputs(shape, height * width * channels, _random_count(shape))
-    return _interpreted(shape, name, (1, height, width, channels), _constants(shape, weights), inputs)
+    return _interpreted(shape, one_operator_model(name, image, _constants(shape, weights), stride), inputs)
 
 
 @functools.cache
 def float_problem(shape: Shape, rounding: DenseRounding) -> Problem:
     """The int8 layer in real numbers, summed in the order of the kernel and rounded at every step."""
-    layer = int8_problem(shape, rounding)
+    layer = int8_problem("dense", shape, rounding)
     assert layer.op
     inputs = layer.inputs * np.float32(layer.op.source.scale)
     weights, bias = real_constants(layer.op)
@@ -107,19 +116,17 @@ def _dense_problem(shape: Shape, rounding: DenseRounding) -> Problem:
     constants = _constants(shape, (units, depth))
     count = _random_count(shape)
     inputs = _inputs(shape, depth, count + min(_SEARCH_MACS // macs_of(shape), _MOST_SEARCHED))
-    layer = _interpreted(shape, "FULLY_CONNECTED", (1, depth), constants, inputs)
+    layer = _interpreted(shape, one_operator_model("FULLY_CONNECTED", (1, depth), constants), inputs)
     filters = replace(constants, weights=constants.weights.reshape(units, 1, 1, depth))
-    once, twice = layer.expected, _interpreted(shape, "CONV_2D", (1, 1, 1, depth), filters, inputs).expected
+    as_convolution = one_operator_model("CONV_2D", (1, 1, 1, depth), filters)
+    once, twice = layer.expected, _interpreted(shape, as_convolution, inputs).expected
     telling = count + np.flatnonzero((once != twice)[count : -len(_EXTREMES)].any(axis=1))[:_MOST_TELLING]
     rows = [*range(count), *telling, *range(-len(_EXTREMES), 0)]
     chosen, other = (once, twice) if rounding == "single" else (twice, once)
     return Problem(shape, inputs[rows], chosen[rows], layer.op, other[rows])
 
 
-def _interpreted(
-    shape: Shape, name: str, image: Shape, constants: Constants, inputs: NDArray[np.int8]
-) -> Problem:
-    tflite = one_operator_model(name, image, constants)
+def _interpreted(shape: Shape, tflite: bytes, inputs: NDArray[np.int8]) -> Problem:
     (op,) = read_graph(tflite, f"The layer {list(shape)}").operators
     return Problem(shape, inputs, run_interpreter(tflite, inputs, "litert"), op)
 

@@ -1,4 +1,4 @@
-"""The sizes on which kernels are timed. How many numbers a shape has tells its family."""
+"""The sizes on which kernels are timed. A shape suits each family that has as many axes."""
 
 import math
 import re
@@ -7,13 +7,21 @@ from typing import Literal
 from hil.errors import InputError
 
 Shape = tuple[int, ...]
-Family = Literal["dense", "dot", "conv", "depthwise", "custom"]
+Family = Literal[
+    "dense", "dot", "conv", "depthwise", "depthwise-s2", "add", "average-pool", "max-pool", "custom"
+]
+
+_WINDOW_AXES = ("height", "width", "channels", "kernel")
 
 AXES: dict[Family, tuple[str, ...]] = {
     "dense": ("inputs", "outputs"),
     "dot": ("length",),
     "conv": ("height", "width", "channels", "kernel", "filters"),
-    "depthwise": ("height", "width", "channels", "kernel"),
+    "depthwise": _WINDOW_AXES,
+    "depthwise-s2": _WINDOW_AXES,
+    "add": ("length",),
+    "average-pool": _WINDOW_AXES,
+    "max-pool": _WINDOW_AXES,
     "custom": (),
 }
 
@@ -31,7 +39,12 @@ MAX_MACS = 20_000_000
 
 
 def family_of(shape: Shape) -> Family:
-    return next(family for family, axes in AXES.items() if len(axes) == len(shape))
+    """The first family that the shape suits."""
+    return next(family for family in AXES if suits(shape, family))
+
+
+def suits(shape: Shape, family: Family) -> bool:
+    return len(shape) == len(AXES[family])
 
 
 def macs_of(shape: Shape) -> int:
@@ -43,7 +56,8 @@ def parse_shape(text: str) -> Shape:
     sizes = re.split("[x,]", text.strip("[]").replace(" ", ""))
     known = any(len(axes) == len(sizes) for axes in AXES.values())
     if not known or not all(re.fullmatch("[1-9][0-9]{0,8}", size) for size in sizes):
-        forms = ", ".join(f"{'x'.join(axes).upper()} ({family})" for family, axes in AXES.items() if axes)
+        firsts = {axes: family_of((1,) * len(axes)) for axes in AXES.values() if axes}
+        forms = ", ".join(f"{'x'.join(axes).upper()} ({family})" for axes, family in firsts.items())
         raise InputError(f"{text!r} is not a shape.", f"Give positive numbers: {forms.replace('X', 'x')}.")
     shape = tuple(map(int, sizes))
     places = math.prod(shape[:2]) if len(shape) > 3 else 1

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import Template
 
-from hil.bench.kernels import Kernel, arguments_for
+from hil.bench.kernels import Kernel
 from hil.bench.problems import Problem
 from hil.model.codegen.c_text import c_type, define_array, wrap
 from hil.model.graph import Tensor
-from hil.model.operators.unit import Array, KernelTarget, Scratch, Struct, Value
+from hil.model.operators.unit import Array, Scratch, Struct, Value
 from hil.runtime.harness import model_table
 
 # The empty stage and the kernel are each timed twice in a row: cold, then warm.
@@ -22,7 +22,7 @@ STAGES = ("nothing", "nothing", "setup", "empty_caches", "kernel", "setup", "ker
 STATUS_BYTES = 4
 CHECK_FAILED = 1
 
-_RETURNING_STATUS = ("fully_connected", "conv", "depthwise")
+_RETURNING_STATUS = ("usual", "fully_connected", "conv", "depthwise")
 
 _CASE = Template("""\
 /* $title */
@@ -71,9 +71,13 @@ class Case:
     problem: Problem
     arguments: Mapping[str, Value]
 
-    @classmethod
-    def of(cls, kernel: Kernel, problem: Problem, target: KernelTarget) -> "Case":
-        return cls(kernel, problem, arguments_for(kernel, problem, target))
+    @property
+    def functions(self) -> set[str]:
+        """The kernel's own, and those that its constants point to."""
+        named = (
+            value for value in _leaves(self.arguments) if isinstance(value, str) and value.isidentifier()
+        )
+        return {self.kernel.function, *(name for name in named if name.startswith("hil_"))}
 
     @property
     def arrays(self) -> dict[str, Array]:
@@ -183,6 +187,8 @@ class _CaseWriter:
     def _value(self, value: Value) -> str:
         op = self._case.problem.op
         match value:
+            case Tensor() if op and op.name == "ADD" and value is op.inputs[1]:
+                return f"HIL_ARENA + {op.source.size}"
             case Tensor():
                 return self._output if op and value is op.output else "HIL_ARENA"
             case Array():
@@ -193,6 +199,8 @@ class _CaseWriter:
                 return f"HIL_ARENA + {self._case.scratch_at}"
             case Mapping():
                 return "{" + ", ".join(f".{key} = {self._value(v)}" for key, v in value.items()) + "}"
+            case tuple():
+                return "{" + ", ".join(map(self._value, value)) + "}"
         return "NULL" if value is None else str(value)
 
 

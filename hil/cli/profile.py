@@ -17,6 +17,7 @@ _COMPARISONS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "optimize": ("optimize", ("2", "3", "s")),
     "clock": ("clock_mhz", (None, 24)),
     "cmsis-nn": ("cmsis_nn", (None,)),
+    "kernels": ("kernels", ("cmsis-nn", "hil")),
     "dense": ("dense", ("cmsis-nn", "smlad")),
 }
 
@@ -31,7 +32,8 @@ _COMPARISONS: dict[str, tuple[str, tuple[Any, ...]]] = {
     type=click.Choice(list(_COMPARISONS)),
     multiple=True,
     help="Set builds side by side: with and without DSP; GCC and clang; -O2, -O3 and -Os; the full clock and "
-    "zero wait states; the default CMSIS-NN and that of --cmsis-nn; both dense kernels. Repeats.",
+    "zero wait states; the default CMSIS-NN and that of --cmsis-nn; CMSIS-NN's kernels and hil's; both "
+    "dense kernels. Repeats.",
 )
 @report_options
 def command(**given: Any) -> None:

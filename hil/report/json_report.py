@@ -99,6 +99,7 @@ def build_fields(build: Image | OwnBuild) -> dict[str, Any]:
         "cmsis_nn": build.cmsis_nn,
         "dsp": build.dsp,
         "dense": build.dense,
+        "kernels": build.kernels,
         "rounding": build.rounding,
         "replaced": build.replaced,
         "planned_clock_hz": build.clock_hz,

@@ -86,7 +86,9 @@ def board_lines(runs: Sequence[Run]) -> Iterator[Text]:
         return
     sizes = build.sizes
     replaced = f", your {', '.join(build.replaced)}" if build.replaced else ""
-    if build.dense == "smlad":
+    if build.kernels == "hil":
+        replaced += ", hil's kernels"
+    elif build.dense == "smlad":
         replaced += ", fc-smlad"
     yield line(
         f"  {build.toolchain}, CMSIS-NN {build.cmsis_nn}{replaced}, "

@@ -22,12 +22,12 @@ from hil.runtime.harness import (
     window_costs,
 )
 from hil.runtime.runtime import cycle_budget
-from hil.spec import BuildOptions, RunSpec
+from hil.spec import BuildOptions, Rounding, RunSpec
 from hil.suite.suite import Suite, SuiteModel
 from hil.target.board import Board, known_boards
 from hil.toolchain.cmsis_nn import PINNED_VERSION, corrected_cmsis_nn, find_cmsis_nn, name_as_built
 from hil.toolchain.image import Image, TooLarge, build_image
-from hil.toolchain.program import Program, Rounding, Source
+from hil.toolchain.program import Program, Source
 
 Networks = Mapping[str, tuple[Graph, InputQuantizer]]  # by the model's name
 Targets = Mapping[str, KernelTarget]
@@ -51,6 +51,8 @@ class Generated(HarnessRuntime):
             dsp=spec.dsp and board.chip.has_dsp,
             reference=origin if origin in ("tflm", "tensorflow") else "desktop",
             smlad=uses_smlad(board, spec),
+            tuned=spec.kernels == "hil",
+            rounding=rounding,
             asks_scratch=bool(spec.replacements) or not is_pinned,
         )
         codes = cls.generate(networks, dict.fromkeys(networks, target))

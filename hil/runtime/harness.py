@@ -9,11 +9,11 @@ from hil.model.codegen import Layer
 from hil.probe.connection import Device
 from hil.runtime.harness_session import HarnessSession
 from hil.runtime.runtime import Runtime
-from hil.spec import Form, RoundingChoice
+from hil.spec import Form, Rounding, RoundingChoice
 from hil.suite.suite import Suite
 from hil.toolchain.cmsis_nn import stand_in_notes
 from hil.toolchain.image import Image
-from hil.toolchain.program import Rounding, WindowCost
+from hil.toolchain.program import WindowCost
 
 
 @dataclass(frozen=True)

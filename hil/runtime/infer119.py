@@ -11,7 +11,7 @@ class Infer119(Generated):
     @staticmethod
     def can_run(suite: Suite, board: Board, spec: RunSpec) -> bool:
         """The file calls CMSIS-NN, so any other kernel needs generated code."""
-        return suite.firmware == "infer119" and not uses_smlad(board, spec)
+        return suite.firmware == "infer119" and spec.kernels != "hil" and not uses_smlad(board, spec)
 
     @staticmethod
     def generate(networks: Networks, targets: Targets) -> Codes:

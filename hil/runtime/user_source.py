@@ -40,9 +40,10 @@ class UserSource(HarnessRuntime):
     def build(cls, suite: Suite, board: Board, spec: RunSpec) -> Self:
         source = suite.user_source
         assert source
-        if spec.dense == "smlad":
+        if spec.dense == "smlad" or spec.kernels == "hil":
+            option = "--dense smlad" if spec.dense == "smlad" else "--kernels hil"
             raise InputError(
-                f"{source.name} makes its own calls to CMSIS-NN, so --dense smlad does not apply.",
+                f"{source.name} makes its own calls to CMSIS-NN, so {option} does not apply.",
                 "Run the model's .tflite file instead.",
             )
         models = {model.name: _built_model(index, model, spec) for index, model in enumerate(suite.models)}

@@ -42,6 +42,10 @@ def firmware_sources(folder: str) -> list[Path]:
     return sorted(path for path in (shipped("firmware") / folder).glob("*") if path.suffix in (".c", ".S"))
 
 
+def kernel_sources() -> list[Path]:
+    return [*firmware_sources("kernels"), *firmware_sources("kernels/tuned")]
+
+
 def user_flags(options: BuildOptions) -> list[str]:
     """What -I and -D add for the user's sources."""
     for folder in options.include_dirs:
@@ -73,7 +77,7 @@ class Compilation:
         self._program = program
         self._options = options
         self._tree = tree
-        self._library = Library([*tree.sources(), *firmware_sources("kernels")])
+        self._library = Library([*tree.sources(), *kernel_sources()])
         self._generated = store_texts(program.generated)
 
         firmware = shipped("firmware")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from hil.errors import InputError
 from hil.files import write_atomically
 from hil.paths import shipped
-from hil.spec import BuildOptions
+from hil.spec import BuildOptions, Rounding
 from hil.target.board import Board
 from hil.toolchain import cache
 from hil.toolchain.board_config import board_config
@@ -30,7 +30,7 @@ from hil.toolchain.memory import (
     plan_ram,
 )
 from hil.toolchain.objects import Object, compile_unit, headers_in_reach
-from hil.toolchain.program import Program, Rounding
+from hil.toolchain.program import Program
 from hil.toolchain.replacements import UserFunction, check_replacements, check_source, find_user_functions
 
 if TYPE_CHECKING:
@@ -87,7 +87,14 @@ class Image:
     @property
     def dense(self) -> str:
         """Whose kernel dense layers use."""
-        return "smlad" if "hil_dense_smlad_row" in self.function_sizes else "cmsis-nn"
+        if "hil_dense_smlad_row" in self.function_sizes and "hil_tuned_dense" not in self.function_sizes:
+            return "smlad"
+        return self.kernels if self.dsp else "cmsis-nn"
+
+    @property
+    def kernels(self) -> str:
+        """Whose kernels come first."""
+        return "hil" if any(name.startswith("hil_tuned_") for name in self.function_sizes) else "cmsis-nn"
 
 
 def build_image(board: Board, program: Program, options: BuildOptions) -> Image:
@@ -132,7 +139,7 @@ class _Build:
         return key_of(
             (self.board, self.config, self.program, self.options, self.toolchain),
             (self.tree.root, self.tree.version, sorted(self.tree.functions), self.tree.sources()),
-            [firmware_sources(folder) for folder in ("platform/libc", "harness", "kernels")],
+            [firmware_sources(folder) for folder in ("platform/libc", "harness", "kernels", "kernels/tuned")],
             [s.path.absolute() for s in self.program.sources if str(s.path) not in self.program.generated],
             [(path.resolve(), headers_in_reach(path, flags)) for path in users],
             digests_of(recipe),

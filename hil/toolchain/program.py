@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+
+from hil.spec import Rounding
 
 # "single-in-dense" is what the desktop's reference kernels do; "double" is what TFLM does.
-Rounding = Literal["single", "double", "single-in-dense"]
 
 
 @dataclass(frozen=True)

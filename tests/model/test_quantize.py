@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from hil.model.operators.tuned.quantize import gains_of
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite.recording import record_model, reference_of
@@ -74,3 +75,38 @@ def test_the_firmware_agrees_bit_for_bit_with_and_without_an_fpu():
         windows = np.vstack([near_ties(quantizer), np.resize(np.float32(WILD), (1, 32))])
         models.append(record_model(f"{ties}-{len(extra)}", tflite, quantizer, windows))
     assert_exact(Suite("ties", reference_of("litert"), tuple(models)), F407, F103)
+
+
+def around_every_boundary(quantizer):
+    """Each half step in turn for each value, and the floats near it, out to beyond the estimate's margin."""
+    halves = np.arange(-130, 130)[:, None] + 0.5 + np.zeros(len(quantizer.scale))
+    on = quantizer.dequantize(halves)
+    near = [quantizer.dequantize(halves + offset / 4096) for offset in (-5, -3.9, 3.9, 5)]
+    return np.vstack([on, np.nextafter(on, np.float32(9e9)), np.nextafter(on, np.float32(-9e9)), *near])
+
+
+@pytest.mark.parametrize("board", [F103, pytest.param(F407, marks=pytest.mark.slow)])
+def test_the_estimate_of_kernels_hil_gives_the_same_bytes(board):
+    rng, models = np.random.default_rng(1), []
+    size = 32
+    far = {"mean": np.tile([1000, -37.5, 0, 1e-6], 8), "deviation": np.tile([0.2, 1, 1e8, 1e-7], 8)}
+    cases = {
+        "plain": ("away", 0.0625, {}),
+        "even": ("even", 0.0437, {}),
+        "normalized": ("up", 0.0211, {"mean": rng.normal(size=size), "deviation": rng.uniform(0.1, 9, size)}),
+        "far": ("up", 0.05, far),
+        "beyond the estimate": ("up", 0.05, {"mean": 1e6, "deviation": -1}),
+    }
+    for name, (ties, scale, normalization) in cases.items():
+        net = Net(len(models))
+        tflite = net.finish(net.flatten(net.input(1, size, scale=scale)))
+        quantizer = InputQuantizer.for_graph(read_graph(tflite, name), ties=ties, **normalization)
+        assert (gains_of(quantizer, slice(None)) is None) == (name == "beyond the estimate")
+        # Column c keeps the constants of value c, and takes every eighth row of the sweep.
+        sweep = around_every_boundary(quantizer)
+        rows = np.arange(0, len(sweep) - 8, 8)[:, None] + np.arange(size) // 4
+        any_bits = rng.integers(0, 2**32, (8, size), np.uint32).view(np.float32)
+        windows = np.vstack([sweep[rows, np.arange(size)], any_bits, np.resize(np.float32(WILD), (1, size))])
+        models.append(record_model(name, tflite, quantizer, windows))
+    result = assert_exact(Suite("ties", reference_of("litert"), tuple(models)), board, kernels="hil")
+    assert result.runs[0].build.kernels == "hil"

@@ -8,6 +8,7 @@ from hil.model.codegen.arena import Arena, Block, peak_bytes, plan_arena
 from hil.model.graph import Graph, Operator, Tensor
 from hil.model.operators import UNITS
 from hil.model.operators.strided import copy_whole
+from hil.model.operators.tuned import tuned_call
 from hil.model.operators.unit import Call, KernelTarget, Part, Scratch, Struct, Value
 
 # Unused bytes on either side of a kernel's scratch, so that the harness sees a write past either end.
@@ -75,6 +76,8 @@ def _lower(graph: Graph, target: KernelTarget) -> tuple[list[Step], dict[int, in
     for op in graph.operators:
         source, result = op.source, op.output
         calls = UNITS[op.name].lower(op, target)
+        if tuned := tuned_call(op, target):
+            calls = [tuned]
         # A reshape costs a copy only from flash, or when an output would otherwise have no layer at all.
         if not calls and (
             source.data is not None or (result.index in outputs and owners[source.index] in inputs)

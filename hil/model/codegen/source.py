@@ -6,11 +6,12 @@ from pathlib import Path
 from string import Template
 
 from hil.model.classes import ClassRule
-from hil.model.codegen.c_text import INDENT, define_array, define_quantizers
+from hil.model.codegen.c_text import INDENT, define_array, define_quantizers, wrap
 from hil.model.codegen.layer import LayerWriter
 from hil.model.codegen.schedule import Schedule, Step, schedule_graph
 from hil.model.graph import Graph, Tensor, input_starts
 from hil.model.levels import c_type
+from hil.model.operators.tuned.quantize import gains_of
 from hil.model.operators.unit import Array, KernelTarget
 from hil.model.quantize import InputQuantizer
 
@@ -25,6 +26,7 @@ _SOURCE = Template("""\
 #include "hil_kernels.h"
 #include "hil_model.h"
 #include "quantize.h"
+#include "tuned/tuned.h"
 
 $quantizers
 
@@ -150,15 +152,11 @@ def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target:
     writers = [LayerWriter(step, schedule, stored) for step in schedule.steps]
     input_offsets = tuple(map(schedule.offset, graph.inputs))
     layers = tuple(_layer(step, schedule) for step in schedule.steps)
+    gains, quantize_calls = _quantize_calls(graph, quantizer, input_offsets, target)
     text = _SOURCE.substitute(
         reference=target.reference,
-        quantizers=define_quantizers("quantizers", graph, quantizer),
-        quantize_calls="\n".join(
-            _quantize_call(
-                graph.inputs[i], f"&quantizers[{i}], window + {start}, HIL_ARENA + {input_offsets[i]}"
-            )
-            for i, start in enumerate(input_starts(graph.inputs))
-        ),
+        quantizers="\n".join([define_quantizers("quantizers", graph, quantizer), *gains]),
+        quantize_calls="\n".join(map(wrap, quantize_calls)),
         layers="\n\n".join(writer.text() for writer in writers),
         calls="\n".join(f"{INDENT}{writer.function}();" for writer in writers),
         names="\n".join(f"{INDENT}(hil_stage_t){writer.function}," for writer in writers),
@@ -181,10 +179,21 @@ def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target:
     return ModelCode(symbol, {f"{symbol}.c": text}, (), schedule.arena.size, input_offsets, layers)
 
 
-def _quantize_call(tensor: Tensor, arguments: str) -> str:
-    if tensor.dtype == "int8":
-        return f"{INDENT}hil_quantize({arguments});"
-    return f"{INDENT}hil_quantize_wide({arguments}, {tensor.item_bytes});"
+def _quantize_calls(
+    graph: Graph, quantizer: InputQuantizer, offsets: Sequence[int], target: KernelTarget
+) -> tuple[list[str], list[str]]:
+    """The arrays that the calls need, and one call for each input."""
+    arrays, calls = [], []
+    for i, (tensor, start) in enumerate(zip(graph.inputs, input_starts(graph.inputs), strict=True)):
+        arguments = f"&quantizers[{i}], window + {start}, HIL_ARENA + {offsets[i]}"
+        if tensor.dtype != "int8":
+            calls.append(f"hil_quantize_wide({arguments}, {tensor.item_bytes});")
+        elif target.tuned and (gains := gains_of(quantizer, slice(start, start + tensor.size))) is not None:
+            arrays.append(define_array(f"gains{i}", Array(gains, "HIL_QUANTIZATION")))
+            calls.append(f"hil_tuned_quantize({arguments}, gains{i}, {len(gains)});")
+        else:
+            calls.append(f"hil_quantize({arguments});")
+    return arrays, calls
 
 
 def _define_state(tensors: Sequence[Tensor], schedule: Schedule) -> str:

@@ -65,16 +65,26 @@ def _cmsis_tail(op: Operator, rescale: Rescale) -> dict[str, Value]:
     )
 
 
-def _to_common_scale(op: Operator, target: KernelTarget) -> list[Call]:
+def _common_scaling(op: Operator) -> tuple[int, Rescale, Rescale, Rescale]:
     """Both inputs are widened and brought to twice the larger scale; the result goes to the output's."""
     left_shift, power = (7, 2) if op.name == "SQUARED_DIFFERENCE" else (_LEFT_SHIFTS[op.output.dtype], 1)
     common = 2 * max(tensor.scale for tensor in op.inputs)
     first, second = (rescaling(tensor.scale / common) for tensor in op.inputs)
     result = rescaling(common**power / (2 ** (left_shift * power) * op.output.scale))
     require(result[1] <= 0 or power == 2, "its output scale is too fine for its inputs'")
+    return left_shift, first, second, result
+
+
+def common_scale_call(op: Operator) -> Call:
+    left_shift, first, second, result = _common_scaling(op)
+    function = f"hil_{op.name.lower()}"
+    return _own_kernel(function, op, left_shift=left_shift, first=first, second=second, result=result)[0]
+
+
+def _to_common_scale(op: Operator, target: KernelTarget) -> list[Call]:
     if op.name != "ADD" or _is_broadcast(op):
-        function = f"hil_{op.name.lower()}"
-        return _own_kernel(function, op, left_shift=left_shift, first=first, second=second, result=result)
+        return [common_scale_call(op)]
+    left_shift, first, second, result = _common_scaling(op)
     arguments: dict[str, Value] = {"first": op.inputs[0], "second": op.inputs[1]}
     for name, tensor, rescale in zip(("first", "second"), op.inputs, (first, second), strict=True):
         arguments |= {

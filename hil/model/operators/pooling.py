@@ -19,17 +19,17 @@ from hil.model.operators.unit import (
 from hil.model.operators.window import Window
 
 
-def _window(op: Operator) -> Window:
+def pooling_window(op: Operator) -> Window:
     return Window.of(op, op.source.shape, (op.options["filter_height"], op.options["filter_width"]))
 
 
 def _output_shape(op: Operator) -> Shape:
-    return op.source.shape[0], *_window(op).output, op.source.shape[3]
+    return op.source.shape[0], *pooling_window(op).output, op.source.shape[3]
 
 
 def _call(function: str, op: Operator, scratch: Struct) -> Call:
     require_operands(op, op.source)
-    window, (low, high) = _window(op), fused_range(op)
+    window, (low, high) = pooling_window(op), fused_range(op)
     fields = window.fields("stride", "padding") | {"activation": {"min": low, "max": high}}
     arguments: dict[str, Value] = {
         "context": scratch,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hil.model.arithmetic import Reference, quantize_multiplier
 from hil.model.graph import Operator, Shape, Tensor
 from hil.model.levels import level_range
+from hil.spec import Rounding
 
 MAX_WIDE_SHIFT = 7
 
@@ -22,10 +23,17 @@ class KernelTarget:
     dsp: bool
     reference: Reference = "desktop"
     smlad: bool = False  # dense layers use fc-smlad, which needs `dsp`
+    tuned: bool = False  # layers use the kernels of operators/tuned where they can
+    rounding: Rounding = "double"  # that of the build, which those kernels' constants must follow
     # The default tree's needs for scratch are known. With other kernels, the code first has `asks_scratch`,
     # and is generated again if their answers, in bytes by operator, differ.
     asks_scratch: bool = False
     scratch_answers: Mapping[int, int] = field(default_factory=dict, hash=False)
+
+    def rounds_once(self, op: Operator) -> bool:
+        return self.rounding == "single" or (
+            self.rounding == "single-in-dense" and op.name == "FULLY_CONNECTED"
+        )
 
     def context(self, op: Operator, usual_bytes: int = 0) -> "Struct":
         """The cmsis_nn_context of a kernel that has a function to ask for its scratch."""
