@@ -75,13 +75,16 @@ class FlashedBoard:
         return max(cases, key=lambda case: case.form == "float").windows, chosen.outputs
 
     def infer(self, windows: ArrayLike, model: str | None = None) -> Inference:
-        """Runs one window or many. An integer array is already quantized; the board quantizes a float one."""
+        """Runs one window or many. An integer array is already quantized; the board quantizes a float one.
+
+        A model's state carries on from the call before, until `reset`.
+        """
         chosen = self._model(model)
-        rows = self._rows(windows, chosen)
+        rows = self._rows(windows, chosen).copy()  # they may be replayed after the caller has changed them
         violation = self._checks.violations.get(chosen.name) or self._checks.never_called
         if violation and not violation.stopped:  # a stop shows again if these windows cause it
             raise FirmwareError(violation.text)
-        batches = list(self._session.stream(chosen.name, rows, self._link))
+        batches = list(self._session.stream(chosen.name, rows, self._link, keep_state=True))
         if any(batch.overwriting_window is not None for batch in batches):
             raise FirmwareError("A kernel wrote outside the arena.", "`hil run` names the layer.")
         cycles = [batch.cycles for batch in batches if batch.cycles is not None]
@@ -92,6 +95,11 @@ class FlashedBoard:
             cycles=np.concatenate(cycles) if counted else None,
             cycles_source=cycle_source(self._session.device.slot),
         )
+
+    def reset(self) -> None:
+        """Restarts the firmware before the next window, so that each model's state starts afresh."""
+        self._session.restart()
+        self._session.start_afresh()
 
     def _model(self, name: str | None) -> SuiteModel:
         chosen = {case.model for case in self._plan.cases if name in (None, case.model.name)}

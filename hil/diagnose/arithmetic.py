@@ -16,7 +16,6 @@ from hil.suite.suite import Int8Array
 Scheme = Literal["desktop", "single-in-dense", "single", "double"]
 
 WEIGHTED = replay.REPLAYABLE
-REPLAYABLE = (*WEIGHTED, "ADD", "MUL")
 _ADD_LEFT_SHIFT = 20
 
 
@@ -39,6 +38,11 @@ class FaultModel:
 
 
 NO_FAULT = FaultModel()
+
+
+def is_replayable(op: Operator) -> bool:
+    """Whether `compute` knows the operator's arithmetic. That of int16 has other widths and roundings."""
+    return op.name in (*WEIGHTED, "ADD", "MUL") and op.source.dtype == op.output.dtype == "int8"
 
 
 def rounding_of(op: Operator, scheme: Scheme) -> replay.Rounding:

@@ -1,5 +1,6 @@
 """The facts of one failed run. Each is gathered when a cause first asks for it."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,8 +19,11 @@ from hil.model.quantize import InputQuantizer
 from hil.runner.plan import Case
 from hil.runner.results import Run
 from hil.runtime.harness import HarnessRuntime
+from hil.runtime.harness_session import HarnessSession
+from hil.runtime.session import DEFAULT_FILL
 from hil.spec import RunSpec
 from hil.suite.header import HEADER, Header, read_header
+from hil.suite.interpreters import install_advice, is_installed
 from hil.suite.suite import Int8Array
 from hil.toolchain.cmsis_nn import PINNED_VERSION, pinned_cmsis_nn
 
@@ -28,6 +32,8 @@ Rows = NDArray[np.intp]
 # How much work an experiment may take. The board, when it is a virtual one, is by far the slower.
 _HOST_WINDOWS, _HOST_MACS = 600, 300_000_000
 _BOARD_WINDOWS, _BOARD_MACS = 8, 6_000_000
+_LATER_WINDOWS = 64  # of a sequence, from the first wrong one on
+_EARLY_WINDOWS = 2
 _SLOW_MHZ = 24
 
 
@@ -58,13 +64,18 @@ def differing(one: Int8Array, other: Int8Array) -> Rows:
 
 
 class Evidence:
-    """Works on a sample of the run's windows, the failing ones first. Rows count within that sample."""
+    """Works on a sample of the run's windows, the failing ones first. Rows count within that sample.
+
+    With state, the sample is the start of the run, and each experiment replays it up to its own rows.
+    """
 
     def __init__(self, experiments: Experiments, case: Case, run: Run) -> None:
         self.experiments, self.case, self.run, self.spec = experiments, case, run, experiments.plan.spec
         macs = max(1, case.model.graph.macs if case.model.graph else 0)
         self.board_windows = max(1, min(_BOARD_WINDOWS, _BOARD_MACS // macs))
-        self.numbers = _sample(run, max(4, min(_HOST_WINDOWS, _HOST_MACS // macs)))
+        self.has_state = case.model.has_state
+        size = max(4, min(_HOST_WINDOWS, _HOST_MACS // macs))
+        self.numbers = _start_of(run, min(size, _LATER_WINDOWS)) if self.has_state else _sample(run, size)
         self.model = case.model.select(self.numbers)
         self.sent = replace(case, model=self.model).windows
         self.stored, self.actual = self.model.outputs, run.outputs[self.numbers]
@@ -102,6 +113,8 @@ class Evidence:
             tried.append((reference, reference.outputs(self.inputs)))
             if np.array_equal(tried[-1][1], self.stored):
                 return tried[-1]
+        if not tried and self.model.tflite and not is_installed("tflm"):
+            raise InputError(f"Only TFLM computes this model as a board does. {install_advice('tflm')}")
         if not tried:
             raise InputError("There is no model to compare the board with.")
         return next((each for each in tried if np.array_equal(each[1], self.actual)), tried[0])
@@ -131,7 +144,7 @@ class Evidence:
     @cached_property
     def suspects(self) -> Rows:
         """The few windows that experiments on the board use: those that it gets wrong, if any."""
-        failed = np.arange(max(1, len(self.run.wrong_windows)))[: len(self.numbers)]
+        failed = np.flatnonzero(np.isin(self.numbers, _failing(self.run)))
         try:
             wrong = differing(self.actual, self.expected)
         except InputError:
@@ -161,14 +174,27 @@ class Evidence:
             options["virtual"] = "the same run with --virtual"
         return options
 
-    def repeat(self, rows: Rows, **how: int) -> Response:
-        return self.experiments.repeat(self.model.name, self.sent[rows], **how)
+    def rows_to_run(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The rows that must be run for the results of these, and where those results then are."""
+        return (np.arange(rows.max() + 1), rows) if self.has_state else (rows, np.arange(len(rows)))
+
+    def repeat(self, rows: Rows, fill: int = DEFAULT_FILL) -> Response:
+        sent, wanted = self.rows_to_run(rows)
+        return self.experiments.repeat(self.model.name, self.sent[sent], fill).select(wanted)
+
+    def stepping_at(self, row: int) -> HarnessSession:
+        """A session to step through this row's window, which finds the state that the window should."""
+        session = self.experiments.stepping()
+        if self.has_state:
+            session.start_after(self.model.name, self.inputs[:row])
+        return session
 
     def cured_by(self, spec: RunSpec) -> bool:
         """Whether another build gets right what this one gets wrong."""
         if self.image is None or self.board_matches_reference:
             return False
-        response = self.experiments.rebuilt(self.model.name, self.sent[self.suspects], spec)
+        sent, wanted = self.rows_to_run(self.suspects)
+        response = self.experiments.rebuilt(self.model.name, self.sent[sent], spec).select(wanted)
         inputs_right = response.quantized is None or np.array_equal(
             response.quantized, self.inputs[self.suspects]
         )
@@ -176,13 +202,43 @@ class Evidence:
 
     @cached_property
     def traced(self) -> Rows:
-        """The suspects, and some other windows, so that an explanation must fit those too."""
+        """The suspects, and some other windows, so that an explanation must fit those too.
+
+        With state, they are the first window in which a layer is wrong, and those that follow it.
+        """
+        if self.has_state:
+            return np.arange(self._first_row_with_wrong_layer(), len(self.numbers))[: self.board_windows]
         others = np.setdiff1d(np.arange(len(self.numbers)), self.suspects)[::-1]
         return np.concatenate([self.suspects, others[: self.board_windows // 2]])
 
+    def _first_row_with_wrong_layer(self) -> int:
+        """An error can lie in the state for many windows before an output shows it.
+
+        Bisection finds a wrong window that follows a right one, which is where an error begins.
+        """
+
+        def has_wrong_layer(row: int) -> bool:
+            rows = np.array([row])
+            return self._compare(self._board_trace(rows), self._reference_trace(rows)) is not None
+
+        seen = int(self.suspects[0])
+        if not self.layers or self.board_matches_reference or seen == 0:
+            return seen
+        early = range(min(seen, _EARLY_WINDOWS))  # most faults are there from the start
+        found = next(filter(has_wrong_layer, early), None)
+        return bisect_left(range(seen), True, lo=len(early), key=has_wrong_layer) if found is None else found
+
+    def _board_trace(self, rows: Rows) -> Trace:
+        self.stepping_at(int(rows[0]))
+        return self.experiments.trace(self.model.name, self.inputs[rows])
+
+    def _reference_trace(self, rows: Rows) -> Tensors:
+        sent, wanted = self.rows_to_run(rows)
+        return self.reference.trace(self.inputs[sent], warm_up=int(wanted[0]))
+
     @cached_property
     def trace(self) -> Trace:
-        return self.experiments.trace(self.model.name, self.inputs[self.traced])
+        return self._board_trace(self.traced)
 
     @cached_property
     def tensor_offsets(self) -> dict[int, TensorOffset]:
@@ -192,7 +248,7 @@ class Evidence:
 
     @cached_property
     def expected_trace(self) -> Tensors:
-        return self.reference.trace(self.inputs[self.traced])
+        return self._reference_trace(self.traced)
 
     @cached_property
     def first_mismatch(self) -> FirstMismatch | None:
@@ -229,18 +285,37 @@ class Evidence:
 
     def first_mismatch_in(self, trace: Trace) -> FirstMismatch | None:
         """The trace may be of only the first few of the traced windows."""
-        right = {index: values[: len(trace.layers[0])] for index, values in self.expected_trace.items()}
+        count = len(trace.layers[0])
+        return self._compare(trace, {index: values[:count] for index, values in self.expected_trace.items()})
+
+    def _compare(self, trace: Trace, right: Tensors) -> FirstMismatch | None:
+        """With state, the first window decides, since its error may reach any layer of the later ones."""
         makers = {op.output.index: op for op in self.reference.network.graph.operators}
+        rows = np.arange(len(trace.layers[0]))  # those in which every layer so far is right
         for position, (layer, actual) in enumerate(zip(self.layers, trace.layers, strict=True)):
+            if not layer.size:  # it writes state, which a later window reads
+                continue
             expected, op = right[layer.tensor], makers[layer.tensor]
-            if not np.array_equal(actual, expected):
-                return FirstMismatch(layer, position, op, operands(op, right), expected, actual)
+            wrong = differing(actual, expected)
+            if len(wrong) and (wrong[0] == 0 or not self.has_state):
+                inputs = [values[rows] for values in operands(op, right)]
+                return FirstMismatch(layer, position, op, inputs, expected[rows], actual[rows])
+            rows = np.setdiff1d(rows, wrong)
         return None
+
+
+def _failing(run: Run) -> list[int]:
+    return list(run.wrong_windows) or [run.overwriting_window or 0]
+
+
+def _start_of(run: Run, later: int) -> Rows:
+    """Window numbers: all up to the first failing one, and some more."""
+    return np.arange(min(_failing(run)[0] + later, run.done))
 
 
 def _sample(run: Run, size: int) -> Rows:
     """Window numbers: failing ones, then passing ones spread over the run."""
-    failing = list(run.wrong_windows) or [run.overwriting_window or 0]
+    failing = _failing(run)
     passing = np.setdiff1d(np.arange(run.done), failing)
     failing = failing[: size - min(len(passing), size // 4)]
     spread = np.linspace(0, len(passing), min(len(passing), size - len(failing)), endpoint=False)

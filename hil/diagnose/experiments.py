@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hil.link.batch import Windows
 from hil.probe.connection import Device
@@ -19,6 +20,9 @@ from hil.suite.suite import Int8Array
 class Response:
     outputs: Int8Array
     quantized: Int8Array | None  # the inputs, where the device quantized and echoed them
+
+    def select(self, rows: NDArray[np.intp]) -> "Response":
+        return Response(self.outputs[rows], None if self.quantized is None else self.quantized[rows])
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class Experiments:
             session.outputs(case.model.name, case.windows[:window])
 
     def trace(self, model: str, windows: Int8Array) -> Trace:
+        """With state, the windows follow those of the session's `start_after`."""
         traces = [self.stepping().layer_outputs(model, window) for window in windows]
         layers = [np.stack(layer) for layer in zip(*(outputs for outputs, _ in traces), strict=True)]
         return Trace(layers, min((layer for _, layer in traces if layer is not None), default=None))

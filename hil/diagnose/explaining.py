@@ -48,8 +48,11 @@ def _cause(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
 def _fewest(experiments: Experiments, failed: CaseRun, diagnosis: Diagnosis) -> tuple[int, ...]:
     """Runs ever larger choices of windows from a reset, until one has the same cause in the same layer."""
     case, run = failed.case, failed.result()
+    choices = _choices(run, failed.suspect_windows)
+    if case.model.has_state:  # a window's stored outputs hold only after all the windows before it
+        choices = (tuple(range(max(each) + 1)) for each in choices)
     with contextlib.suppress(RigError):
-        for windows in dict.fromkeys(_choices(run, failed.suspect_windows)):
+        for windows in dict.fromkeys(choices):
             smaller = CaseRun(
                 experiments.plan, replace(case, link="memory", model=case.model.select(windows))
             )
@@ -102,7 +105,9 @@ def locate_stop(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
     layers, windows = experiments.plan.runtime.layers(run.model), case.model.int8_windows
     if layers and windows is not None and run.stopped_window is not None:
         with contextlib.suppress(HilError):
-            position = experiments.stepping().stopping_position(run.model, windows[run.stopped_window])
+            session = experiments.stepping()
+            session.start_after(run.model, windows[: run.stopped_window])
+            position = session.stopping_position(run.model, windows[run.stopped_window])
             if position is not None:
                 text = f"{run.diagnosis.text}\n{_first_wrong(layers[position])}."
                 return Diagnosis(run.diagnosis.cause, layers[position].operator, text)
@@ -143,6 +148,23 @@ def _missing_weights(evidence: Evidence) -> list[str]:
 
 
 def _where(evidence: Evidence, layer: int | None) -> list[str]:
+    return [*_wrong_window(evidence), *_wrong_layer(evidence, layer)]
+
+
+def _wrong_window(evidence: Evidence) -> list[str]:
+    """With state, one error can make all later windows wrong, so only the first tells anything."""
+    if not (evidence.has_state and evidence.run.wrong_windows):
+        return []
+    first = shown = evidence.run.wrong_windows[0]
+    with contextlib.suppress(HilError):
+        if evidence.first_mismatch:
+            first = min(first, int(evidence.traced[0]))
+    if first < shown:
+        return [f"First wrong window: {first}, inside the model. The outputs show it from window {shown}."]
+    return [f"First wrong window: {first}. The model has state, so later ones may only follow from it."]
+
+
+def _wrong_layer(evidence: Evidence, layer: int | None) -> list[str]:
     with contextlib.suppress(HilError):
         if not evidence.layers:
             return _where_without_layers(evidence, layer)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hil.diagnose.arithmetic import NO_FAULT, REPLAYABLE, FaultModel, Scheme, compute
+from hil.diagnose.arithmetic import NO_FAULT, FaultModel, Scheme, compute, is_replayable
 from hil.diagnose.evidence import Evidence, FirstMismatch
 from hil.model.graph import Operator
 from hil.suite.suite import Int8Array
@@ -61,7 +61,7 @@ def first_changed(
 
 
 def _explain_layer(mismatch: FirstMismatch, faults: FaultModels) -> Explanation | None:
-    if mismatch.op.name not in REPLAYABLE:
+    if not is_replayable(mismatch.op):
         return None
     for words, fault in faults(mismatch.op).items():
         for rounding in ("single", "double"):
@@ -92,7 +92,7 @@ def _explain_outputs(evidence: Evidence, faults: FaultModels) -> Explanation | N
 def _placements(evidence: Evidence, faults: FaultModels) -> Iterator[tuple[str, dict[int, FaultModel]]]:
     """Each fault in every layer, in every layer of one kind, and in one layer alone."""
     graph = evidence.reference.network.graph
-    ops = [op for op in graph.operators if op.name in REPLAYABLE]
+    ops = [op for op in graph.operators if is_replayable(op)]
     offered = {op.index: faults(op) for op in ops}
     scopes = [ops, *([other for other in ops if other.name == op.name] for op in ops)]
     scopes += [[op] for op in ops if graph.macs <= _SMALL_MACS]

@@ -6,11 +6,11 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from hil.diagnose.arithmetic import NO_FAULT, REPLAYABLE, FaultModel, Scheme, compute, rounding_of
+from hil.diagnose.arithmetic import NO_FAULT, FaultModel, Scheme, compute, is_replayable, rounding_of
 from hil.errors import InputError
 from hil.model.graph import Graph, Operator, input_starts
 from hil.model.reader import core_tflite
-from hil.suite.interpreters import run_interpreter
+from hil.suite.interpreters import Engine, run_interpreter
 from hil.suite.suite import Int8Array
 
 Tensors = dict[int, Int8Array]  # by index, one row per window
@@ -19,7 +19,7 @@ _RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 
 
 def operands(op: Operator, tensors: Tensors) -> list[Int8Array]:
-    return [tensors[tensor.index] for tensor in op.inputs if tensor.data is None]
+    return [tensors[tensor.index] for tensor in op.inputs if tensor.in_arena]
 
 
 def outputs_among(graph: Graph, tensors: Tensors) -> Int8Array:
@@ -32,20 +32,31 @@ class Network:
         self._tflite = tflite
         self._alone: dict[int, bytes] = {}
 
+    @property
+    def obstacle(self) -> str | None:
+        """What keeps the whole network from being replayed."""
+        if self.graph.refusal:
+            return "an operator that it lacks"
+        if self.graph.state:
+            return "state"
+        if any(tensor.in_arena and tensor.dtype != "int8" for tensor in self.graph.tensors):
+            return "activations wider than int8"
+        return None
+
     def trace(
         self, windows: Int8Array, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
     ) -> Tensors:
         """`faults` are by operator index."""
-        if self.graph.refusal:
-            raise InputError("hil cannot replay a model with an operator that it lacks.")
+        if self.obstacle:
+            raise InputError(f"hil cannot replay faults through a model with {self.obstacle}.")
         parts = np.split(windows, input_starts(self.graph.inputs)[1:], axis=1)
         tensors = {tensor.index: part for tensor, part in zip(self.graph.inputs, parts, strict=True)}
         for op in self.graph.operators:
             given = operands(op, tensors)
-            if op.name in REPLAYABLE:
+            if is_replayable(op):
                 output = compute(op, given, rounding_of(op, scheme), (faults or {}).get(op.index, NO_FAULT))
             else:
-                output = given[0] if op.name in _RESHAPES else self._interpret(op, tensors)
+                output = given[0] if op.name in _RESHAPES else self.run_alone(op, given)
             tensors[op.output.index] = output
         return tensors
 
@@ -54,13 +65,13 @@ class Network:
     ) -> Int8Array:
         return outputs_among(self.graph, self.trace(windows, scheme, faults))
 
-    def _interpret(self, op: Operator, tensors: Tensors) -> Int8Array:
+    def run_alone(self, op: Operator, given: list[Int8Array], engine: Engine = "litert") -> Int8Array:
+        """An interpreter's output for one operator, from its `operands`. Any state starts afresh."""
         assert self._tflite is not None
-        inputs = list(dict.fromkeys(tensor.index for tensor in op.inputs if tensor.data is None))
+        inputs = dict(zip((tensor.index for tensor in op.inputs if tensor.in_arena), given, strict=True))
         if op.output.index not in self._alone:
-            self._alone[op.output.index] = _cut_out(core_tflite(self._tflite), inputs, op.output.index)
-        windows = np.hstack([tensors[index] for index in inputs])
-        return run_interpreter(self._alone[op.output.index], windows, "litert")
+            self._alone[op.output.index] = _cut_out(core_tflite(self._tflite), list(inputs), op.output.index)
+        return run_interpreter(self._alone[op.output.index], np.hstack(list(inputs.values())), engine)
 
 
 def _cut_out(core: bytes, inputs: list[int], output: int) -> bytes:

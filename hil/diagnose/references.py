@@ -11,6 +11,7 @@ from hil.model.graph import Graph, Operator, Tensor
 from hil.model.quantize import InputQuantizer
 from hil.suite.header import Header
 from hil.suite.interpreters import Engine, is_installed, run_interpreter, trace_interpreter
+from hil.suite.references import known_fault
 from hil.suite.suite import Int8Array, Suite, SuiteModel
 
 
@@ -26,14 +27,25 @@ class HostReference:
             return run_interpreter(self.interpreter[0], windows, self.interpreter[1])
         return self.network.outputs(windows, self.scheme)
 
-    def trace(self, windows: Int8Array) -> Tensors:
+    def trace(self, windows: Int8Array, warm_up: int = 0) -> Tensors:
+        """The first `warm_up` windows only move the model's state on."""
         if self.interpreter:
-            return trace_interpreter(self.interpreter[0], windows, self.interpreter[1])
-        return self.network.trace(windows, self.scheme)
+            return trace_interpreter(self.interpreter[0], windows, self.interpreter[1], warm_up)
+        return self.network.trace(windows[warm_up:], self.scheme)
 
 
 def references(suite: Suite, model: SuiteModel, header: Header | None) -> Iterator[HostReference]:
-    """The likeliest source of the stored outputs first, and the slowest to load last."""
+    """The likeliest source of the stored outputs first, and the slowest to load last.
+
+    One that is known to be wrong for the model would put the blame on the wrong layer, and is left out.
+    """
+    for reference in _candidates(suite, model, header):
+        network, interpreter = reference.network, reference.interpreter
+        if not (known_fault(network.graph, interpreter[1]) if interpreter else network.obstacle):
+            yield reference
+
+
+def _candidates(suite: Suite, model: SuiteModel, header: Header | None) -> Iterator[HostReference]:
     if header:
         for network, scheme in header_networks(header, model.name, model.input_size):
             yield HostReference(f"the arithmetic of {header.path.name}", network, scheme)

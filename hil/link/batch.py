@@ -26,6 +26,7 @@ class Entry:
     opaque: bool = False  # only `classify` is there: no stages, and no quantized input to echo
     input_dtype: str = "int8"
     output_dtype: str = "int8"
+    has_state: bool = False
 
     def request_bytes(self, form: Form) -> int:
         return self.input_size * (_WORD if form == "float" else np.dtype(self.input_dtype).itemsize)

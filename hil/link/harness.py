@@ -108,6 +108,12 @@ class Harness:
             self._seconds_per_window[work] = watch.needed_s / request.count
         return reply
 
+    def raise_if_restarted(self) -> None:
+        """Finds a reset between two requests, after which the harness may answer as if there was none."""
+        if self.progress().restarted:
+            self._identity = None
+            raise BoardReset("The board was reset.", "Check its power supply and its USB hub.")
+
     def read_arena(self, offset: int, size: int) -> bytes:
         return self._device.read(self._address("hil_guarded_arena") + _GUARD_BYTES + offset, size)
 

@@ -67,7 +67,7 @@ _BATCH_WINDOWS = 32
 
 class CallSession(Session):
     def __init__(self, device: Device, runtime: UserElf) -> None:
-        super().__init__(device)
+        super().__init__(device, [runtime.model.name] if runtime.model.has_state else [])
         self._runtime = runtime
         self._elf = Elf(runtime.image.elf)
         model = runtime.model

@@ -99,10 +99,17 @@ class Checker:
             for model in models:
                 self._checks.violations[model] = Violation(stop.kind, None, text, stop.window, stopped=True)
 
+    def _fresh_breakpoints(self) -> contextlib.closing[Breakpoints]:
+        """Starts the models' state afresh, and has any reset for that come before a breakpoint is set."""
+        self._session.start_afresh()
+        self._session.conditions()
+        return contextlib.closing(Breakpoints(self._session.device))
+
     def _check_model(self, model: str, windows: Windows) -> None:
         if self._is_all_ours:
             windows = windows[: min(max(len(windows) // _SAMPLE_ONE_IN, 1), _SAMPLE_MOST)]
         finding = None
+        self._session.start_afresh()
         for result in self._session.checked_passes(model, windows):
             self._on_batch()
             if result.disturbing_layers:
@@ -140,7 +147,7 @@ class Checker:
         returned = {layer.function for layer in self._session.runtime.layers(model)}
         kernels = [name for name in self._image.inner_kernels if name not in returned]
         for group in _in_groups(kernels):
-            with contextlib.closing(Breakpoints(self._session.device)) as breakpoints:
+            with self._fresh_breakpoints() as breakpoints:
                 for kernel in group:
                     self._trace_calls(model, kernel, breakpoints)
                 for number, window in enumerate(self._work[model][:_MOST_TRACED_CALLS]):
@@ -226,7 +233,7 @@ class Checker:
         ran: set[str] = set()
         for group in _in_groups([(name, address) for name in entries for address in entries[name]]):
             wanted = {name for name, _ in group}
-            with contextlib.closing(Breakpoints(self._session.device)) as breakpoints:
+            with self._fresh_breakpoints() as breakpoints:
                 for name, address in group:
                     breakpoints.once_at(address & ~1, partial(ran.add, name))
                 batches = (

@@ -142,5 +142,6 @@ def _built_model(index: int, graph: Graph, code: ModelCode, spec: RunSpec) -> Bu
         budget,
         input_dtype=graph.input_dtype,
         output_dtype=graph.output_dtype,
+        has_state=bool(graph.state),
     )
     return BuiltModel(entry, code.layers, code.input_offsets, graph.macs)

@@ -61,7 +61,7 @@ class HarnessSession(Session):
     """A position counts the model's layers, which leave out the operators that need no code."""
 
     def __init__(self, device: Device, runtime: HarnessRuntime, baud: int | None = None) -> None:
-        super().__init__(device)
+        super().__init__(device, (name for name, each in runtime.models.items() if each.entry.has_state))
         self.runtime = runtime
         self._harness = Harness(device, Elf(runtime.image.elf), runtime.image.image_id, baud)
 
@@ -82,11 +82,15 @@ class HarnessSession(Session):
             return Checker(self, work, on_batch).run()
         finally:
             self.restart()
+            self.start_afresh()
 
     def checked_passes(
         self, model: str, windows: Windows, breakpoints: Breakpoints | None = None
     ) -> Iterator[CheckedPass]:
-        """Runs the windows untimed and layer by layer, and gives what was found in each batch."""
+        """Runs the windows untimed and layer by layer, and gives what was found in each batch.
+
+        They follow those already sent, so call `start_afresh` first.
+        """
         entry = self.runtime.models[model].entry
 
         def send(part: Windows, first: int) -> CheckedPass:
@@ -98,7 +102,9 @@ class HarnessSession(Session):
 
     def pattern_pass(self, model: str) -> CheckedPass:
         request = pattern_request(self.runtime.models[model].entry)
-        return decode_checked_pass(self._retrying(self._send_check, model, request), None)
+        reply = self._retrying(self._send_check, model, request)
+        self._discard_state()
+        return decode_checked_pass(reply, None)
 
     def progress(self) -> Progress:
         return self._harness.progress()
@@ -127,19 +133,36 @@ class HarnessSession(Session):
         return with_remainder(rows, whole, "calls between layers")
 
     def layer_cycles(self, model: str, windows: Levels, first: int | None = None) -> NDArray[np.uint32]:
-        """The cycles of each layer, or of the first few, a row a window."""
+        """The cycles of each layer, or of the first few, with one row per window."""
         layers = len(self.runtime.models[model].layers[:first])
         if not layers:
             return np.empty((len(windows), 0), np.uint32)
         size = min(self.runtime.capacity(model, "int8"), self.runtime.image.class_bytes // (4 * layers))
+        entry = self.runtime.models[model].entry
+
+        def send(part: Windows, _: int) -> Reply:
+            return self._send(model, "memory", batches.layers_request(entry, part, layers, DEFAULT_FILL))
+
+        self.start_afresh()
         replies = [
-            self._run_layers(model, windows[start : start + size], layers)
+            self._retrying(self._send_next, model, send, windows[start : start + size], start)
             for start in range(0, len(windows), size)
         ]
         return np.frombuffer(b"".join(reply.results for reply in replies), "<u4").reshape(-1, layers)
 
+    def start_after(self, model: str, earlier: Levels) -> None:
+        """Has the methods that step through a window find the state that these windows leave."""
+        self._sequences.clear()
+        size = self._batch_limits(model, "int8")[1]
+        for start in range(0, len(earlier), size):
+            self._sequences.append(model, earlier[start : start + size])
+        self._discard_state()
+
     def layer_outputs(self, model: str, window: Levels) -> tuple[list[Levels], int | None]:
-        """Each layer's output for one window, and the first layer that overwrote a guard."""
+        """Each layer's output for one window, and the first layer that overwrote a guard.
+
+        The next window follows this one. After the other ways to step, it takes this one's place.
+        """
 
         def attempt() -> tuple[list[Levels], int | None]:
             self._begin(model, window)
@@ -148,6 +171,7 @@ class HarnessSession(Session):
                 reply = self._step(model, position)
                 outputs.append(self._read(layer.offset, layer.size).view(layer.dtype))
                 overwriting = reply.overwriting_layer if overwriting is None else overwriting
+            self._sequences.append(model, window[np.newaxis])
             return outputs, overwriting
 
         return self._retrying(attempt)
@@ -163,7 +187,9 @@ class HarnessSession(Session):
                 self.device.write(arena.address + _GUARD_BYTES + offset, values.tobytes())
             self._step(model, position, fill)
             layer = built.layers[position]
-            return self._read(layer.offset, layer.size).view(layer.dtype)
+            output = self._read(layer.offset, layer.size).view(layer.dtype)
+            self._discard_state()
+            return output
 
         return self._retrying(attempt)
 
@@ -176,6 +202,7 @@ class HarnessSession(Session):
             for position in range(during.stop):
                 self._step(model, position)
                 seen += [self._read(offset, size)] if position in during else []
+            self._discard_state()
             return seen
 
         return self._retrying(attempt)
@@ -190,16 +217,23 @@ class HarnessSession(Session):
 
     def stopping_position(self, model: str, window: Levels) -> int | None:
         """The layer that faults or hangs."""
-        self._begin(model, window)
-        for position in range(len(self.runtime.models[model].layers)):
+
+        def attempt() -> int | None:
+            self._begin(model, window)
             try:
-                self._step(model, position)
+                for position in range(len(self.runtime.models[model].layers)):
+                    self._step(model, position)
             except CoreStopped:
                 return position
-        return None
+            finally:
+                self._discard_state()
+            return None
+
+        return self._retrying(attempt)
 
     def _begin(self, model: str, window: Levels, fill: int = DEFAULT_FILL) -> None:
         entry = self.runtime.models[model].entry
+        self._restore_state(model, lambda part, _: self._run(model, part, "memory", DEFAULT_FILL))
         self._send(model, "memory", batches.layers_request(entry, window[np.newaxis], 0, fill))
 
     def _step(self, model: str, position: int, fill: int = DEFAULT_FILL) -> Reply:
@@ -207,11 +241,7 @@ class HarnessSession(Session):
         return self._send(model, "memory", batches.step_request(entry, position, fill))
 
     def _read(self, offset: int, size: int) -> Levels:
-        return np.frombuffer(self._harness.read_arena(offset, size), np.int8)
-
-    def _run_layers(self, model: str, windows: Levels, layers: int) -> Reply:
-        request = batches.layers_request(self.runtime.models[model].entry, windows, layers, DEFAULT_FILL)
-        return self._retrying(self._send, model, "memory", request)
+        return np.frombuffer(self._harness.read_arena(offset, size) if size else b"", np.int8)
 
     def _conditions(self, link: LinkName) -> Conditions:
         identity = self._harness.use(link)
@@ -249,4 +279,8 @@ class HarnessSession(Session):
         )
 
     def _send(self, model: str, link: LinkName, request: Request) -> Reply:
-        return self._harness.send(link, request, self.runtime.models[model].entry.cycle_budget)
+        entry = self.runtime.models[model].entry
+        reply = self._harness.send(link, request, entry.cycle_budget)
+        if entry.has_state:
+            self._harness.raise_if_restarted()
+        return reply

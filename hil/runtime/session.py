@@ -3,7 +3,7 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
@@ -14,6 +14,7 @@ from hil.link.link import LinkError
 from hil.link.watch import CoreStopped
 from hil.model.levels import Levels
 from hil.probe.connection import Device
+from hil.runtime.sequences import Sequences
 from hil.spec import CodeIn, Form, LinkName
 from hil.suite.suite import SuiteModel
 
@@ -95,11 +96,25 @@ def _as_instructions(batch: Batch) -> Batch:
     return replace(batch, instructions=batch.cycles, cycles=None, quantize_cycles=None)
 
 
-class Session(ABC):
-    """Sends windows in batches to a board that holds an image, and retries after link trouble."""
+def _send_counting_from(first: int, send: Callable[[Windows, int], T], part: Windows) -> T:
+    """The board counts windows within a batch, and a result counts them within the run."""
+    try:
+        return send(part, first)
+    except CoreStopped as stop:
+        stop.window += first
+        raise
 
-    def __init__(self, device: Device) -> None:
+
+class Session(ABC):
+    """Sends windows in batches to a board that holds an image, and retries after link trouble.
+
+    Trouble ends in a reset, which costs a model its state. So its windows are then replayed from the first.
+    """
+
+    def __init__(self, device: Device, stateful: Iterable[str] = ()) -> None:
+        """`stateful` names the models that have state."""
         self.device = device
+        self._sequences = Sequences(stateful)
         self._restarts = 0
 
     def __enter__(self) -> Self:
@@ -133,9 +148,24 @@ class Session(ABC):
         """Gets the link ready, and tells how the chip is set up."""
         return replace(self._retrying(self._conditions, link), code_in=self.device.code_in)
 
+    def start_afresh(self) -> None:
+        """Gives the state of every model its first values, through a reset if any of them has run."""
+        if self._sequences.has_begun:
+            self.restart()
+        self._sequences.clear()
+
     def stream(
-        self, model: str, windows: Windows, link: LinkName = "memory", fill: int = DEFAULT_FILL
+        self,
+        model: str,
+        windows: Windows,
+        link: LinkName = "memory",
+        fill: int = DEFAULT_FILL,
+        *,
+        keep_state: bool = False,
     ) -> Iterator[Batch]:
+        """State starts afresh, unless `keep_state` makes these windows follow those already sent."""
+        if not keep_state:
+            self.start_afresh()
         batches = self._in_batches(model, windows, lambda part, _: self._run(model, part, link, fill))
         return batches if self.device.slot.counts_cycles else map(_as_instructions, batches)
 
@@ -149,15 +179,33 @@ class Session(ABC):
         done = 0
         while done < len(windows):
             started, part = time.monotonic(), windows[done : done + size]
-            try:
-                result = self._retrying(send, part, done)
-            except CoreStopped as stop:
-                stop.window += done
-                raise
+            result = self._retrying(self._send_next, model, send, part, done)
             done += len(part)
             pace = max(time.monotonic() - started, 1e-3) / len(part)
             size = max(1, min(most, int(_BATCH_S / pace)))
             yield result
+
+    def _send_next(self, model: str, send: Callable[[Windows, int], T], part: Windows, first: int) -> T:
+        self._restore_state(model, send)
+        result = _send_counting_from(first, send, part)
+        self._sequences.append(model, part)
+        return result
+
+    def _restore_state(self, model: str, send: Callable[[Windows, int], object]) -> None:
+        """Replays the model's windows if a reset has cost it its state."""
+        first = 0
+        for part in self._sequences.to_replay(model):
+            _send_counting_from(first, send, part)
+            first += len(part)
+        if first:
+            _log.info("Replayed %d windows to restore the state of model %s", first, model)
+        self._sequences.mark_restored(model)
+
+    def _discard_state(self) -> None:
+        """For when the state on the board is unknown, or is not what whole windows leave."""
+        if self._sequences.models:
+            self.restart()
+            self._sequences.mark_all_lost()
 
     def image_damage(self) -> str | None:
         """Says where the code has overwritten its image in RAM, if it has. The image is then loaded again."""
@@ -175,10 +223,14 @@ class Session(ABC):
         return (LayerCycles("INFERENCE", None, model.name, 0, whole),)
 
     def _retrying(self, action: Callable[..., T], *arguments: object) -> T:
-        for _ in range(_ATTEMPTS - 1):
+        attempts_left = _ATTEMPTS
+        while True:
+            attempts_left -= 1
             try:
                 return action(*arguments)
-            except LinkError as error:
+            except BaseException as error:
+                self._discard_state()  # some of the windows may have run
+                if not (attempts_left and isinstance(error, LinkError)):
+                    raise
                 _log.info("Retrying after link trouble: %s", error.cause)
                 self._restarts += 1
-        return action(*arguments)

@@ -82,6 +82,11 @@ def amend_suite(suite: Suite, options: SuiteOptions) -> Suite:
     notes = [*suite.notes, *(note for _, said in amended for note in said)]
     if options.windows and options.windows > (most := max(model.count for model in models)):
         notes.append(f"There are only {most:,} windows, fewer than --windows asks for.")
+    notes += [
+        f"Model {model.name} has state, so its windows are one sequence, and each run starts it afresh."
+        for model in models
+        if model.has_state
+    ]
 
     reference, graphs = suite.reference, [model.graph for model in models if model.graph]
     if options.expected or (options.reference and suite.firmware == "user"):

@@ -30,6 +30,7 @@ class InterpreterJob:
     wanted: tuple[Tensor, ...]  # the outputs, in order, unless `keep_tensors` is set
     keep_tensors: bool
     model_values: int  # in all tensors together
+    warm_up: int = 0  # the first windows only move the model's state on, and have no results
 
 
 class _Desktop:
@@ -83,7 +84,7 @@ class _Micro:
 def _run(job: InterpreterJob) -> list[Levels]:
     """One array for each wanted tensor, with one row per window."""
     count = len(job.windows)
-    results = [np.empty((count, tensor.size), tensor.dtype) for tensor in job.wanted]
+    results = [np.empty((count - job.warm_up, tensor.size), tensor.dtype) for tensor in job.wanted]
     parts = np.split(job.windows, input_starts(job.inputs)[1:], axis=1)
     feeds = [
         np.ascontiguousarray(part).reshape(count, *tensor.shape)
@@ -91,8 +92,10 @@ def _run(job: InterpreterJob) -> list[Levels]:
     ]
     session = _Micro(job) if job.engine == "tflm" else _Desktop(job)
     for row in range(count):
-        for result, values in zip(results, session.infer(feed[row, ...] for feed in feeds), strict=True):
-            result[row] = np.ravel(values)
+        tensors = session.infer(feed[row, ...] for feed in feeds)
+        if row >= job.warm_up:
+            for result, values in zip(results, tensors, strict=True):
+                result[row - job.warm_up] = np.ravel(values)
     return results
 
 

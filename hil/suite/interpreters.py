@@ -70,13 +70,13 @@ def run_interpreter(tflite: bytes, windows: Levels, engine: Engine) -> Levels:
     return np.hstack(_run(core, graph, windows, engine, trace=None))
 
 
-def trace_interpreter(tflite: bytes, windows: Levels, engine: Engine) -> dict[int, Levels]:
-    """Every input and every operator's output by tensor index, one row per window."""
+def trace_interpreter(tflite: bytes, windows: Levels, engine: Engine, warm_up: int = 0) -> dict[int, Levels]:
+    """Every input and operator's output by tensor index, with one row per window after the warm-up ones."""
     graph, core = _prepared(tflite)
     tensors = [*graph.inputs, *(op.output for op in graph.operators if op.output.in_arena)]
-    columns = _run(core, graph, windows, engine, trace=tensors)
+    columns = _run(core, graph, windows, engine, trace=tensors, warm_up=warm_up)
     traced = {tensor.index: column for tensor, column in zip(tensors, columns, strict=True)}
-    plain = _run(core, graph, windows, engine, trace=None)
+    plain = _run(core, graph, windows, engine, trace=None, warm_up=warm_up)
     if not all(
         np.array_equal(traced[t.index], output) for t, output in zip(graph.outputs, plain, strict=True)
     ):
@@ -95,13 +95,19 @@ def _package(engine: Engine) -> _Package:
 
 
 def _run(
-    core: bytes, graph: Graph, windows: Levels, engine: Engine, *, trace: list[Tensor] | None
+    core: bytes,
+    graph: Graph,
+    windows: Levels,
+    engine: Engine,
+    *,
+    trace: list[Tensor] | None,
+    warm_up: int = 0,
 ) -> list[Levels]:
     """One array for each tensor in `trace`, or else for each output."""
     require(engine)
     values = sum(tensor.size for tensor in graph.tensors)
     job = InterpreterJob(
-        engine, core, windows, graph.inputs, tuple(trace or graph.outputs), trace is not None, values
+        engine, core, windows, graph.inputs, tuple(trace or graph.outputs), trace is not None, values, warm_up
     )
     seconds = _START_SECONDS + len(windows) * (_SECONDS_PER_WINDOW + (graph.macs + values) * _SECONDS_PER_MAC)
     try:

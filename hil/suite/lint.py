@@ -19,6 +19,8 @@ _CHECK_INPUTS = (
 
 def weaknesses(whole: SuiteModel) -> Iterator[str]:
     model = whole.select(slice(None, None, 1 + whole.count // _MOST_WINDOWS))
+    if whole.has_state and whole.count == 1:
+        yield f"Model {model.name} has state, and one window cannot show that it is kept. Send more."
     if whole.count > 1 and (whole.outputs == whole.outputs[0]).all():
         yield (
             f"Model {model.name} gives the same outputs for every window ({_listed(model)}), so firmware "

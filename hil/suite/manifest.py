@@ -1,4 +1,4 @@
-"""suite.json, format 1. Suites outlive releases: add optional keys only, or raise the format."""
+"""suite.json. Suites outlive releases: add optional keys only, or raise the format."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from hil.errors import InputError
 from hil.model.quantize import Ties
 from hil.suite.suite import Firmware, Origin
 
-FORMAT = 1
+FORMAT = 2  # has the keys of format 1, and marks what a hil that knows only that one would get wrong
 MANIFEST = "suite.json"
 MAX_MANIFEST_BYTES = 1 << 20
 

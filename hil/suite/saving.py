@@ -100,7 +100,7 @@ def _write_suite(suite: Suite, folder: Path, source: str | None) -> None:
     if len({stem.lower() for stem in stems}) < len(stems):
         stems = [f"{number}_{stem}" for number, stem in enumerate(stems)]
     manifest = Manifest(
-        format=FORMAT,
+        format=_format_of(suite),
         name=suite.name,
         firmware=suite.firmware,
         reference=ReferenceEntry(interpreter=suite.reference.interpreter, version=suite.reference.version),
@@ -110,6 +110,13 @@ def _write_suite(suite: Suite, folder: Path, source: str | None) -> None:
         ),
     )
     write_atomically(folder / MANIFEST, manifest.model_dump_json(indent=2, exclude_none=True) + "\n")
+
+
+def _format_of(suite: Suite) -> int:
+    """The oldest format that can hold the suite, so that an older hil opens all that it can run."""
+    tensors = [tensor for model in suite.models if model.graph for tensor in model.graph.tensors]
+    is_plain = not any(each.is_state or (each.in_arena and each.dtype != "int8") for each in tensors)
+    return 1 if is_plain and suite.reference.interpreter != "xnnpack" else FORMAT
 
 
 def _write_model(model: SuiteModel, folder: Path, stem: str, source: str | None) -> ModelEntry:

@@ -79,11 +79,16 @@ class SuiteModel:
         return int(self.outputs.shape[1])
 
     @property
+    def has_state(self) -> bool:
+        """If so, the windows are a sequence: each one's outputs depend on all the windows before it."""
+        return self.graph is not None and bool(self.graph.state)
+
+    @property
     def class_rule(self) -> ClassRule:
         return ClassRule.for_levels(self.graph.outputs if self.graph else ())
 
     def select(self, rows: slice | list[int] | tuple[int, ...] | NDArray[np.integer]) -> Self:
-        """The same model with only these windows."""
+        """The same model with only these windows. With state, only the first N can be run by themselves."""
         index = rows if isinstance(rows, slice) else np.asarray(rows, dtype=np.intp)
         return replace(
             self,

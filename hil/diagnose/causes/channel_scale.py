@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.diagnose.arithmetic import WEIGHTED, FaultModel
+from hil.diagnose.arithmetic import WEIGHTED, FaultModel, is_replayable
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence, FirstMismatch
 from hil.diagnose.fault_models import Explanation, explain, replay_proof
@@ -65,7 +65,7 @@ _PAIRS_SHOWN = 4
 
 
 def _has_channel_scales(op: Operator) -> bool:
-    return op.name in WEIGHTED and len(set(op.inputs[1].scales)) > 1
+    return op.name in WEIGHTED and is_replayable(op) and len(set(op.inputs[1].scales)) > 1
 
 
 def _fault_models(op: Operator) -> dict[str, FaultModel]:

@@ -29,6 +29,7 @@ def prove(evidence: Evidence) -> Finding | None:
     first = differing(seen, evidence.expected)[:_FIRST_WINDOWS]
     if not len(first) or not is_varied(seen):
         return None
+    first, _ = evidence.rows_to_run(first)
     for what, cure, windows in _candidates(evidence):
         if all(
             np.array_equal(evidence.reference.outputs(windows[rows]), seen[rows])
@@ -38,7 +39,7 @@ def prove(evidence: Evidence) -> Finding | None:
                 what, cure = f"The code takes the windows as if {what}.", "give them to the model as they are"
             else:
                 what = f"{what[0].upper()}{what[1:]}."
-            proof = f"converted so on the host, the windows give all {seen.size:,} bytes of the {subject}"
+            proof = f"converted so on the host, the windows give all {seen.nbytes:,} bytes of the {subject}"
             return Finding(what, proof, cure)
     return None
 

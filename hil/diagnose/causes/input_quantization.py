@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import BOARD_SCHEMES, is_varied
+from hil.model.levels import to_levels
 from hil.model.quantize import InputQuantizer, Ties
 from hil.suite.suite import FloatArray, Int8Array
 
@@ -79,10 +80,10 @@ def _by_rule(right: InputQuantizer, rule: Callable[[Any], Any], *, clamp: bool =
             real = windows if right.mean is None else windows - right.mean
             real = real if right.deviation is None else real / right.deviation
             levels = (
-                rule(np.clip(np.nan_to_num(real / right.scale), -(2**24), 2**24)).astype(np.int64)
+                rule(np.clip(np.nan_to_num(real / right.scale), -(2**40), 2**40)).astype(np.int64)
                 + right.zero_point
             )
-        return np.asarray(np.clip(levels, -128, 127) if clamp else levels).astype(np.int8)
+        return np.asarray(to_levels(levels, right.dtype) if clamp else levels).astype(right.dtype)
 
     return quantize
 
@@ -103,6 +104,7 @@ class _Observation:
     windows: FloatArray
     through: Callable[[Int8Array], Int8Array]
     values: Int8Array
+    is_sequence: bool = False  # each window's bytes depend on the windows before it
 
     def distance(self, candidate: WrongQuantizer) -> int:
         return int(np.abs(self.through(candidate.quantize(self.windows)).astype(int) - self.values).sum())
@@ -110,7 +112,10 @@ class _Observation:
     def first_to_fit(self, candidates: Iterable[WrongQuantizer]) -> WrongQuantizer | None:
         """Tries them all on one window at once, and on the rest only those that pass."""
         candidates = list(candidates)
-        firsts = self.through(np.vstack([candidate.quantize(self.windows[:1]) for candidate in candidates]))
+        windows = [candidate.quantize(self.windows[:1]) for candidate in candidates]
+        firsts = (
+            np.vstack([*map(self.through, windows)]) if self.is_sequence else self.through(np.vstack(windows))
+        )
         likely = (
             candidate
             for candidate, first in zip(candidates, firsts, strict=True)
@@ -129,7 +134,7 @@ def prove(evidence: Evidence) -> Finding | None:
         if candidate := _header_error(evidence, right, seen) or _search(evidence, right, seen):
             return Finding(
                 f"{seen.subject} quantized {candidate.words}.",
-                f"quantizing so on the host gives all {seen.values.size:,} bytes of {seen.what}",
+                f"quantizing so on the host gives all {seen.values.nbytes:,} bytes of {seen.what}",
                 "take the scale and zero point from the model's input tensor (`hil inspect`), normalize as "
                 "in training, and round as the suite does",
             )
@@ -148,7 +153,12 @@ def _observations(evidence: Evidence, windows: FloatArray) -> Iterator[_Observat
     elif evidence.board_matches_reference:
         subject = "The stored outputs came from windows that were"
         yield _Observation(
-            subject, "the stored outputs", windows, evidence.reference.outputs, evidence.stored
+            subject,
+            "the stored outputs",
+            windows,
+            evidence.reference.outputs,
+            evidence.stored,
+            evidence.has_state,
         )
     elif not evidence.layers and evidence.run.input == "float":
         for scheme in BOARD_SCHEMES:

@@ -51,10 +51,11 @@ def _alone(evidence: Evidence, mismatch: FirstMismatch, fill: int) -> Int8Array:
     """Within a whole inference, the layers before it cover the fill with their own leftovers."""
     row = differing(mismatch.actual, mismatch.expected)[0]
     offsets = (
-        evidence.tensor_offsets[tensor.index].offset for tensor in mismatch.op.inputs if tensor.data is None
+        evidence.tensor_offsets[tensor.index].offset for tensor in mismatch.op.inputs if tensor.in_arena
     )
     operands = {offset: values[row] for offset, values in zip(offsets, mismatch.inputs, strict=True)}
-    return evidence.experiments.stepping().layer_alone(evidence.model.name, mismatch.position, operands, fill)
+    session = evidence.stepping_at(evidence.traced[row])
+    return session.layer_alone(evidence.model.name, mismatch.position, operands, fill)
 
 
 def _fill_that_matters(output: Callable[[int], Int8Array]) -> int | None:

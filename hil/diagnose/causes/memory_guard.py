@@ -15,6 +15,7 @@ def prove(evidence: Evidence) -> Finding | None:
         )
     windows = evidence.case.model.int8_windows
     assert windows is not None
+    evidence.experiments.stepping().start_after(evidence.model.name, windows[:window])
     position = evidence.experiments.trace(evidence.model.name, windows[window : window + 1]).overwriting_layer
     layer = None if position is None else evidence.layers[position]
     return Finding(

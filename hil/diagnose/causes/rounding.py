@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hil.diagnose.arithmetic import REPLAYABLE, Scheme, compute, rounding_of
+from hil.diagnose.arithmetic import Scheme, compute, is_replayable, rounding_of
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import first_changed, replay_proof
@@ -53,7 +53,7 @@ def _by_layer(evidence: Evidence) -> tuple[Operator, str] | None:
     mismatch = evidence.first_mismatch
     if mismatch is None:
         return None
-    if mismatch.op.name in REPLAYABLE:
+    if is_replayable(mismatch.op):
         twice = rounding_of(mismatch.op, evidence.reference.scheme) == "double"
         for rounding in ("single", "float64") if twice else ("double",):
             if np.array_equal(compute(mismatch.op, mismatch.inputs, rounding), mismatch.actual):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hil.diagnose.arithmetic import compute
+from hil.diagnose.arithmetic import compute, is_replayable
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import first_changed, replay_proof
@@ -13,7 +13,7 @@ def prove(evidence: Evidence) -> Finding | None:
         return None
     if evidence.layers:
         mismatch = evidence.first_mismatch
-        if mismatch is None or mismatch.op.name != "FULLY_CONNECTED":
+        if mismatch is None or mismatch.op.name != "FULLY_CONNECTED" or not is_replayable(mismatch.op):
             return None
         op, replayed, actual = (
             mismatch.op,

@@ -10,6 +10,8 @@ _TRACES_A_BOARD_WINDOW = 2
 
 
 def prove(evidence: Evidence) -> Finding | None:
+    if evidence.has_state:  # then a window should give other outputs when it comes again
+        return None
     # Back to back and then in turn, which catches state that is left by the window before.
     rows = np.concatenate([evidence.suspects.repeat(_REPEATS - 1), evidence.suspects])
     again = evidence.repeat(rows).outputs

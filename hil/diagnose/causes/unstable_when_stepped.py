@@ -7,7 +7,7 @@ from hil.diagnose.evidence import Evidence, differing
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    if not evidence.layers or evidence.board_matches_reference or evidence.misquantized:
+    if evidence.has_state or not evidence.layers or evidence.board_matches_reference or evidence.misquantized:
         return None
     tensor_offsets = [
         evidence.tensor_offsets[tensor.index] for tensor in evidence.reference.network.graph.outputs

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hil.diagnose.arithmetic import REPLAYABLE, WEIGHTED, FaultModel
+from hil.diagnose.arithmetic import WEIGHTED, FaultModel, is_replayable
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import Explanation, explain, is_varied
@@ -22,8 +22,8 @@ def _fault_models(op: Operator) -> dict[str, FaultModel]:
             faults[f"The output offset {way}{also}."] = FaultModel(output_sign=sign, relu_follows=follows)
             faults[f"Each of the two offsets {way}{also}."] = FaultModel((sign, sign), sign, follows)
     if op.name in WEIGHTED:
-        for sign in (1, -1):
-            words = f"The input offset is taken from the output's zero point{', and reversed' * (sign < 0)}."
+        for sign, also in ((1, ""), (-1, ", and reversed")):
+            words = f"The input offset is taken from the output's zero point{also}."
             faults[words] = FaultModel((sign, sign), input_zero_point=op.output.zero_point)
     if op.name in ("CONV_2D", "DEPTHWISE_CONV_2D"):
         zero_point = op.source.zero_point
@@ -37,7 +37,7 @@ def _fault_models(op: Operator) -> dict[str, FaultModel]:
 def _shifted_output(evidence: Evidence) -> Explanation | None:
     """For operators that are not replayed, such as softmax. A clamped value does not say what it was."""
     mismatch = evidence.first_mismatch
-    if mismatch is None or mismatch.op.name in REPLAYABLE:
+    if mismatch is None or is_replayable(mismatch.op) or mismatch.op.output.dtype != "int8":
         return None
     free = (mismatch.expected > -128) & (mismatch.expected < 127)
     actual = mismatch.actual[free]
