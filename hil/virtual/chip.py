@@ -55,7 +55,8 @@ class Chip:
         self.mcu_debug = cast(McuDebug, self.peripherals["DBGMCU"])
         self.usarts = [part for part in self.peripherals.values() if isinstance(part, Usart)]
         self.watchdogs = [part for part in self.peripherals.values() if isinstance(part, Watchdog)]
-        self.event_sources = [part for part in self.peripherals.values() if isinstance(part, EventSource)]
+        self._event_sources = [part for part in self.peripherals.values() if isinstance(part, EventSource)]
+        self.clocked_event_sources: list[EventSource] = []
         self.bus = Bus(self, [*self.peripherals.values(), *self.core.peripherals], uid)
 
     def _ram(self, garbage: random.Random) -> list[Memory]:
@@ -136,14 +137,18 @@ class Chip:
         self._clock = (self.seconds, self.now, self.rcc.clocks.core_hz)
         for bus, limit in self.rcc.overclocked_buses().items():
             mhz = self.rcc.clocks.bus_hz[bus] / 1e6
-            self.violation(f"{bus} runs at {mhz:g} MHz, above its {limit}, so its peripherals are dead.")
+            self.violation(
+                f"{bus} runs at {mhz:g} MHz, above its {limit}, so its peripherals are dead meanwhile."
+            )
         self.flash.tell_cycle_model()
         reason = self._why_too_fast() or self.flash.why_corrupt()
         if reason:
             self.violation(f"Instructions fetched from flash are corrupt: {reason}.")
         self._state.flash_unreadable = bool(reason) or self.flash.is_sealed
-        for source in self.event_sources:
+        clocked = [source for source in self._event_sources if source.name not in self.rcc.stopped]
+        for source in dict.fromkeys(self.clocked_event_sources + clocked):
             source.reconfigured()
+        self.clocked_event_sources = clocked
         self.core.reconsider()
 
     def _why_too_fast(self) -> str | None:

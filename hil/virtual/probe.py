@@ -129,15 +129,18 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
         from pyocd.board.board import Board
         from pyocd.board.board_ids import BoardInfo
 
-        from hil.probe.targets import register_targets, target_name
+        from hil.probe.targets import register_target, register_targets, target_name
         from hil.target.board import find_board
 
         with _as_probe_error():
             register_targets()
             try:
-                target = target_name(find_board(self.board_name))
+                board = find_board(self.board_name)
             except InputError:  # a chip that only the emulator knows
                 target = "cortex_m"
+            else:
+                register_target(board)
+                target = target_name(board)
         return Board(self.session, board_info=BoardInfo(self.product_name, target, vendor=self.vendor_name))
 
     @property

@@ -15,6 +15,7 @@ from hil.virtual.core.shared import NEVER
 _CYCLES_BETWEEN_VISITS = 20_000
 _SHARE_JITTER_CYCLES = 1024  # so that samples of the PC do not fall in step with a loop
 _TURN_TIMEOUT_SECONDS = 60
+_MOST_LAG_SECONDS = 0.05
 
 
 class Scheduler:
@@ -28,6 +29,9 @@ class Scheduler:
         self._jitter = random.Random(0)
         self._wait: Wait | None = None
         self._wait_began = 0.0
+        self._in_step_at: float | None = (
+            None  # the host's time minus the chip's, while only the chip ends waits
+        )
         self._stopped_at: float | None = None
         self._stopping = False
         self._failure: Exception | None = None
@@ -73,6 +77,7 @@ class Scheduler:
         )
         self._state.yield_at = NEVER
         self._visitor_waits = False
+        self._in_step_at = None
         self._note_whether_stopped()
         if self._chip.core.is_executing:
             self._turn.notify_all()
@@ -99,14 +104,27 @@ class Scheduler:
         elif self._wait is not None:
             seconds = self._seconds_left(self._wait)
             if not self._turn.wait(seconds):
+                self._in_step_at = self._wait_began - self._chip.seconds
                 self._end_wait()
         else:
-            self._wait, self._wait_began = self._chip.core.run(), time.monotonic()
+            self._wait = self._chip.core.run()
+            self._wait_began = self._host_time()
             self._note_whether_stopped()
             if not self._chip.core.is_executing or (self._wait and self._wait.until == NEVER):
                 self._run_wires()
             for usart in self._chip.usarts:
                 usart.flush()
+
+    def _host_time(self) -> float:
+        """When the host's clock should have reached this cycle.
+
+        Emulating an interrupt takes longer than it does on silicon. Shorter waits make up for that, so that a
+        delay of many ticks does not take several times too long.
+        """
+        now = time.monotonic()
+        if self._in_step_at is None:
+            return now
+        return min(now, max(now - _MOST_LAG_SECONDS, self._in_step_at + self._chip.seconds))
 
     def _note_whether_stopped(self) -> None:
         core = self._chip.core

@@ -63,10 +63,12 @@ def test_a_glitch_fails_one_transfer_and_the_retry_works(board):
 
 def test_reset_strikes_once(board):
     rig = board(f"{F103}?fault=reset")
+    rig.store({0x4002_1024: 1 << 24})
     rig.call("time_sections", 90)
     rig.start("time_sections", 100)
     v.wait_until(lambda: rig.target.read32(v.DHCSR) & v.S_RESET_ST)
     assert rig.target.read32(rig.symbols["events"]) == 13
+    assert rig.target.read32(0x4002_1024) == 1 << 26  # a pin reset
     rig.restart()
     rig.call("time_sections", 500)
 
@@ -110,6 +112,10 @@ def test_no_hse(board):
     rig.store({F4.RCC_CR: 0x1_0001})
     assert not rig.becomes_set(F4.RCC_CR, 1 << 17)
     assert not rig.violations
+
+
+def test_no_flash_size(board):
+    assert board(f"{F407}?fault=no-flash-size").target.read16(0x1FFF_7A22) == 0xFFFF
 
 
 def test_dwt_dead(board):

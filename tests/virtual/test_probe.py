@@ -99,6 +99,8 @@ def test_virtual_probes_are_not_listed():
         (f"{F103}?colour=red", "no option 'colour'"),
         (f"{F103}?tcp=70000", "0 to 65535"),
         (f"{F103}?seed=x", "cannot be 'x'"),
+        (f"{F103}?hse=5", "1000000 to 50000000"),
+        (f"{F103}?option=trustzone", "Its settings are watchdog, write-protected"),
         (f"{F103}?chip=Z80", "STM32F103RB"),
     ],
 )
@@ -119,6 +121,12 @@ def test_a_users_board_gives_the_wiring_and_not_the_chips_limits(board):
     rig.store({F4.RCC_CFGR: 1})
     assert rig.probe.board.chip.rcc.clocks.core_hz == 25e6
     assert rig.fault_of("load", v.RAM + 96 * 1024) & v.PRECISERR
+
+
+@pytest.mark.parametrize("name", ["stm32f407vg", "STM32F407xG"])
+def test_a_chip_needs_no_board(name):
+    with v.rig(name) as rig:
+        assert rig.target.read32(0xE004_2000) & 0xFFF == 0x413
 
 
 def test_a_bus_error_sticks_until_it_is_cleared(board):

@@ -130,7 +130,7 @@ class Core:
 
     def _sample_interrupts(self) -> int:
         """Pends what is raised now, and says when to look again."""
-        due_at = min(source.next_event_at() for source in self.chip.event_sources)
+        due_at = min(source.next_event_at() for source in self.chip.clocked_event_sources)
         return min(due_at, self.system.next_tick_at())
 
     def _take_interrupt(self) -> bool:

@@ -23,6 +23,11 @@ class IWDG_RLR:
     RL = bits(11, 0)
 
 
+class IWDG_WINR:
+    OFFSET = 0x10
+    WIN = bits(11, 0)
+
+
 class WWDG_CR:
     OFFSET = 0x00
     T, WDGA = bits(6, 0), bit(7)
@@ -78,7 +83,7 @@ class Watchdog(EventSource):
 
 class IndependentWatchdog(Watchdog):
     CAUSE = ResetCause.INDEPENDENT_WATCHDOG
-    AT_RESET = {IWDG_RLR.OFFSET: IWDG_RLR.RL}
+    AT_RESET = {IWDG_PR.OFFSET: 0, IWDG_RLR.OFFSET: IWDG_RLR.RL, IWDG_WINR.OFFSET: IWDG_WINR.WIN}
 
     def reset(self) -> None:
         super().reset()
@@ -101,21 +106,42 @@ class IndependentWatchdog(Watchdog):
 
     def write(self, offset: int, value: int) -> None:
         if offset != IWDG_KR.OFFSET:
-            if self._unlocked:
-                self.registers[offset] = value
-            else:
-                self.chip.violation("IWDG was set up without the key 0x5555, so it kept its settings.")
+            self._change_setting(offset, value)
             return
         key = value & 0xFFFF
         self._unlocked = key == _UNLOCK
         if key == _START and self._expires_at is None:
             self._count_from(IWDG_RLR.RL)
         elif key == _REFRESH and self._expires_at is not None:
-            self._count_from(self.held(IWDG_RLR.OFFSET) & IWDG_RLR.RL)
+            if self._is_early(self._expires_at):
+                self.expire()
+            else:
+                self._count_from(self.field(IWDG_RLR.RL))
+
+    def _change_setting(self, offset: int, value: int) -> None:
+        if not self._unlocked:
+            self.chip.violation("IWDG was set up without the key 0x5555, so it kept its settings.")
+        elif offset in self.AT_RESET:
+            self.registers[offset] = value
+            if offset == IWDG_WINR.OFFSET and self.is_running:
+                self._count_from(self.field(IWDG_RLR.RL))
+
+    def _is_early(self, expires_at: float) -> bool:
+        window = self.registers.get(IWDG_WINR.OFFSET, IWDG_WINR.WIN)
+        return window != IWDG_WINR.WIN and expires_at - self.chip.seconds > (window + 1) * self._tick_seconds
+
+    @property
+    def _tick_seconds(self) -> float:
+        return min(256, 4 << self.field(IWDG_PR.PR)) / self.chip.model.lsi_hz
 
     def _count_from(self, count: int) -> None:
-        divider = min(256, 4 << field_of(self.held(IWDG_PR.OFFSET), IWDG_PR.PR))
-        self._expire_in((count + 1) * divider / self.chip.model.lsi_hz)
+        self._expire_in((count + 1) * self._tick_seconds)
+
+
+class OldIndependentWatchdog(IndependentWatchdog):
+    """Without a window."""
+
+    AT_RESET = {IWDG_PR.OFFSET: 0, IWDG_RLR.OFFSET: IWDG_RLR.RL}
 
 
 class WindowWatchdog(Watchdog):
@@ -159,9 +185,9 @@ class WindowWatchdog(Watchdog):
         self._expire_in((count + 1 - self._LOWEST) * self._tick_seconds)
 
 
-def watchdogs(apb1: Gate) -> dict[str, Block]:
+def watchdogs(apb1: Gate, independent: type[IndependentWatchdog] = IndependentWatchdog) -> dict[str, Block]:
     """Both, where most families have them."""
     return {
-        "IWDG": Block(IndependentWatchdog, 0x4000_3000),
+        "IWDG": Block(independent, 0x4000_3000),
         "WWDG": Block(WindowWatchdog, 0x4000_2C00, apb1, 11),
     }

@@ -1,4 +1,5 @@
 import time
+from itertools import pairwise
 
 import pytest
 from pyocd.core.target import Target
@@ -7,6 +8,7 @@ from tests.support import virtual as v
 from tests.support.virtual import CYCCNT, DEMCR, DHCSR, F103, F407
 
 HALTED, BKPT, VCATCH = 1, 2, 8
+PCSR = 0xE000_101C
 
 
 def test_single_step(board):
@@ -128,3 +130,24 @@ def test_the_f103_hides_its_id_until_a_debugger_attaches(board):
     assert rig.call("load", 0xE004_2000) & 0xFFF == 0x410
     rig.probe.board.chip.debugger_attached = False
     assert rig.call("load", 0xE004_2000) == 0
+
+
+def test_pc_samples_follow_a_running_core(board):
+    rig = board(F407)
+    assert rig.target.read32(PCSR) == 0xFFFF_FFFF
+    rig.start("await_bits", v.FLASH, 1, 0xFFFF_FFFF)
+    samples = {rig.target.read32(PCSR) - rig.symbols["await_bits"] for _ in range(30)}
+    assert len(samples) > 2
+    assert 0 <= min(samples) <= max(samples) < 40
+
+
+def test_the_probe_lists_the_instructions_at_each_read_of_the_counter(board):
+    rig = board(F407)
+    rig.store({CYCCNT: 0})
+    for _ in range(13):
+        rig.call("load", CYCCNT)
+    rig.store({CYCCNT: 0})
+    first, second = rig.probe.take_counter_reads()
+    steps = [later - earlier for earlier, later in pairwise(first)]
+    assert steps == [steps[0]] * 9 + [3 * steps[0]]
+    assert second == rig.probe.take_counter_reads() == []

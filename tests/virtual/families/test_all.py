@@ -104,3 +104,48 @@ def test_pyocds_own_algorithms_program_flash_twice(plain_board, name, target):
         FlashLoader.program_binary_data(rig.session, address, content)
         assert bytes(rig.target.read_memory_block8(address, 1024)) == content
     assert "lash" not in rig.violations
+
+
+# Each chip's highest clock in MHz, the address of FLASH_ACR, and the stores that lead to that clock.
+FULL_SPEED = {
+    "nucleo-h743zi": (400, 0x5200_2000, [
+        (0x5802_480C, 2), (0x5802_4818, 3 << 14), (0x5200_2000, 2), (0x5802_4428, 8 << 4),
+        (0x5802_4430, 1 << 9 | 99), (0x5802_4418, 4 << 4 | 8), (0x5802_441C, 0x440), (0x5802_4420, 0x40),
+        (0x5802_4400, 1 << 24), (0x5802_4410, 3),
+    ]),
+    "nucleo-h563zi": (250, 0x4002_2000, [
+        (0x4402_0810, 3 << 4), (0x4002_2000, 5), (0x4402_0C28, 8 << 8 | 1), (0x4402_0C34, 1 << 9 | 124),
+        (0x4402_0C00, 1 << 24 | 8), (0x4402_0C1C, 3),
+    ]),
+    "nucleo-u575zi-q": (160, 0x4002_2000, [
+        (0x4602_0C94, 4), (0x4602_080C, 7 << 16), (0x4002_2000, 4), (0x4602_0C28, 2),
+        (0x4602_0C34, 1 << 24 | 19), (0x4602_0C00, 1 << 24 | 1 << 8), (0x4602_0C1C, 3),
+    ]),
+    "nucleo-wb55rg": (64, 0x5800_4000, [
+        (0x5800_4000, 3), (0x5800_000C, 3 << 28 | 8 << 8 | 2), (0x5800_0000, 0x100_0160), (0x5800_0008, 3),
+    ]),
+    "nucleo-g071rb": (64, 0x4002_2000, [
+        (0x4002_2000, 1 << 18 | 2), (0x4002_100C, 3 << 28 | 8 << 8 | 2), (0x4002_1000, 1 << 24),
+        (0x4002_1008, 2),
+    ]),
+    "nucleo-l152re": (32, 0x4002_3C00, [
+        (0x4002_3824, 1 << 28), (0x4000_7000, 1 << 11), (0x4002_3C00, 4), (0x4002_3C00, 5),
+        (0x4002_3808, 0x88 << 16), (0x4002_3800, 1 << 24 | 1), (0x4002_3808, 0x88 << 16 | 3),
+    ]),
+    "nucleo-f303re": (72, 0x4002_2000, [
+        (0x4002_2000, 0x12), (0x4002_1004, 0x1C_8400), (0x4002_1000, 1 << 24), (0x4002_1004, 0x1C_8402),
+    ]),
+    "nucleo-f091rc": (48, 0x4002_2000, [(0x4002_2000, 1), (0x4002_1034, 1 << 16), (0x4002_1004, 3)]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FULL_SPEED)
+def test_the_boards_that_hil_runs_from_ram_reach_full_speed_and_then_need_wait_states(plain_board, name):
+    rig, (mhz, acr, steps) = plain_board(name), FULL_SPEED[name]
+    for address, value in steps:
+        rig.store({address: value})
+    rig.call("await_bits", v.FLASH, 1, 5000)  # while the PLL locks
+    rig.call("load", steps[-1][0])
+    assert (rig.core_mhz, rig.violations) == (mhz, "")
+    rig.fault_of("store", acr, rig.call("load", acr) - 1)
+    assert "wait states" in rig.violations

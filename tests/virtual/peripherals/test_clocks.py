@@ -66,6 +66,47 @@ def test_hse_needs_the_right_mode(board, name, control, bypass, starts):
     assert ("HSEBYP" in rig.violations) != starts
 
 
+def test_an_external_clock_without_bypass_starts_with_a_warning(board, caplog):
+    rig = board(F103)
+    rig.store({F1.RCC_CR: HSION | HSEON})
+    assert rig.becomes_set(F1.RCC_CR, HSERDY)
+    assert "without HSEBYP" in rig.violations
+    assert [record.levelname for record in caplog.records if record.name == "hil.virtual.chip"] == ["WARNING"]
+
+
+def test_settings_for_8_mhz_overclock_a_board_with_a_12_mhz_crystal(board):
+    rig = board(f"{F407}?hse=12000000")
+    rig.store({F4.FLASH: 5, F4.PLLCFGR: 1 << 22 | 336 << 6 | 8, F4.RCC_CR: HSION | HSEON | PLLON})
+    assert rig.becomes_set(F4.RCC_CR, PLLRDY)
+    assert "locked, although its VCO is 504 MHz" in rig.violations
+    rig.fault_of("store", F4.RCC_CFGR, SLOW_F4_BUSES | 2)
+    assert rig.core_mhz == 252
+
+
+def test_the_f411_bears_100_mhz_at_scale_2_with_a_warning(board):
+    rig = board(F411)
+    assert switch_to_pll(rig, 100, 3)
+    assert "allow 84" in rig.violations
+    assert rig.fault_of("store", F4.FLASH, 2) == v.UNDEFINSTR
+
+
+def test_overdrive_after_another_clock_works_with_a_warning(board):
+    rig = board(F446)
+    rig.store({F4.APB1ENR: PWREN | 1 << 4})
+    for control, ready in ((ODEN, 1 << 16), (ODEN | ODSWEN, 1 << 17)):
+        rig.store({F4.PWR_CR: 3 << 14 | control})
+        assert rig.becomes_set(F4.PWR_CSR, ready)
+    assert "clock of TIM6" in rig.violations
+
+
+def test_the_low_speed_oscillators_and_other_plls_become_ready(board):
+    rig = board(F446)
+    for register, on in ((F4.RCC_CR, 1 << 26), (F4.RCC_CR + 0x70, 1), (F4.RCC_CR + 0x74, 1)):
+        assert not rig.call("load", register) & on << 1
+        rig.store({register: on})
+        assert rig.call("load", register) & on << 1
+
+
 def test_bypass_cannot_change_while_hse_is_on(board):
     rig = board(F407)
     for control in (HSEON, HSEON | HSEBYP):

@@ -134,6 +134,26 @@ def test_speed_and_format_must_match_the_hosts(wired, changes, baud, words):
     assert words in rig.violations if words else not rig.violations
 
 
+@pytest.mark.parametrize(("control", "received"), [(0x260C, 0x79), (0x240C, 0xF9), (0x340C, 0x179)])
+def test_parity_works_with_a_warning(wired, control, received):
+    """Seven bits with odd and even parity, and eight bits. The parity bit shows in DR."""
+    rig, port = wired(F407, {USART2_CR1: control})
+    rig.call("send_and_drain", ord("x"), 1)
+    assert port.read(1) == b"x"
+    rig.start("receive")
+    port.write(b"y")
+    assert rig.result() == received
+    assert "uses parity" in rig.violations
+
+
+def test_the_f103_receives_on_an_alternate_output_with_a_warning(wired):
+    rig, port = wired(F103, {F1.GPIOA_CRL: 0x4444_BB44})
+    rig.start("receive")
+    port.write(b"y")
+    assert rig.result() == ord("y")
+    assert "not an input" in rig.violations
+
+
 def test_writing_without_txe_loses_a_byte(wired):
     rig, port = wired(F407)
     rig.call("send_blindly")

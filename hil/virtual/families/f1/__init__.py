@@ -13,7 +13,7 @@ from hil.virtual.peripherals.gpio import ports
 from hil.virtual.peripherals.power import Power
 from hil.virtual.peripherals.timer import Timer, apb1_timers
 from hil.virtual.peripherals.usart import UsartV1
-from hil.virtual.peripherals.watchdogs import watchdogs
+from hil.virtual.peripherals.watchdogs import OldIndependentWatchdog, watchdogs
 
 
 class McuDebug(mcu_debug.McuDebug):
@@ -44,7 +44,7 @@ _F103RB = ChipModel(
         "TIM1": Block(Timer, 0x4001_2C00, APB2, 11, 25),
         **apb1_timers(APB1, {2: 28, 3: 29, 4: 30}, wide=()),
         **ports(Port, "ABCDE", 0x4001_0800, APB2, first_bit=2),
-        **watchdogs(APB1),
+        **watchdogs(APB1, OldIndependentWatchdog),
     },
     unmodelled=(range(0x4000_0000, 0x4002_4000),),
     usart_pins=USART_PINS,

@@ -10,6 +10,7 @@ from hil.virtual.peripherals.flash import PROTECTION_LEVELS
 from hil.virtual.peripherals.gpio import USUAL_USART_PINS, Port, ports
 from hil.virtual.peripherals.mcu_debug import McuDebug
 from hil.virtual.peripherals.power import Power
+from hil.virtual.peripherals.stand_ins import Rtc
 from hil.virtual.peripherals.timer import Timer, apb1_timers
 from hil.virtual.peripherals.usart import UsartV2
 from hil.virtual.peripherals.watchdogs import watchdogs
@@ -69,6 +70,7 @@ F303RE = ChipModel(
         "FLASH": Block(Flash, 0x4002_2000),
         "PWR": Block(Power, 0x4000_7000, APB1, 28),
         "DBGMCU": Block(McuDebug, 0xE004_2000),
+        "RTC": Block(Rtc, 0x4000_2800),
         "CRC": Block(Crc, 0x4002_3000, AHB, 6),
         "USART1": Block(UsartV2, 0x4001_3800, APB2, 14, 37),
         "USART2": Block(UsartV2, 0x4000_4400, APB1, 17, 38),

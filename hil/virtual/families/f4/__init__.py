@@ -19,9 +19,10 @@ from hil.virtual.model import (
 from hil.virtual.peripherals.crc import FixedCrc
 from hil.virtual.peripherals.gpio import USUAL_USART_PINS, Port, in_function, ports
 from hil.virtual.peripherals.mcu_debug import McuDebug
+from hil.virtual.peripherals.stand_ins import Rtc, UsbOtg
 from hil.virtual.peripherals.timer import Timer, apb1_timers
 from hil.virtual.peripherals.usart import UsartV1
-from hil.virtual.peripherals.watchdogs import watchdogs
+from hil.virtual.peripherals.watchdogs import OldIndependentWatchdog, watchdogs
 
 _HALF_BANK = (16, 16, 16, 16, 64, 128, 128, 128)
 _BANK = (*_HALF_BANK, 128, 128, 128, 128)
@@ -37,6 +38,8 @@ BLOCKS = {
     "FLASH": Block(flash.Flash, 0x4002_3C00),
     "PWR": Block(power.Power, 0x4000_7000, APB1, 28),
     "DBGMCU": Block(McuDebug, 0xE004_2000),
+    "RTC": Block(Rtc, 0x4000_2800),
+    "OTG_FS_GLOBAL": Block(UsbOtg, 0x5000_0000),
     "CRC": Block(FixedCrc, 0x4002_3000, AHB1, 12),
     "USART1": Block(UsartV1, 0x4001_1000, APB2, 4, 37),
     "USART2": Block(UsartV1, 0x4000_4400, APB1, 17, 38),
@@ -48,7 +51,7 @@ BLOCKS = {
     "TIM11": Block(Timer, 0x4001_4800, APB2, 18, 26),
     **apb1_timers(APB1, {2: 28, 3: 29, 4: 30, 5: 50, 6: 54, 7: 55, 12: 43, 13: 44, 14: 45}),
     **ports(Port, "ABCDEFGH", 0x4002_0000, AHB1),
-    **watchdogs(APB1),
+    **watchdogs(APB1, OldIndependentWatchdog),
 }
 _SMALL_BLOCKS = without(BLOCKS, "USART3", "TIM6", "TIM7", "TIM12", "TIM13", "TIM14", "GPIOF", "GPIOG")
 

@@ -10,6 +10,7 @@ from hil.virtual.peripherals.base import bit, bits
 from hil.virtual.peripherals.crc import Crc
 from hil.virtual.peripherals.gpio import Port, ports
 from hil.virtual.peripherals.usart import UsartV2
+from hil.virtual.peripherals.watchdogs import IndependentWatchdog
 
 _ITCM, _FLASH_ON_ITCM = Ram(0, 16), 0x0020_0000
 _DUAL_BANK = (16, 16, 16, 16, 64, *(128,) * 7)
@@ -50,7 +51,14 @@ class F767Flash(Flash):
 
 
 _BLOCKS = {
-    **with_kinds(f4.BLOCKS, RCC=Rcc, FLASH=Flash, CRC=Crc, **dict.fromkeys(Rcc.USART_CLOCKS, UsartV2)),
+    **with_kinds(
+        f4.BLOCKS,
+        RCC=Rcc,
+        FLASH=Flash,
+        CRC=Crc,
+        IWDG=IndependentWatchdog,
+        **dict.fromkeys(Rcc.USART_CLOCKS, UsartV2),
+    ),
     **ports(Port, "IJK", 0x4002_0000, rcc.AHB1),
 }
 _F746ZG = replace(

@@ -10,6 +10,7 @@ from hil.virtual.peripherals.base import bit, bits
 from hil.virtual.peripherals.crc import Crc
 from hil.virtual.peripherals.gpio import AnalogPort, in_function, ports
 from hil.virtual.peripherals.mcu_debug import McuDebugWithoutSleep
+from hil.virtual.peripherals.stand_ins import Rtc
 from hil.virtual.peripherals.timer import Timer, apb1_timers
 from hil.virtual.peripherals.usart import FifoLpuart, FifoUsart
 from hil.virtual.peripherals.watchdogs import watchdogs
@@ -79,6 +80,7 @@ _G071RB = replace(
         "FLASH": Block(Flash, 0x4002_2000),
         "PWR": Block(power.Power, 0x4000_7000, APB1, 28),
         "DBGMCU": Block(McuDebugWithoutSleep, 0x4001_5800, APB1, 27),
+        "RTC": Block(Rtc, 0x4000_2800),
         "CRC": Block(Crc, 0x4002_3000, AHB, 12),
         "USART1": Block(FifoUsart, 0x4001_3800, APB2, 14, 27),
         "USART2": Block(FifoUsart, 0x4000_4400, APB1, 17, 28),

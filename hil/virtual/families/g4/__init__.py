@@ -44,8 +44,11 @@ class G474Flash(Flash, flash.L4R5Flash):
     OPTIONS_ADDRESS = flash.Flash.OPTIONS_ADDRESS
 
 
-_BLOCKS = with_kinds(without(l4.BLOCKS, "GPIOH"), RCC=Rcc, PWR=Power, FLASH=G474Flash, **l4.WITH_FIFOS)
+_BLOCKS = with_kinds(
+    without(l4.BLOCKS, "GPIOH", "OTG_FS_GLOBAL"), RCC=Rcc, PWR=Power, FLASH=G474Flash, **l4.WITH_FIFOS
+)
 _BLOCKS["LPUART1"] = _BLOCKS["LPUART1"]._replace(interrupt=91)
+_BLOCKS["ADC1"] = _BLOCKS["ADC1"]._replace(base=0x5000_0000)
 
 _G474RE = replace(
     l4.L476RG,

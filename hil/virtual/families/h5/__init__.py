@@ -5,11 +5,21 @@ from dataclasses import replace
 from hil.virtual.families import u5
 from hil.virtual.families.h5.flash import Flash
 from hil.virtual.families.u5.rcc import APB1, APB2, RCC_BDCR, RCC_CFGR2
-from hil.virtual.model import RAM_BASE, AccessPort, Block, BoardModel, Ram, SystemMemory, wait_state_steps
+from hil.virtual.model import (
+    RAM_BASE,
+    AccessPort,
+    Block,
+    BoardModel,
+    Ram,
+    SystemMemory,
+    wait_state_steps,
+    without,
+)
 from hil.virtual.peripherals import power, rcc
 from hil.virtual.peripherals.base import bit, bits, in_field
 from hil.virtual.peripherals.mcu_debug import McuDebugWithoutSleep
 from hil.virtual.peripherals.rcc import Oscillator, PllStage, reset_flags
+from hil.virtual.peripherals.stand_ins import Rtc
 from hil.virtual.peripherals.timer import Timer
 from hil.virtual.peripherals.usart import FifoUsart
 
@@ -98,7 +108,8 @@ _H563ZI = replace(
     ram=(Ram(RAM_BASE, 640),),
     system_memory=SystemMemory(range(0x08FF_F000, 0x0900_0000), 0x08FF_F800, 0x08FF_F80C),
     blocks={
-        **u5.U575ZI.blocks,
+        **without(u5.U575ZI.blocks, "OTG_FS_GLOBAL"),
+        "RTC": Block(Rtc, 0x4400_7800),
         "RCC": Block(Rcc, 0x4402_0C00),
         "FLASH": Block(Flash, 0x4002_2000),
         "PWR": Block(Power, 0x4402_0800),

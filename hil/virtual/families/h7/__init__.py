@@ -21,6 +21,7 @@ from hil.virtual.peripherals import mcu_debug
 from hil.virtual.peripherals.base import Peripheral
 from hil.virtual.peripherals.crc import Crc
 from hil.virtual.peripherals.gpio import USUAL_USART_PINS, AnalogPort, ports
+from hil.virtual.peripherals.stand_ins import Adcs, Rtc, UsbOtg
 from hil.virtual.peripherals.timer import Timer, apb1_timers
 from hil.virtual.peripherals.usart import FifoUsart
 from hil.virtual.peripherals.watchdogs import IndependentWatchdog, WindowWatchdog
@@ -46,6 +47,9 @@ _H743ZI = ChipModel(
         "PWR": Block(Power, 0x5802_4800),
         "SYSCFG": Block(Peripheral, 0x5800_0400, APB4, 1),
         "DBGMCU": Block(McuDebug, 0x5C00_1000),
+        "RTC": Block(Rtc, 0x5800_4000),
+        "OTG_FS_GLOBAL": Block(UsbOtg, 0x4008_0000),
+        "ADC1": Block(Adcs, 0x4002_2000),
         "CRC": Block(Crc, 0x5802_4C00, AHB4, 19),
         "IWDG": Block(IndependentWatchdog, 0x5800_4800),
         "WWDG": Block(WindowWatchdog, 0x5000_3000, APB3, 6),

@@ -10,9 +10,10 @@ from hil.virtual.peripherals.flash import Accelerator, FlashController
 from hil.virtual.peripherals.gpio import USUAL_USART_PINS, Port, ports
 from hil.virtual.peripherals.mcu_debug import McuDebug
 from hil.virtual.peripherals.rcc import Oscillator, PllStage, reset_flags
+from hil.virtual.peripherals.stand_ins import Rtc
 from hil.virtual.peripherals.timer import apb1_timers
 from hil.virtual.peripherals.usart import UsartV1
-from hil.virtual.peripherals.watchdogs import watchdogs
+from hil.virtual.peripherals.watchdogs import OldIndependentWatchdog, watchdogs
 
 AHB, APB1, APB2 = Gate("AHB", 0x1C, 0x10), Gate("APB1", 0x24, 0x18), Gate("APB2", 0x20, 0x14)
 _PLL_FACTORS = (3, 4, 6, 8, 12, 16, 24, 32, *(48,) * 8)
@@ -136,13 +137,14 @@ _L152RE = ChipModel(
         "FLASH": Block(Flash, 0x4002_3C00),
         "PWR": Block(Power, 0x4000_7000, APB1, 28),
         "DBGMCU": Block(McuDebug, 0xE004_2000),
+        "RTC": Block(Rtc, 0x4000_2800),
         "CRC": Block(FixedCrc, 0x4002_3000, AHB, 12),
         "USART1": Block(UsartV1, 0x4001_3800, APB2, 14, 37),
         "USART2": Block(UsartV1, 0x4000_4400, APB1, 17, 38),
         "USART3": Block(UsartV1, 0x4000_4800, APB1, 18, 39),
         **apb1_timers(APB1, {2: 28, 3: 29, 4: 30, 5: 46, 6: 43, 7: 44}, wide=(5,)),
         **ports(Port, "ABCDE", 0x4002_0000, AHB),
-        **watchdogs(APB1),
+        **watchdogs(APB1, OldIndependentWatchdog),
     },
     unmodelled=(range(0x4000_0000, 0x4002_6800),),
     usart_pins=USUAL_USART_PINS,

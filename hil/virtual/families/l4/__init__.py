@@ -19,6 +19,7 @@ from hil.virtual.model import (
 from hil.virtual.peripherals.crc import Crc
 from hil.virtual.peripherals.gpio import AnalogPort, in_function, ports
 from hil.virtual.peripherals.mcu_debug import McuDebug
+from hil.virtual.peripherals.stand_ins import Adcs, Rtc, UsbOtg
 from hil.virtual.peripherals.timer import Timer, apb1_timers
 from hil.virtual.peripherals.usart import FifoLpuart, FifoUsart, Lpuart, UsartV2
 from hil.virtual.peripherals.watchdogs import watchdogs
@@ -31,6 +32,9 @@ BLOCKS = {
     "FLASH": Block(flash.L476Flash, 0x4002_2000),
     "PWR": Block(power.Power, 0x4000_7000, APB1, 28),
     "DBGMCU": Block(McuDebug, 0xE004_2000),
+    "RTC": Block(Rtc, 0x4000_2800),
+    "OTG_FS_GLOBAL": Block(UsbOtg, 0x5000_0000),
+    "ADC1": Block(Adcs, 0x5004_0000),
     "CRC": Block(Crc, 0x4002_3000, AHB1, 12),
     "USART1": Block(UsartV2, 0x4001_3800, APB2, 14, 37),
     "USART2": Block(UsartV2, 0x4000_4400, APB1, 17, 38),
@@ -85,7 +89,19 @@ _L432KC = replace(
     erase_units_kib=(2,) * 128,
     ram=(Ram(RAM_BASE, 64), Ram(SECOND_RAM, 16, alias_of=0x2000_C000)),
     blocks=with_kinds(
-        without(BLOCKS, "USART3", "TIM3", "TIM4", "TIM5", "TIM17", "GPIOD", "GPIOE", "GPIOF", "GPIOG"),
+        without(
+            BLOCKS,
+            "USART3",
+            "TIM3",
+            "TIM4",
+            "TIM5",
+            "TIM17",
+            "GPIOD",
+            "GPIOE",
+            "GPIOF",
+            "GPIOG",
+            "OTG_FS_GLOBAL",
+        ),
         FLASH=flash.Flash,
     ),
     usart_pins=_LATER_PINS,

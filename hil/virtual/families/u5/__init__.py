@@ -18,6 +18,7 @@ from hil.virtual.peripherals.base import Peripheral, bit, bits
 from hil.virtual.peripherals.crc import Crc
 from hil.virtual.peripherals.gpio import USUAL_USART_PINS, AnalogPort, ports
 from hil.virtual.peripherals.mcu_debug import McuDebugWithoutSleep
+from hil.virtual.peripherals.stand_ins import Rtc, UsbOtg
 from hil.virtual.peripherals.timer import Timer, apb1_timers
 from hil.virtual.peripherals.usart import FifoUsart
 from hil.virtual.peripherals.watchdogs import watchdogs
@@ -113,6 +114,14 @@ class Flash(flash.L476Flash):
         "trustzone": ((FLASH_OPTR.TZEN, 1),),
     }
 
+    def why_corrupt(self) -> str | None:
+        """ST's HAL raises MSI first and the wait states afterwards, so that works."""
+        reason = super().why_corrupt()
+        if reason and self.chip.rcc.source == "MSI":
+            self.chip.violation(f"The chip goes on, although {reason}.")
+            return None
+        return reason
+
 
 class InstructionCache(Peripheral):
     """ST's cache in front of flash. It changes no timing here, and an invalidation ends at once."""
@@ -134,6 +143,8 @@ U575ZI = ChipModel(
         "PWR": Block(Power, 0x4602_0800, AHB3, 2),
         "DBGMCU": Block(McuDebugWithoutSleep, 0xE004_4000),
         "ICACHE": Block(InstructionCache, 0x4003_0400),
+        "RTC": Block(Rtc, 0x4600_7800),
+        "OTG_FS_GLOBAL": Block(UsbOtg, 0x4204_0000),
         "CRC": Block(Crc, 0x4002_3000, AHB1, 12),
         "USART1": Block(FifoUsart, 0x4001_3800, APB2, 14, 61),
         "USART2": Block(FifoUsart, 0x4000_4400, APB1, 17, 62),

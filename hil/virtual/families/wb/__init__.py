@@ -57,7 +57,19 @@ class McuDebug(UsualMcuDebug):
     FREEZE_BITS = {"WWDG": (0x3C, 11), "IWDG": (0x3C, 12)}
 
 
-_ABSENT = ("USART2", "USART3", "TIM3", "TIM4", "TIM5", "TIM6", "TIM7", "TIM15", "GPIOF", "GPIOG")
+_ABSENT = (
+    "USART2",
+    "USART3",
+    "TIM3",
+    "TIM4",
+    "TIM5",
+    "TIM6",
+    "TIM7",
+    "TIM15",
+    "GPIOF",
+    "GPIOG",
+    "OTG_FS_GLOBAL",
+)
 _WB55RG = replace(
     l4.L476RG,
     name="STM32WB55RG",
