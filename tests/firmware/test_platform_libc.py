@@ -6,12 +6,14 @@ import re
 
 import numpy as np
 import pytest
+from unicorn import arm_const
 
 from hil.paths import shipped
 from tests.support.building import F407, IDLE_MAIN, TOOLCHAINS, BareCore, bare_program, build
 
 LIBC = shipped("firmware") / "platform" / "libc"
 MATH = re.findall(r"^\w+ (\w+)\(", (LIBC / "math.h").read_text(), re.MULTILINE)
+KEEP = "const void *classify_keep(int i) { return all[i]; }\n"
 EVERYTHING = f"""
 {"".join(f"#include <{header.name}>{chr(10)}" for header in sorted(LIBC.glob("*.h")))}
 const void *const all[] = {{memcpy, memmove, memset, memcmp, strlen, strcmp, abs, {", ".join(MATH)}}};
@@ -30,9 +32,25 @@ def test_all_of_math_h_links_with_an_fpu_too(toolchain):
 
 
 def test_copies_and_fills_at_every_alignment_and_overlap(core):
+    check_copies_and_fills(core)
+
+
+def test_the_m0s_copies_and_fills_use_no_unaligned_word():
+    code = f"#include <string.h>\nconst void *const all[] = {{memcpy, memmove, memset}};\n{KEEP}{IDLE_MAIN}"
+    check_copies_and_fills(
+        BareCore(build(bare_program(code), "nucleo-g071rb"), arm_const.UC_CPU_ARM_CORTEX_M0)
+    )
+
+
+def check_copies_and_fills(core):
     base, before = core.SCRATCH, bytes(range(1, 201))
     for size, to in itertools.product([*range(22), 31, 32, 33, 47], range(60, 64)):
-        moves = [("memcpy", 130), ("memcpy", 3), *(("memmove", to + gap) for gap in (-17, -1, 0, 1, 5))]
+        moves = [
+            ("memcpy", 130),
+            ("memcpy", 3),
+            ("memcpy", 128),
+            *(("memmove", to + gap) for gap in (-17, -1, 0, 1, 5)),
+        ]
         cases = [(name, base + source, before[source : source + size]) for name, source in moves]
         for name, argument, middle in [*cases, ("memset", 0xFFFFFF80, b"\x80" * size)]:
             core.core.mem_write(base, before)

@@ -4,7 +4,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from unicorn import UC_ARCH_ARM, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, arm_const
+from unicorn import UC_ARCH_ARM, UC_MODE_THUMB, Uc, arm_const
 
 from hil.elf.file import Elf
 from hil.spec import BuildOptions
@@ -30,14 +30,15 @@ def build(program, board=F103, **options):
 
 
 class BareCore:
-    """An F103 image on a core with no peripherals. Start-up does not run, so variables are not set up."""
+    """An image on a core with no peripherals. Start-up does not run, so variables are not set up."""
 
-    SCRATCH = RAM_BASE + 0x8000
+    SCRATCH = RAM_BASE + 0x7000
     _RETURN = FLASH_BASE + 0x1C
 
-    def __init__(self, image):
+    def __init__(self, image, model=arm_const.UC_CPU_ARM_CORTEX_M33):
         self.elf = Elf(image.elf)
-        self.core = Uc(UC_ARCH_ARM, UC_MODE_THUMB | UC_MODE_MCLASS)
+        self.core = Uc(UC_ARCH_ARM, UC_MODE_THUMB)
+        self.core.ctl_set_cpu_model(model)
         self.core.mem_map(FLASH_BASE, 0x20000)
         self.core.mem_map(RAM_BASE, 0x10000)
         for segment in self.elf.segments:
