@@ -110,6 +110,7 @@ def test_each_bank_is_programmed_and_restored_with_no_other_page_touched(slot, o
             restore_backup(device, backup)
 
 
+@pytest.mark.slow
 def test_from_ram_with_no_flash_written(slot, on_board):
     """The size of RAM, that code runs there, the halt by BKPT, and on an M0 the SysTick."""
     before = read_flash(slot)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from hil.probe.connection import connect
 from hil.probe.slots import Slot
 from hil.target.board import find_board
@@ -10,6 +12,7 @@ from tests.support.cli import hil
 from tests.support.stlink_bus import environment, nucleo
 
 
+@pytest.mark.slow
 def test_plain_hil_run_finds_a_nucleo_passes_and_gives_the_firmware_back(tmp_path):
     probe = nucleo()
     behind_the_probe = Slot(find_board("nucleo-f103rb"), probe.chip)

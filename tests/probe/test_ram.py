@@ -59,6 +59,7 @@ def test_cycles_from_ram_are_never_comparable_with_cycles_from_flash(suite):
     assert runs[0].instructions < runs[0].cycles.median < runs[1].cycles.median
 
 
+@pytest.mark.slow
 def test_the_image_is_loaded_again_after_a_reset():
     whole = builtin_suite()
     suite = replace(whole, models=whole.models[:1])

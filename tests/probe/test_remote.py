@@ -30,12 +30,12 @@ def served():
 
 
 def test_a_remote_board_is_recognized_and_flashed(served, tmp_path):
-    (slot,) = choose_slots(probe=served).slots
+    assert choose_slots(probe=served).slots[0].board.name == "stm32f401xe"
+    (slot,) = choose_slots(probe=served, boards=["nucleo-f401re"]).slots
     with connect(slot) as device:
         flash_image(device, elf_of(tmp_path / "app.elf", firmware(600)))
         assert device.read(FLASH_BASE, 600) == firmware(600)
         assert "socket://" in device.serial_port().reason
-    assert slot.board.name == "nucleo-f401re"
     assert missing_probe_problem() is None
 
 

@@ -3,6 +3,7 @@
 The command numbers are spelled out here, not imported from the driver that they test.
 """
 
+import os
 import struct
 from dataclasses import dataclass, field
 
@@ -66,8 +67,15 @@ class StLink:
     def claim(self):
         if self.chip:
             self.probe = DebugProbeAggregator.get_probe_with_id(self.chip)
-            self._session = Session(None, options={"no_config": True, "project_dir": "."})
-            self.probe.session = self._session
+            self.probe.create_associated_board = lambda: None
+            options = {
+                "no_config": True,
+                "project_dir": ".",
+                "user_script": os.devnull,
+                "target_override": "cortex_m",
+            }
+            # With a session of its own, the virtual board is turned off again on closing, and frees its port.
+            self._session = Session(self.probe, auto_open=False, options=options)
             self.probe.open()
 
     def release(self):

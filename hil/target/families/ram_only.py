@@ -47,7 +47,7 @@ U0 = replace(
     uid_address=0x1FFF_6E50,
     flash_size_address=0x1FFF_6EA0,
     reset_flags=ResetFlags(0x4002_1094, rmvf=23),
-    debug=DebugUnit(_M0_DBGMCU, _STOP_AND_STANDBY, clock_enable=(0x4002_1078, 0)),
+    debug=DebugUnit(_M0_DBGMCU, _STOP_AND_STANDBY, clock_enable=(0x4002_1050, 0)),
 )
 _U031 = replace(U0, uid_address=0x1FFF_3E50, flash_size_address=0x1FFF_3EA0)
 
