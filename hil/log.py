@@ -44,7 +44,8 @@ def keep() -> Path | None:
     except OSError:
         return None
     with contextlib.suppress(OSError):  # another command may be deleting them too
-        for old in sorted(folder.glob("*.log"), key=lambda log: log.stat().st_mtime_ns)[:-KEPT_LOGS]:
+        others = sorted(set(folder.glob("*.log")) - {path}, key=lambda log: log.stat().st_mtime_ns)
+        for old in others[: 1 - KEPT_LOGS]:
             old.with_suffix(".log.1").unlink(missing_ok=True)
             old.unlink()
     return path

@@ -59,26 +59,36 @@ def windows_to_check(cases: Iterable[Case]) -> dict[str, Windows]:
 def make_plans(
     suite: Suite, slots: Sequence[Slot], variants: Sequence[Variant], emit: Listener
 ) -> list[Plan]:
-    """Plans each variant on each board. A default board that is too small is left out, if another will do."""
+    """Plans each variant on each board. Variants that give a board the same image share one plan."""
     plans: dict[tuple[Slot, str], Plan] = {}
     for variant in variants:
-        too_small = []
-        for slot in slots:
-            emit(Activity(slot, "building"))
-            try:
-                plan = replace(make_plan(suite, slot, variant.spec), variant=variant.name_on(slot.board))
-            except DoesNotFit as error:
-                too_small.append(error)
-                if not slot.by_default or len(too_small) == len(slots):
-                    raise too_small[0] from None
-                emit(Activity(slot, "too small", 1, 1))
-                emit(Note(f"{error.cause} It was left out."))
-                continue
-            if plans.setdefault((slot, plan.runtime.image.sha256), plan) is not plan:
+        for plan in _plans_that_fit(suite, slots, variant.spec, emit):
+            named = replace(plan, variant=variant.name_on(plan.slot.board))
+            if plans.setdefault((plan.slot, plan.runtime.image.sha256), named) is not named:
                 for note in plan.notes:
                     emit(note)
-                emit(Note(f"Builds that are the same image on {slot.board.name} share one column."))
+                emit(Note(f"Builds that are the same image on {plan.slot.board.name} share one column."))
     return list(plans.values())
+
+
+def _plans_that_fit(suite: Suite, slots: Sequence[Slot], spec: RunSpec, emit: Listener) -> list[Plan]:
+    """A default board that is too small is left out, if another will do. A named one is refused."""
+    plans, too_small = [], {}
+    for slot in slots:
+        emit(Activity(slot, "building"))
+        try:
+            plans.append(make_plan(suite, slot, spec))
+        except DoesNotFit as error:
+            too_small[slot] = error
+    for slot, refusal in too_small.items():
+        if not plans:
+            raise refusal
+        if not slot.by_default:
+            others = " and ".join(dict.fromkeys(plan.slot.board.name for plan in plans))
+            raise DoesNotFit(refusal.cause, f"Leave that board out: it fits {others}.")
+        emit(Activity(slot, "too small", 1, 1))
+        emit(Note(f"{refusal.cause} It was left out."))
+    return plans
 
 
 def make_plan(suite: Suite, slot: Slot, spec: RunSpec) -> Plan:

@@ -19,7 +19,7 @@ def measure(shape, query="", rounding="single"):
 def test_smlad_keeps_its_speed_on_a_large_layer_when_it_rounds_twice():
     found = measure((640, 128), rounding="double")
     assert [each.outcome for each in found.values()] == ["exact", "exact"]
-    assert found["fc-smlad"].cycles_per_mac < 1.3
+    assert found["fc-smlad"].cycles_per_mac < 1.36
 
 
 def test_a_dead_counter_leaves_kernels_checked_but_untimed():

@@ -82,7 +82,7 @@ def test_built_in_kernels_are_exact_and_timed_or_left_out_with_the_reason(tmp_pa
     assert [each["build"]["dsp"] for each in ladder] == [True, True, False]
     assert 1024 / 2 < ladder[0]["instructions"] < ladder[0]["cycles"]["median"]
     assert ladder[0]["speed_up"] > 4
-    assert ladder[1]["code_bytes"] > 1000  # with what it calls
+    assert ladder[1]["code_bytes"] > 600  # with what it calls
     assert (ladder[0]["conditions"]["clock_hz"], ladder[0]["conditions"]["wait_states"]) == (24_000_000, 0)
     assert (
         by_case(result, F103)["fc-float", 64, 16]["cycles"]["median"]

@@ -16,6 +16,8 @@ COMMANDS = {
     "reproducer-infer119": ("run reproducer-infer119 --link memory", 1),
 }
 SLOW = ("reproducer-built-in", "reproducer-infer119")
+# The release blamed the stored outputs here, and the header's weights are transposed.
+CORRECTED = {("reproducer-infer119", ("failure", "stored-outputs")): ("failure", "weights")}
 OUTCOME = """board probe virtual link input model verdict windows done exact same_class correct wrong_windows
     outputs clock_hz cycles.source"""
 
@@ -42,7 +44,11 @@ def test_the_result_is_the_released_one(lab, results, name):
     assert lost_fields(old, new) == []
     assert pick([new], "format verdict suite reference") == pick([old], "format verdict suite reference")
     assert pick(new["runs"], OUTCOME) == pick(old["runs"], OUTCOME)
-    assert junit_cases(lab.folder / f"{name}.xml") >= junit_cases(SAMPLES / "results" / f"{name}.xml")
+    cases = {
+        (*case, CORRECTED.get((name, outcome), outcome))
+        for *case, outcome in junit_cases(SAMPLES / "results" / f"{name}.xml")
+    }
+    assert junit_cases(lab.folder / f"{name}.xml") >= cases
 
 
 def test_board_files_set_the_clock(results):
