@@ -3,8 +3,8 @@
 import importlib
 from dataclasses import dataclass
 
-from hil.suite.conversion import KerasModel
 from hil.suite.interpreters import require
+from hil.suite.keras_models import KerasModel
 from hil.suite.quiet import quiet
 from hil.suite.suite import FloatArray
 from training.motors import SEED, Condition, Dataset

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
-from hil.suite.conversion import Cost, convert_to_int8, measure_cost
+from hil.suite.conversion import Cost, measure_cost
+from hil.suite.keras_models import FromKeras
 from hil.suite.recording import record_model, reference_of
 from hil.suite.suite import Suite, SuiteModel
 from training.motors import Condition, Dataset
@@ -32,13 +33,14 @@ def make_variants(data: Dataset, a: Network, b: Network) -> dict[str, Variant]:
         name: str, title: str, network: Network, rows: NDArray[np.bool_], per_channel: bool
     ) -> Variant:
         calibration = network.normalized[rows][::CALIBRATION_STRIDE]
-        tflite = convert_to_int8(network.model, calibration, per_channel=per_channel)
+        in_float = FromKeras(network.model)
+        tflite = in_float.to_int8(calibration, per_channel=per_channel)
         quantizer = InputQuantizer.for_graph(
             read_graph(tflite, name), mean=network.mean, deviation=network.deviation, ties="up"
         )
         windows, labels = network.windows[data.held_out], data.labels[data.held_out]
         recorded = record_model(name, tflite, quantizer, windows, labels=labels, recorder="tensorflow")
-        return Variant(title, network.model.count_params(), recorded, measure_cost(network.model, recorded))
+        return Variant(title, network.model.count_params(), recorded, measure_cost(in_float, recorded))
 
     variants = (
         variant("a", "A: 4 features -> 4 -> 3", a, seen, per_channel=True),

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hil.paths import data_dir, shipped
 
-_SOURCE_SUFFIXES = {".c", ".h", ".s", ".inc"}
+_SOURCE_SUFFIXES = {".c", ".h", ".s", ".inc", ".cc", ".cpp", ".cxx", ".hpp"}
 # No report has one of these, so an existing file that does is a mistake, such as `--json` taken for a flag.
 INPUT_SUFFIXES = _SOURCE_SUFFIXES | {".tflite", ".keras", ".h5", ".npy", ".npz", ".elf", ".axf", ".toml"}
 

@@ -31,7 +31,7 @@ def command(model: Path, inputs: Path | None, form: str | None) -> None:
     """Show a .tflite model's operators, tensors and sizes, and the boards that it fits."""
     from hil.model.graph import shape_text
     from hil.model.reader import read_any_graph
-    from hil.suite.limits import read_model_file
+    from hil.suite.model_files import read_model_file
 
     graph = read_any_graph(read_model_file(model), str(model))
     saturation = _saturation(graph, inputs, form) if inputs else []

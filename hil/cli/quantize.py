@@ -1,7 +1,9 @@
-"""`hil quantize`: convert a Keras model to full int8, and report what that cost."""
+"""`hil quantize`: convert a float model to full int8, and report what that cost."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +14,14 @@ from hil.cli.output_files import OutputFile, write_output
 
 if TYPE_CHECKING:
     from hil.suite.conversion import Cost
+    from hil.suite.quantizing import Quantized
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_MOST_SECONDS = 2 * 3600
 
 
 @click.command("quantize")
-@click.argument("keras_model", type=_FILE)
+@click.argument("keras_model", metavar="MODEL", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--calibration", type=_FILE, required=True, help="Real windows of every class and operating mode."
 )
@@ -37,19 +41,20 @@ def command(
     labels: Path | None,
     per_channel: bool,
 ) -> None:
-    """Convert a Keras model to full int8, and report what it cost.
+    """Convert a float model to full int8, and report what it cost.
 
-    KERAS_MODEL is a .keras or .h5 file. Windows are .npy, .npz, .bin or CSV files, normalized as the model
-    takes them. Needs the `train` extra.
+    MODEL is a .keras, .h5 or float .tflite file. Windows are .npy, .npz, .bin or CSV files, normalized as
+    the model takes them. Needs the `train` extra.
     """
     from hil.errors import InputError
-    from hil.suite.quantizing import quantize_keras
+    from hil.suite.quantizing import quantize_model
 
     if out.is_file() and out.suffix.lower() != ".tflite":
         raise InputError(
             f"{out} exists and is not a .tflite file, so it is not replaced.", "Name another --out."
         )
-    result = quantize_keras(
+    quantize = partial(
+        quantize_model,
         keras_model,
         calibration,
         calibration_labels=calibration_labels,
@@ -57,6 +62,7 @@ def command(
         labels=labels,
         per_channel=per_channel,
     )
+    result = in_own_process(quantize)
     try:
         write_output(out, result.tflite)
     except OSError as error:
@@ -76,6 +82,35 @@ def command(
         _report(result.cost)
     for text in result.warnings:
         warn(text)
+
+
+def in_own_process(quantize: Callable[[], Quantized]) -> Quantized:
+    """TensorFlow's converter crashes on some models, and must not take hil with it."""
+    from hil.errors import InputError
+    from hil.runner.supervisor import Ended, Supervisor, WorkerDied
+
+    results = []
+    with Supervisor[str]() as supervisor:
+        supervisor.start("converter", _send_result, quantize)
+        late = InputError(f"The conversion took over {_MOST_SECONDS // 3600} hours.", "Give fewer windows.")
+        supervisor.set_deadline("converter", _MOST_SECONDS, late, may_be_silent=True)
+        for _, message in supervisor:
+            if not isinstance(message, Ended):
+                results.append(message)
+            elif isinstance(message.error, WorkerDied):
+                raise InputError(
+                    "TensorFlow crashed or ran out of memory while it loaded or converted the model.",
+                    "Try fewer windows. Its converter also crashes on some loops and conditions: unroll or "
+                    "remove those layers.",
+                )
+            elif message.error:
+                raise message.error
+    result: Quantized = results[0]
+    return result
+
+
+def _send_result(quantize: Callable[[], Quantized], emit: Callable[[Quantized], None]) -> None:
+    emit(quantize())
 
 
 def _report(cost: Cost) -> None:

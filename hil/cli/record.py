@@ -57,7 +57,8 @@ def command(
 ) -> None:
     """Store windows and an interpreter's outputs as a suite.
 
-    MODEL is a quantized .tflite file. `hil run DIR` then needs no interpreter.
+    MODEL is a quantized .tflite file, or a C file that holds one as an array.
+    `hil run DIR` then needs no interpreter.
     """
     from hil.model.quantize import InputQuantizer
     from hil.spec import SuiteOptions

@@ -79,8 +79,9 @@ def parse(tflite: bytes, name: str) -> ModelFile:
         raise too_large(name, f"the limit for a .tflite file is {MAX_MODEL_BYTES // 2**20} MiB")
     if tflite[4:8] != b"TFL3":
         raise InputError(
-            f"{name} is not a .tflite model: it {'lacks the TFL3 mark' if tflite else 'is empty'}.",
-            "Give the file that the TFLite converter wrote. `hil quantize` converts a Keras model.",
+            f"{name} is not a .tflite model: it {'does not begin as one' if tflite else 'is empty'}.",
+            "Give the file that the TFLite converter wrote, or a C file that holds it as an array. "
+            "`hil quantize` converts a Keras model.",
         )
     try:
         return _describe_model(_unpack(tflite, name), _keras_names(tflite))

@@ -9,7 +9,7 @@ from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators import UNITS
 
 CONVERTER_SETTINGS = """\
-Convert it to full int8 with `hil quantize`, or with these settings:
+`hil quantize` makes a full-int8 model from a Keras model or a float32 .tflite. Or use these settings:
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = representative_windows  # yields a few hundred real inputs
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]

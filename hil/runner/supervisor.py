@@ -37,6 +37,10 @@ class Ended:
     error: HilError | None = None
 
 
+class WorkerDied(RigError):
+    """A worker crashed or was killed, and sent no last message."""
+
+
 class Supervisor(Generic[K]):
     """Starts workers, each under a key, and passes on their messages. Every worker's last one is `Ended`.
 
@@ -179,5 +183,5 @@ class _Worker:
                         self.heard_at = time.monotonic()
                         self._inbox.put((self, message))
         except (EOFError, OSError, pickle.UnpicklingError):
-            error = RigError("The process that drove the board died.", "Replug the probe, and run again.")
+            error = WorkerDied("The process that drove the board died.", "Replug the probe, and run again.")
             self._inbox.put((self, Ended(error)))

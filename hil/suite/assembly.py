@@ -17,7 +17,8 @@ from hil.model.reader import read_any_graph
 from hil.spec import SuiteOptions
 from hil.suite.input_generator import seeded_windows
 from hil.suite.interpreters import require, run_interpreter
-from hil.suite.limits import check_amount, read_model_file
+from hil.suite.limits import check_amount
+from hil.suite.model_files import read_model_file
 from hil.suite.readers.expected import read_expected
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.numbers import window_shape

@@ -1,5 +1,6 @@
 """A user's model119.h: its #defines and constant arrays, and the suite that they make."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -72,7 +73,7 @@ class Header:
 def read_header(path: Path) -> Header:
     """Takes the numbers that are written out. What it cannot evaluate is left to the compiler."""
     check_file(path, MAX_HEADER_BYTES)
-    text = _code_of(path)
+    text = code_of(path)
     code = _ATTRIBUTE.sub(" ", _DIRECTIVE.sub("", text))
     constants = [(name, f"({expression})") for name, expression in _NAMED_CONSTANT.findall(code)]
     macros, defines, unevaluated = _definitions([*_DEFINE.findall(text), *constants])
@@ -110,14 +111,15 @@ def user_suite(source: Path) -> Suite:
     if not source.with_name(HEADER).is_file():
         raise InputError(
             f"There is no {HEADER} beside {source}.",
-            "A C file is run as an infer119.c, whose weights, windows and stored outputs are in that header.",
+            "A C file that holds no .tflite as an array is run as an infer119.c, whose weights, windows and "
+            "stored outputs are in that header. A kernel of your own goes to --with.",
         )
     header = read_header(source.with_name(HEADER))
     names = [name for name in "ab" if header.mentions(name)]
     if not names:
         raise InputError(f"{header.path} defines neither A_IN nor B_IN, so it describes no model.")
     models = tuple(_model(header, name) for name in names)
-    code = _code_of(source)
+    code = code_of(source)
     notes = tuple(
         f"{source.name} names classify_{name}, but {HEADER} has no model {name}, so it is not tested."
         for name in "ab"
@@ -126,9 +128,11 @@ def user_suite(source: Path) -> Suite:
     return Suite(source.name, Reference("stored", ""), models, "user", source.absolute(), notes)
 
 
-def _code_of(path: Path) -> str:
+def code_of(path: Path) -> str:
     """The file's text without comments, strings and `#if 0` parts."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", "")
+    with path.open("rb") as file:
+        is_utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # as PowerShell's > writes
+    text = path.read_text("utf-16" if is_utf16 else "utf-8-sig", errors="replace").replace("\\\n", "")
     return _DISABLED.sub("#", _COMMENT_OR_STRING.sub(" ", text))
 
 

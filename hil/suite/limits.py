@@ -1,9 +1,8 @@
-"""The sizes past which a file is refused, and reading a file within them."""
+"""The sizes past which a file is refused."""
 
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.model.flatbuffer import MAX_MODEL_BYTES
 
 MAX_WINDOWS = 1_000_000
 MAX_VALUES = 1 << 27  # in one array: 512 MiB as float32
@@ -27,11 +26,6 @@ def check_file(path: Path, limit: int) -> int:
     if size > limit:
         raise InputError(f"{path} has {size:,} bytes, and the limit for such a file is {limit >> 20:,} MiB.")
     return size
-
-
-def read_model_file(path: Path) -> bytes:
-    check_file(path, MAX_MODEL_BYTES)
-    return path.read_bytes()
 
 
 def check_amount(what: object, *, values: int = 0, windows: int = 0) -> None:

@@ -12,9 +12,11 @@ from hil.model.flatbuffer import MAX_MODEL_BYTES
 from hil.model.graph import Graph
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_any_graph
+from hil.suite.c_arrays import C_SUFFIXES
 from hil.suite.header import HEADER
-from hil.suite.limits import MAX_DATA_BYTES, check_file, read_model_file
+from hil.suite.limits import MAX_DATA_BYTES, check_file
 from hil.suite.manifest import MANIFEST, FileEntry, Manifest, ModelEntry, damaged, read_manifest
+from hil.suite.model_files import read_model_file
 from hil.suite.npy import read_npy
 from hil.suite.suite import Reference, Suite, SuiteModel
 
@@ -106,9 +108,13 @@ def _recorded_model(folder: Path, copy: FileEntry, source: str | None) -> bytes:
 
 def _differs(original: Path, sha256: str) -> bool:
     try:
-        if original.suffix.lower() != ".tflite" or not original.is_file():
+        if original.suffix.lower() not in (".tflite", *C_SUFFIXES) or not original.is_file():
             return False
+        if original.suffix.lower() in C_SUFFIXES:  # only its array counts
+            return hashlib.sha256(read_model_file(original)).hexdigest() != sha256
         return original.stat().st_size > MAX_MODEL_BYTES or _sha256(original) != sha256
+    except InputError:
+        return True
     except OSError:
         return False
 

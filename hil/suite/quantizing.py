@@ -1,4 +1,4 @@
-"""The work of `hil quantize`: convert a user's Keras model, and judge the calibration by its results."""
+"""The work of `hil quantize`: convert a user's float model, and judge the calibration by its results."""
 
 import math
 from dataclasses import dataclass
@@ -11,11 +11,17 @@ from hil.model.classes import ClassRule, class_count, real_threshold
 from hil.model.levels import are_levels
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
-from hil.suite import conversion
-from hil.suite.conversion import Cost, KerasModel
+from hil.suite.conversion import Cost, FloatModel, measure_cost
+from hil.suite.file_kinds import KERAS, recognize
+from hil.suite.float_tflite import FromTflite
+from hil.suite.interpreters import require
+from hil.suite.keras_models import load_keras
+from hil.suite.limits import MAX_DATA_BYTES, check_file
+from hil.suite.model_files import read_model_file
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.windows import read_windows
 from hil.suite.recording import record_model
+from hil.suite.references import choose_recorder
 from hil.suite.suite import FloatArray, LabelArray, SuiteModel
 
 # Held-out data always reaches a little further than a sample does.
@@ -41,7 +47,7 @@ class _Data:
     notes: tuple[str, ...]
 
 
-def quantize_keras(
+def quantize_model(
     path: Path,
     calibration: Path,
     *,
@@ -51,25 +57,38 @@ def quantize_keras(
     per_channel: bool,
 ) -> Quantized:
     """Without `inputs` the calibration windows are the test data too, and `labels` are theirs."""
-    model = conversion.load_keras(path)
+    model = _load(path)
     sample = _read_data(model, calibration, calibration_labels or (None if inputs else labels))
     test = _read_data(model, inputs, labels) if inputs else sample
-    tflite = conversion.convert_to_int8(model, sample.windows, per_channel=per_channel)
-    notes = tuple(dict.fromkeys(sample.notes + test.notes))
+    tflite = model.to_int8(sample.windows, per_channel=per_channel)
+    notes = tuple(dict.fromkeys(sample.notes + test.notes + model.notes))
     warnings = _missed_classes(model, sample, test)
     try:
         graph = read_graph(tflite, "The converted model")
     except InputError as error:
-        return Quantized(tflite, None, None, notes, (*warnings, f"Accuracy was not measured. {error.cause}"))
+        return Quantized(tflite, None, None, notes, (*warnings, f"Accuracy was not measured. {error}"))
     recorded = record_model(
-        path.stem, tflite, InputQuantizer.for_graph(graph), test.windows, labels=test.labels
+        path.stem,
+        tflite,
+        InputQuantizer.for_graph(graph),
+        test.windows,
+        labels=test.labels,
+        recorder=choose_recorder(None, graph),
     )
-    cost = conversion.measure_cost(model, recorded)
+    cost = measure_cost(model, recorded)
     return Quantized(tflite, recorded, cost, notes, (*warnings, *_clipping(cost, sample, test)))
 
 
-def _read_data(model: KerasModel, path: Path, labels: Path | None) -> _Data:
-    windows, notes = read_windows(path, conversion.input_shape(model), ("float",))
+def _load(path: Path) -> FloatModel:
+    if not path.is_dir():
+        check_file(path, MAX_DATA_BYTES)
+    model = None if recognize(path) is KERAS else FromTflite(read_model_file(path), str(path))
+    require("tensorflow")
+    return model or load_keras(path)
+
+
+def _read_data(model: FloatModel, path: Path, labels: Path | None) -> _Data:
+    windows, notes = read_windows(path, model.input_shape, ("float",))
     if are_levels(windows):
         raise InputError(
             f"{path} holds int8 windows, but a float model takes real values.", "Save them as floats."
@@ -80,20 +99,20 @@ def _read_data(model: KerasModel, path: Path, labels: Path | None) -> _Data:
         )
     if labels is None:
         return _Data(windows, None, notes)
-    classes, said = read_labels(labels, len(windows), class_count(math.prod(conversion.output_shape(model))))
+    classes, said = read_labels(labels, len(windows), class_count(math.prod(model.output_shape)))
     return _Data(windows, classes, notes + said)
 
 
-def _missed_classes(model: KerasModel, sample: _Data, test: _Data) -> list[str]:
+def _missed_classes(model: FloatModel, sample: _Data, test: _Data) -> list[str]:
     """Without labels, the float model says which class each calibration window is of."""
-    outputs = conversion.output_shape(model)
+    outputs = model.output_shape
     has_labels = sample.labels is not None or test.labels is not None
-    could_classify = len(outputs) == 1 and outputs[0] > 1 and outputs != conversion.input_shape(model)
+    could_classify = len(outputs) == 1 and outputs[0] > 1 and outputs != model.input_shape
     if not has_labels and not could_classify:
         return []
     seen = sample.labels
     if seen is None:
-        answers = conversion.run_float(model, sample.windows)
+        answers = model.run(sample.windows)
         seen = ClassRule(real_threshold(float(answers.min()))).classes(answers)
     missed = np.setdiff1d(np.arange(class_count(math.prod(outputs))), seen).tolist()
     if not missed:

@@ -1,5 +1,10 @@
+import os
+from functools import partial
+
 import pytest
 
+from hil.cli.quantize import in_own_process
+from hil.errors import InputError
 from hil.model.reader import read_graph
 from tests.support.cli import hil
 from tests.support.suites import keras_task, write
@@ -22,3 +27,8 @@ def test_the_keras_model_is_not_overwritten(tmp_path):
     done = hil("quantize", model, "--calibration", model, "--out", model)
     assert (done.returncode, model.read_text()) == (2, "weeks of training")
     assert "is not replaced" in done.stderr
+
+
+def test_a_crash_of_the_converter_is_a_message():
+    with pytest.raises(InputError, match="TensorFlow crashed"):
+        in_own_process(partial(os._exit, 139))

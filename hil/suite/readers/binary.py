@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hil.errors import InputError
 from hil.model.graph import Tensor, shape_text
+from hil.suite.file_kinds import recognize
 from hil.suite.limits import MAX_ARRAYS, MAX_DATA_BYTES, MAX_RAW_BYTES, check_amount, check_file
 from hil.suite.npy import read_npy
 from hil.suite.readers.numbers import Numbers, window_shape
@@ -30,9 +31,11 @@ def kind_of(path: Path) -> Kind:
     kind = _KINDS.get(path.suffix.lower())
     check_file(path, MAX_RAW_BYTES if kind == "raw" else MAX_DATA_BYTES)
     if kind is None:
+        other = recognize(path)
         raise InputError(
-            f"{path} is not of a kind that hil reads: {', '.join(_KINDS)}.",
-            "Save a spreadsheet as CSV, and an array with np.save.",
+            f"{path} is {f'{other.name}, and so ' if other else ''}not of a kind that hil reads as data: "
+            f"{', '.join(_KINDS)}.",
+            other.as_data if other else "Save the values with np.save, or as CSV with one window per row.",
         )
     with path.open("rb") as file:
         if kind != "numpy" and file.read(len(_NPY_MAGIC)) == _NPY_MAGIC:
