@@ -1,10 +1,11 @@
 """Which boards a model fits, estimated without a compiler. Only a build is exact."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hil.errors import DoesNotFit
+from hil.model.codegen.arena import live_bytes
 from hil.model.codegen.schedule import Step, schedule_graph
 from hil.model.graph import Graph, Tensor
 from hil.model.operators.unit import Array, KernelTarget
@@ -58,6 +59,9 @@ class Footprint:
     peak: int  # of live tensors and scratch, which the arena cannot beat
     state: int
     other_ram: int  # the harness, and one quantized window on its way in and out
+    live: Mapping[
+        tuple[int, int], int
+    ]  # tensors and scratch during each layer, by its operator and its output
 
     @property
     def flash(self) -> int:
@@ -98,6 +102,10 @@ def footprint(graph: Graph, *, dsp: bool) -> Footprint:
         peak=schedule.peak_bytes,
         state=schedule.state_bytes,
         other_ram=_HARNESS_RAM + graph.input_bytes + graph.output_bytes,
+        live={
+            (step.op.index, step.op.output.index): live_bytes(schedule.blocks, time)
+            for time, step in enumerate(schedule.steps)
+        },
     )
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from hil.report.records import Measure, SlotHealth
+from hil.report.records import GateMeasure, SlotHealth
 from hil.runner.results import Result, Verdict, worst
 
 
 @dataclass(frozen=True)
 class GateResult:
-    measure: Measure
+    measure: GateMeasure
     state: Literal["held", "tripped", "no baseline", "unchecked"]
     text: str
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hil.probe.probe_ids import REMOTE, VIRTUAL
 from hil.probe.slots import Slot
-from hil.report.records import Measure
+from hil.report.records import GateMeasure
 from hil.spec import RunSpec
 from hil.target.board import Board
 
@@ -66,11 +66,13 @@ class RackSlot:
 
 @dataclass(frozen=True)
 class Gate:
-    """A limit on one measure of a job: a budget, a rise over the baseline, or both."""
+    """A limit on one measure of a job: a budget or a rise over the baseline, or for accuracy a floor."""
 
-    measure: Measure
+    measure: GateMeasure
     budget: int | None = None
     percent: float | None = None
+    least: float | None = None  # percent of all windows
+    least_recall: float | None = None  # percent of the windows of each label
 
 
 @dataclass(frozen=True)

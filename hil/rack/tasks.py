@@ -54,6 +54,10 @@ def build_tasks(rack: Rack, emit: Listener) -> tuple[list[Task], list[JobOutcome
         except InputError as error:
             problems.append(f"job {job.name}, suite: {error}")
             continue
+        if any(gate.measure == "accuracy" for gate in job.gates) and all(
+            model.labels is None for model in suite.models
+        ):
+            problems.append(f"job {job.name}, gates.accuracy: its suite has no labels. Give it `labels`.")
         for board in job.boards or dict.fromkeys(slot.board for slot in rack.slots):
             emit(Building(job.name, board.name))
             try:

@@ -15,6 +15,7 @@ from hil.runtime.runtime import OwnBuild
 from hil.toolchain.image import Image
 
 FORMAT = 1
+_MOST_SUMMARY_CLASSES = 32  # a larger confusion matrix fits no page, and would swell the history
 
 
 def json_text(result: Result) -> str:
@@ -40,6 +41,9 @@ def summary_fields(result: Result, job: dict[str, Any]) -> Fields:
     """Serializes one board's result for the page and the history, which keep nothing of single windows."""
     in_order = sorted(result.runs, key=lambda run: (run.model, run.input != "int8", run.link))
     runs = [_run_summary(run) for run in in_order]
+    for run in runs:
+        if len(run["confusion"] or ()) > _MOST_SUMMARY_CLASSES:
+            run["confusion"] = None
     return as_fields(
         job | {"outputs": result.verdict, "build": runs[0]["build"] if runs else None, "runs": runs}
     )
@@ -68,6 +72,8 @@ def _run_summary(run: Run) -> dict[str, Any]:
         "exact": run.exact,
         "same_class": run.same_class,
         "correct": run.correct,
+        "confusion": run.confusion,
+        "recall": run.recall,
         "clock_hz": run.conditions and run.conditions.clock_hz,
         "conditions": run.conditions and asdict(run.conditions),
         "cycles": run.cycles and asdict(run.cycles),

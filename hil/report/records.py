@@ -11,6 +11,7 @@ from hil.report.wording import megahertz
 
 Verdict = Literal["pass", "fail", "error"]
 Measure = Literal["cycles", "flash", "ram"]
+GateMeasure = Literal[Measure, "accuracy"]  # accuracy has a floor, and no baseline or trend
 
 MEASURES: tuple[Measure, ...] = ("cycles", "flash", "ram")
 LEAST_SPAN = 0.04  # of a plot, over its value, so that a change of one cycle does not look like a cliff

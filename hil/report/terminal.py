@@ -9,12 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from hil.probe.slots import Slot
+from hil.report.accuracy import lowest_recall, recall_text
 from hil.report.wording import counted, failure_lines, failure_summary, printable, verdict_line
 from hil.runner.results import Result, Run
 from hil.runtime.runtime import OwnBuild
 from hil.runtime.session import Conditions
 
 STYLES = {"pass": "green", "fail": "red", "error": "yellow"}
+_MOST_CLASSES_SHOWN = 12
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -44,7 +46,7 @@ def render(result: Result) -> RenderableType:
     for runs in grouped(result.runs, lambda run: run.slot).values():
         parts += [Text(), *board_lines(runs)]
     if any(run.done for run in result.runs):
-        parts += [Text(), _table(result.runs)]
+        parts += [Text(), _table(result.runs), *_accuracy_by_class(result.runs)]
     return Group(*parts, *closing_lines(result))
 
 
@@ -136,6 +138,27 @@ def _table(runs: Sequence[Run]) -> Table:
                 *(_cycle_cells(run) if timed else [str(run.instructions or "-")]),
             )
     return table
+
+
+def _accuracy_by_class(runs: Sequence[Run]) -> Iterator[RenderableType]:
+    """Once for each model, since all exact runs agree. Without one, the first that finished is named."""
+    finished = [run for run in runs if run.done == run.windows]
+    for alike in grouped(finished, lambda run: run.model).values():
+        run = min(alike, key=lambda run: run.verdict != "pass")
+        if not (run.confusion and run.recall):
+            continue
+        whose = f"model {run.model}" if run.verdict == "pass" else run.title
+        yield Text()
+        if len(run.confusion) > _MOST_CLASSES_SHOWN:
+            yield line(f"Lowest recall of {whose}: {lowest_recall(run.recall)}. --json has every class.")
+            continue
+        yield line(f"Classes of {whose}: labels down, the board's classes across")
+        table = plain_table()
+        for title in ("label", *map(str, range(len(run.confusion))), "recall"):
+            table.add_column(title, justify="right", overflow="fold")
+        for label, row in enumerate(run.confusion):
+            table.add_row(str(label), *map(str, row), recall_text(run.recall[label]))
+        yield table
 
 
 def _cycle_cells(run: Run) -> tuple[str, str, str]:

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.link.batch import Batch
+from hil.model.classes import class_count
 from hil.runner.results import Diagnosis, Mismatch
 from hil.suite.suite import SuiteModel
 
 MISMATCHES_KEPT = 5
 _OUTPUTS_SHOWN = 12
+_MOST_CLASSES = 1024  # a confusion matrix grows with their square
 
 
 class Comparison:
@@ -72,6 +74,32 @@ class Comparison:
             "Cure: return the index of the largest output, from 0. Compare all outputs, as signed values.",
         ]
         return Diagnosis("class", None, "\n".join(lines))
+
+    def confusion(self) -> list[list[int]] | None:
+        """Rows are labels, and columns the board's classes. A class that the model lacks is in no column."""
+        if not (found := self._labels_and_classes()):
+            return None
+        labels, classes, count = found
+        exists = (classes >= 0) & (classes < count)
+        cells = np.bincount(labels[exists] * count + classes[exists], minlength=count * count)
+        return [row.tolist() for row in cells.reshape(count, count)]
+
+    def recall(self) -> list[float | None] | None:
+        """For each label, the share of its windows to which the board gives that class."""
+        if not (found := self._labels_and_classes()):
+            return None
+        labels, classes, count = found
+        right, total = (np.bincount(each, minlength=count) for each in (labels[labels == classes], labels))
+        return [int(part) / int(whole) if whole else None for part, whole in zip(right, total, strict=True)]
+
+    def _labels_and_classes(self) -> tuple[NDArray[Any], NDArray[Any], int] | None:
+        """Of the windows so far, with the number of classes. A header's labels may name others, too."""
+        classes, count = self.column("classes"), class_count(self._model.output_size)
+        if self._model.labels is None or classes is None or count > _MOST_CLASSES:
+            return None
+        labels = self._model.labels[: self.done]
+        exists = (labels >= 0) & (labels < count)
+        return labels[exists], classes[exists], count
 
     def column(self, name: str) -> NDArray[Any] | None:
         """A field of Batch over all windows so far. None if there are none, or if any batch lacks it."""

@@ -135,6 +135,8 @@ class CaseRun:
             mismatches=tuple(comparison.mismatches),
             same_class=comparison.same_class,
             correct=comparison.correct,
+            confusion=comparison.confusion(),
+            recall=comparison.recall(),
             overwriting_window=comparison.overwriting_window,
             stopped_window=self._stopped_window,
             reproducing_windows=self.reproducing_windows,

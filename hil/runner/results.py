@@ -76,6 +76,8 @@ class Run:
     mismatches: tuple[Mismatch, ...] = ()  # the first few
     same_class: int = 0  # as the reference's
     correct: int | None = None  # against the labels, if there are any
+    confusion: list[list[int]] | None = None  # windows by label, and then by the board's class
+    recall: list[float | None] | None = None  # by label; None for one that no window has
     overwriting_window: int | None = None  # the first that overwrote a guard of the arena
     stopped_window: int | None = None  # the one in which the code faulted or hung
     reproducing_windows: tuple[int, ...] = ()  # the fewest that fail in the same way, if they were asked for

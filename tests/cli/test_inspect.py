@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -63,3 +64,19 @@ def test_a_refused_model_is_exit_2(inspect, tflite, words):
     assert code == 2
     assert words in text
     assert "Traceback" not in text
+
+
+def test_json_holds_the_ram_that_is_live_at_each_layer(inspect, tmp_path):
+    net = Net()
+    x = net.input(1, 40)
+    wide = net.reshape(net.dense(x, 100), 1, 100)
+    tflite = net.finish(net.binary("ADD", net.dense(wide, 40), x))  # which keeps the input alive
+    code, text = inspect(tflite, "--json", "m.json")
+    found = json.loads((tmp_path / "m.json").read_text())
+    assert (code, found["error"], found["macs"]) == (0, None, 8000)
+    assert [op["live_bytes"] for op in found["operators"]] == [140, None, 180, 120]
+    assert "peak of 180 in live tensors and scratch, at operator 2" in text
+    assert found["sizes"]["weights_bytes"] == 8000
+    assert any(board["fits"] and board["board"] == "nucleo-f103rb" for board in found["boards"])
+    assert inspect(float_model(), "--json", "m.json")[0] == 2
+    assert "float model" in json.loads((tmp_path / "m.json").read_text())["error"]

@@ -10,6 +10,7 @@ from tests.support.cli import hil
 from tests.support.suites import keras_task, write
 
 
+@pytest.mark.slow
 @pytest.mark.needs("tensorflow")
 def test_a_poor_calibration_is_reported(tmp_path):
     task, out = keras_task(tmp_path), tmp_path / "new" / "m.tflite"
@@ -26,7 +27,7 @@ def test_the_keras_model_is_not_overwritten(tmp_path):
     model = write(tmp_path / "m.keras", "weeks of training")
     done = hil("quantize", model, "--calibration", model, "--out", model)
     assert (done.returncode, model.read_text()) == (2, "weeks of training")
-    assert "is not replaced" in done.stderr
+    assert "would overwrite it" in done.stderr
 
 
 def test_a_crash_of_the_converter_is_a_message():

@@ -66,11 +66,11 @@ def test_a_jobs_keys_reach_the_runner_and_its_paths_start_at_the_file(read, tmp_
         dense = "smlad"
         baud = 9600
         deadline = 60
-        gates = {{ cycles = {{ percent = 2.5, budget = 7 }}, ram.budget = 4096 }}
+        gates = {{ cycles = {{ percent = 2.5, budget = 7 }}, ram.budget = 4096, accuracy.least = 90 }}
     """).jobs
     spec = job.spec
     assert (job.name, job.deadline_s) == ("kws", 60)
-    assert job.gates == (Gate("cycles", 7, 2.5), Gate("ram", 4096))
+    assert job.gates == (Gate("cycles", 7, 2.5), Gate("ram", 4096), Gate("accuracy", least=90))
     assert (spec.model, spec.windows, spec.reference, spec.forms) == ("m", 9, "tflm", ("float",))
     assert (spec.links, spec.forms, spec.rounding) == (("uart",), ("float",), "double")
     assert (spec.toolchain, spec.clock_mhz, spec.optimize, spec.dsp) == ("clang", 24, "3", False)
@@ -173,6 +173,8 @@ def test_mistakes_in_a_slot(read, line, said):
         (f'with = "{"x" * 5000}"', "does not exist"),
         ("cycles = 5", "Did you mean gates.cycles"),
         ("gates.cycles = 5", "gates.cycles: cannot be 5. Write { percent = 5 }"),
+        ("gates.accuracy.least = 0.9", "Write a percentage above 1"),
+        ("gates.accuracy = {}", "gates.accuracy: sets no limit"),
         ("gates.cycles = {}", "gates.cycles: sets no limit"),
         ('gates.ram.percent = "5%"', "with no % sign"),
         ("gates.cycle.percent = 5", 'gates.cycle: no such key. Did you mean "cycles"?'),

@@ -30,7 +30,11 @@ class Arena:
 
 def peak_bytes(blocks: Sequence[Block]) -> int:
     """The most that is alive at once, which no plan can beat."""
-    return max(sum(b.size for b in blocks if b.first <= step <= b.last) for step in {b.first for b in blocks})
+    return max(live_bytes(blocks, step) for step in {block.first for block in blocks})
+
+
+def live_bytes(blocks: Sequence[Block], step: int) -> int:
+    return sum(block.size for block in blocks if block.first <= step <= block.last)
 
 
 def plan_arena(blocks: Sequence[Block]) -> Arena:

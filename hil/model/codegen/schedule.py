@@ -1,6 +1,6 @@
 """The layers of a graph, with a place in the arena for every tensor and every kernel's scratch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -52,6 +52,7 @@ class Schedule:
     peak_bytes: int  # of live tensors and scratch
     state_offsets: Mapping[int, int]  # by tensor, in the model's state, which is no part of the arena
     state_bytes: int
+    blocks: Sequence[Block]  # their times count the steps
 
     def offset(self, tensor: Tensor) -> int:
         return self.arena.offsets[self.owners[tensor.index]]
@@ -65,7 +66,9 @@ def schedule_graph(graph: Graph, target: KernelTarget) -> Schedule:
     blocks = _lifetimes(graph, steps, owners)
     *starts, state_bytes = accumulate((t.nbytes + -t.nbytes % 4 for t in graph.state), initial=0)
     state_offsets = {tensor.index: start for tensor, start in zip(graph.state, starts, strict=True)}
-    return Schedule(tuple(steps), owners, plan_arena(blocks), peak_bytes(blocks), state_offsets, state_bytes)
+    return Schedule(
+        tuple(steps), owners, plan_arena(blocks), peak_bytes(blocks), state_offsets, state_bytes, blocks
+    )
 
 
 def _lower(graph: Graph, target: KernelTarget) -> tuple[list[Step], dict[int, int]]:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from hil.rack.history.accuracy_gate import check_accuracy
 from hil.rack.history.explanation import what_changed, where_it_grew
 from hil.rack.outcome import GateResult
 from hil.rack.rack import Gate
@@ -50,6 +51,8 @@ class GateCheck:
         for measure in MEASURES:
             if measure in self._gates:
                 yield from self._results_of(measure)
+        if gate := self._gates.get("accuracy"):
+            yield check_accuracy(self._job, gate)
 
     def limit(self, metric: Metric) -> int | None:
         limits = self._gate(metric).budget, self._limit_from_baseline(metric)

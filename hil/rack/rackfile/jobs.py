@@ -74,6 +74,10 @@ def _gates(table: JobTable, problems: Problems, at: Location) -> Iterator[Gate]:
             if limit.budget is None and limit.percent is None:
                 problems.add([*at, "gates", measure], "sets no limit. Give it a budget, a percent or both.")
             yield Gate(measure, limit.budget, limit.percent)
+    if floor := table.gates.accuracy:
+        if floor.least is None and floor.least_recall is None:
+            problems.add([*at, "gates", "accuracy"], "sets no limit. Give it least, least_recall or both.")
+        yield Gate("accuracy", least=floor.least, least_recall=floor.least_recall)
 
 
 def _check_slots(job: Job, slots: Sequence[RackSlot], problems: Problems, at: Location) -> None:

@@ -33,6 +33,7 @@ Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed)]
 Seconds = Annotated[float, Field(gt=0, le=_WEEK_S)]
 
 _SECONDS = f"a number of seconds, above 0 and up to {_WEEK_S}"
+_PERCENTAGE = "a percentage above 1 and up to 100, such as 90, with no % sign"
 _LIMIT = "{ percent = 5 }, { budget = 20000 } or both"
 
 
@@ -53,10 +54,19 @@ class LimitTable(Table):
     percent: float | None = Field(None, ge=0, description="a number from 0, such as 5, with no % sign")
 
 
+class AccuracyTable(Table):
+    # Above 1, so that 0.9 for 90 % is refused and does not pass every model.
+    least: float | None = Field(None, gt=1, le=100, description=_PERCENTAGE)
+    least_recall: float | None = Field(None, gt=1, le=100, description=_PERCENTAGE)
+
+
 class GatesTable(Table):
     cycles: LimitTable | None = Field(default=None, description=_LIMIT)
     flash: LimitTable | None = Field(default=None, description=_LIMIT)
     ram: LimitTable | None = Field(default=None, description=_LIMIT)
+    accuracy: AccuracyTable | None = Field(
+        default=None, description="{ least = 90 }, { least_recall = 80 } or both"
+    )
 
 
 class _JobKeys(Table):
@@ -121,4 +131,5 @@ TABLES: dict[str, type[Table]] = {
     "labgrid": LabgridTable,
     "gates": GatesTable,
     **dict.fromkeys(GatesTable.model_fields, LimitTable),
+    "accuracy": AccuracyTable,
 }

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from markupsafe import Markup
 
+from hil.report.accuracy import lowest_recall, recall_text
 from hil.report.fields import REMAINDER, Fields, layer_title, timed_runs
 from hil.report.html import views
 from hil.report.records import NightRecord, SlotHealth, Trend, Verdict, trends_by_job
@@ -130,6 +131,7 @@ def _template() -> jinja2.Template:
         "capitalized": capitalized,
     }
     environment.globals |= {
-        each.__name__: each for each in (change, counter_word, trends_by_job, layer_title)
+        each.__name__: each
+        for each in (change, counter_word, trends_by_job, layer_title, lowest_recall, recall_text)
     }
     return environment.get_template("page.html")

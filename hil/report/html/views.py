@@ -110,6 +110,15 @@ def failures(job: Fields) -> Iterator[tuple[str, Fields]]:
         yield f"Model {runs[0].model} ({forms}, over {links})", runs[0]
 
 
+def labelled_runs(job: Fields) -> Iterator[tuple[str, Fields]]:
+    """Yields a title and a run for each model with labels: an exact run, or else one that finished."""
+    finished = [run for run in job.runs if run.recall and run.done == run.windows]
+    for model in dict.fromkeys(run.model for run in finished):
+        run = min((run for run in finished if run.model == model), key=lambda run: run.verdict != "pass")
+        failed = "" if run.verdict == "pass" else f", in its failed run ({run.input} over {run.link})"
+        yield f"model {model}{failed}", run
+
+
 def errors(job: Fields) -> list[str]:
     found = [*dict.fromkeys(text for text in (job.error, *(run.error for run in job.runs)) if text)]
     return found or (["It did not finish."] if job.outputs == "error" else [])
