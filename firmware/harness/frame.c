@@ -24,13 +24,13 @@ static void append(frame_parser_t *parser, uint8_t byte)
 static int finish(frame_parser_t *parser)
 {
     uint32_t length = parser->length;
-    bool sound = parser->run == 0 && length >= OVERHEAD && length <= sizeof(frame_t) &&
+    bool valid = parser->run == 0 && length >= OVERHEAD && length <= sizeof(frame_t) &&
                  ~parser->inverted_crc == CRC32_RESIDUE;
     parser->length = 0;
     parser->inverted_crc = 0;
     parser->run = 0;
     parser->zero_owed = false;
-    return sound ? (int)(length - OVERHEAD) : -1;
+    return valid ? (int)(length - OVERHEAD) : -1;
 }
 
 int frame_parse(frame_parser_t *parser, uint8_t byte)

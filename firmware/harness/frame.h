@@ -25,7 +25,7 @@ typedef struct {
 } frame_parser_t;
 
 /* Takes one byte in a short, constant time, since the USART holds only one more.
- * Returns the size of the data when the byte completes a sound frame, else -1. */
+ * Returns the size of the data when the byte completes a valid frame, else -1. */
 int frame_parse(frame_parser_t *parser, uint8_t byte);
 
 /* Appends the CRC to `size` bytes of data, and sends the frame. */

@@ -9,7 +9,7 @@ from hil.bench.options import BenchOptions
 from hil.bench.problems import Problem
 from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import macs_of
-from hil.bench.source import STAGES, Case, cases_source
+from hil.bench.source import STAGES, KernelCase, cases_source
 from hil.bench.users import INCLUDE_BENCH, SINGLE_ROUNDING, users_source
 from hil.elf.call_graph import CallGraph
 from hil.elf.file import Elf
@@ -47,7 +47,9 @@ class BenchImage(HarnessRuntime):
         self.trials = tuple(trials)
 
 
-def build_images(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> Iterator[BenchImage | LeftOut]:
+def build_images(
+    slot: Slot, cases: Sequence[KernelCase], options: BenchOptions
+) -> Iterator[BenchImage | LeftOut]:
     """The cases must agree in their files and in their use of DSP."""
     chip = slot.board.chip
     if options.weights_in_ram:
@@ -56,7 +58,7 @@ def build_images(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> It
         memory, size, other = "RAM", chip.axi_ram_kib or chip.ram_kib, _OTHER_FLASH
     else:
         memory, size, other = "flash", chip.flash_kib, _OTHER_FLASH
-    bins: list[list[Case]] = []
+    bins: list[list[KernelCase]] = []
     for case in cases:
         if (needed := _constant_bytes([case])) > size * KIB:
             reason = (
@@ -71,7 +73,9 @@ def build_images(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> It
         yield from _build_or_split(slot, each, options)
 
 
-def _build_or_split(slot: Slot, cases: list[Case], options: BenchOptions) -> Iterator[BenchImage | LeftOut]:
+def _build_or_split(
+    slot: Slot, cases: list[KernelCase], options: BenchOptions
+) -> Iterator[BenchImage | LeftOut]:
     try:
         yield _build(slot, cases, options)
     except TooLarge as error:
@@ -83,12 +87,14 @@ def _build_or_split(slot: Slot, cases: list[Case], options: BenchOptions) -> Ite
             yield from _build_or_split(slot, half, options)
 
 
-def _build(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> BenchImage:
+def _build(slot: Slot, cases: Sequence[KernelCase], options: BenchOptions) -> BenchImage:
     kernel = cases[0].kernel
     models = {str(number): _model(number, case, options) for number, case in enumerate(cases)}
     single = options.rounding == "single"
     ours = [
-        Source(path, (INCLUDE_BENCH, *[SINGLE_ROUNDING] * (single and path.name == "dense.c")))
+        Source(
+            path, (INCLUDE_BENCH, SINGLE_ROUNDING) if single and path.name == "dense.c" else (INCLUDE_BENCH,)
+        )
         for path in (*firmware_sources("bench"), Path("cases.c"))
     ]
     convolves = kernel.family in ("conv", "depthwise")
@@ -108,7 +114,7 @@ def _build(slot: Slot, cases: Sequence[Case], options: BenchOptions) -> BenchIma
     return BenchImage(image, models, tuple(trials))
 
 
-def _model(number: int, case: Case, options: BenchOptions) -> BuiltModel:
+def _model(number: int, case: KernelCase, options: BenchOptions) -> BuiltModel:
     macs = macs_of(case.problem.shape) if case.problem.shape else _CUSTOM_MACS
     work = macs * (_SOFT_FLOAT_COST if case.kernel.signature == "float" else 1) * STAGES.count("kernel")
     budget = cycle_budget(work, 0, 0, options.build.optimize)
@@ -117,7 +123,7 @@ def _model(number: int, case: Case, options: BenchOptions) -> BuiltModel:
     return BuiltModel(entry, stages, macs=macs)
 
 
-def _trial(slot: Slot, model: str, case: Case, image: Image, calls: CallGraph) -> Trial:
+def _trial(slot: Slot, model: str, case: KernelCase, image: Image, calls: CallGraph) -> Trial:
     kernel, shape = case.kernel, case.problem.shape
     assembly = [name for name in sorted(kernel.assembly) if calls.reaches(kernel.function, name)]
     symbols = {name: Elf(image.elf).symbol(name) for name in assembly}
@@ -142,12 +148,12 @@ def _trial(slot: Slot, model: str, case: Case, image: Image, calls: CallGraph) -
     return Trial(model, case.problem, bool(shape) or "check" in kernel.helpers, kernel, bool(assembly), blank)
 
 
-def _declared_macs(case: Case, image: Image) -> int:
+def _declared_macs(case: KernelCase, image: Image) -> int:
     elf = Elf(image.elf)
     symbol = elf.symbol(case.kernel.helper("macs"))
     return int.from_bytes(elf.read(symbol.address, min(symbol.size or 4, 4)), "little") if symbol else 0
 
 
-def _constant_bytes(cases: Sequence[Case]) -> int:
+def _constant_bytes(cases: Sequence[KernelCase]) -> int:
     arrays = {name: array for case in cases for name, array in case.arrays.items()}
     return sum(array.values.nbytes for array in arrays.values())

@@ -10,7 +10,7 @@ from hil.bench.kernels import BUILT_IN, PLAIN_C, Kernel, arguments_for
 from hil.bench.options import BenchOptions
 from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import Shape, suits
-from hil.bench.source import Case
+from hil.bench.source import KernelCase
 from hil.bench.users import compile_file, find_kernels, idle_file_notes, told_apart
 from hil.errors import InputError
 from hil.model.codegen import KernelTarget
@@ -116,7 +116,8 @@ class _Planner:
         runnable = []
         for kernel in (*built_in, *users):
             if reason := self._obstacle(kernel, users.get(kernel, True)):
-                parts += [LeftOut(self.slot, kernel.name, None, reason)] * bool(_shapes(kernel, self.options))
+                if _shapes(kernel, self.options):
+                    parts.append(LeftOut(self.slot, kernel.name, None, reason))
             else:
                 runnable.append(kernel)
         for kernels in grouped(runnable, self._image_key).values():
@@ -156,7 +157,7 @@ class _Planner:
             for shape in _shapes(kernel, options):
                 problem = kernel.problem(shape, options.rounding)
                 if (arguments := arguments_for(kernel, problem, target)) is not None:
-                    cases.append(Case(kernel, problem, arguments))
+                    cases.append(KernelCase(kernel, problem, arguments))
                 else:
                     yield LeftOut(
                         self.slot, kernel.name, shape, "--kernels hil gives this layer to another kernel"

@@ -50,7 +50,7 @@ class Problem:
 
     @property
     def random_count(self) -> int:
-        return len(self.inputs) - len(_EXTREMES) * bool(self.shape)
+        return len(self.inputs) - (len(_EXTREMES) if self.shape else 0)
 
     def describe_input(self, row: int) -> str:
         extreme = row - self.random_count

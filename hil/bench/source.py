@@ -64,7 +64,7 @@ const hil_model_t hil_case_$number = {
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class KernelCase:
     """The arena holds the input, scratch, the status word and the output, which ends at the guard."""
 
     kernel: Kernel
@@ -109,7 +109,7 @@ class Case:
         return self.status_at + STATUS_BYTES + self.output_bytes
 
 
-def cases_source(cases: Sequence[Case], weights_in_ram: bool) -> str:
+def cases_source(cases: Sequence[KernelCase], weights_in_ram: bool) -> str:
     arrays = {name: array for case in cases for name, array in case.arrays.items()}
     constants = [define_array(name, array) for name, array in arrays.items()]
     if weights_in_ram:  # start-up copies variables there
@@ -123,7 +123,7 @@ def cases_source(cases: Sequence[Case], weights_in_ram: bool) -> str:
 
 
 class _CaseWriter:
-    def __init__(self, case: Case, number: int) -> None:
+    def __init__(self, case: KernelCase, number: int) -> None:
         self._case, self._number = case, number
         self._declarations: list[str] = []
 

@@ -26,9 +26,9 @@ def render(result: BenchResult) -> RenderableType:
         if done:
             parts += [*_conditions(result, done), Text(), _table(result, done)]
         parts += _left_out([each for each in result.left_out if each.slot == slot])
-    remarks = [*map(line, result.notes), *(line(f"Warning: {text}", "yellow") for text in result.warnings)]
+    notes = [*map(line, result.notes), *(line(f"Warning: {text}", "yellow") for text in result.warnings)]
     verdict = line(_verdict_line(result), f"bold {STYLES[result.verdict]}")
-    return Group(*parts, *_trouble(result), *([Text(), *remarks] if remarks else []), Text(), verdict)
+    return Group(*parts, *_trouble(result), *([Text(), *notes] if notes else []), Text(), verdict)
 
 
 def _conditions(result: BenchResult, done: Sequence[Measurement]) -> Iterator[Text]:

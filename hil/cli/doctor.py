@@ -26,7 +26,7 @@ _GRADE_WIDTH = 9
 
 
 @dataclass(frozen=True)
-class Finding:
+class SetupItem:
     grade: Literal["ok", "note", "PROBLEM"]  # only a problem stops a run
     subject: str
     text: str
@@ -53,7 +53,7 @@ def command(toolchain: ToolchainName | None, cmsis_nn: Path | None, hardware: bo
     note("Ready: `hil run` has what it needs.")
 
 
-def _print(finding: Finding) -> None:
+def _print(finding: SetupItem) -> None:
     from rich.text import Text
 
     first, _, rest = finding.text.partition("\n")
@@ -63,7 +63,7 @@ def _print(finding: Finding) -> None:
         note(textwrap.indent(rest, " " * (_GRADE_WIDTH + _SUBJECT_WIDTH)))
 
 
-def _findings(toolchain: ToolchainName | None, cmsis_nn: Path | None, hardware: bool) -> Iterator[Finding]:
+def _findings(toolchain: ToolchainName | None, cmsis_nn: Path | None, hardware: bool) -> Iterator[SetupItem]:
     from hil.target.board import known_boards
     from hil.toolchain.cmsis_nn import find_cmsis_nn
     from hil.toolchain.compilers import find_toolchain
@@ -78,11 +78,11 @@ def _findings(toolchain: ToolchainName | None, cmsis_nn: Path | None, hardware: 
         yield from _probe_findings(hardware)
 
 
-def _check(subject: str, describe: Callable[[], str]) -> Finding:
+def _check(subject: str, describe: Callable[[], str]) -> SetupItem:
     try:
-        return Finding("ok", subject, describe())
+        return SetupItem("ok", subject, describe())
     except (HilError, OSError) as problem:
-        return Finding("PROBLEM", subject, str(problem))
+        return SetupItem("PROBLEM", subject, str(problem))
 
 
 def _writable_folders() -> str:
@@ -99,58 +99,62 @@ def _writable_folders() -> str:
     return f"cache in {cache_dir()}, data in {data_dir()}"
 
 
-def _probe_findings(hardware: bool) -> Iterator[Finding]:
+def _probe_findings(hardware: bool) -> Iterator[SetupItem]:
     from hil.probe.discovery import attached_probes
     from hil.probe.slots import NO_PROBE, missing_probe_problem
     from hil.probe.usb_bus import usb_devices
 
     if not usb_devices():
-        yield Finding("note", "USB", "No USB device is visible here.\nIn a container, pass /dev/bus/usb in.")
+        yield SetupItem(
+            "note", "USB", "No USB device is visible here.\nIn a container, pass /dev/bus/usb in."
+        )
     probes = attached_probes()
     for probe in probes:
         yield from _board_findings(probe)
         yield from _port_findings(probe)
     if len(probes) > 1:
-        yield Finding("note", "Probe", "With several probes, `hil run` needs --probe, --board or --all.")
+        yield SetupItem("note", "Probe", "With several probes, `hil run` needs --probe, --board or --all.")
     if probes:
         return
     if problem := NO_PROBE if hardware else missing_probe_problem():
-        yield Finding("PROBLEM", "Probe", str(problem))
+        yield SetupItem("PROBLEM", "Probe", str(problem))
     else:
-        yield Finding("note", "Probe", f"{NO_PROBE.cause} `hil run` uses virtual boards.\n{NO_PROBE.cure}")
+        yield SetupItem("note", "Probe", f"{NO_PROBE.cause} `hil run` uses virtual boards.\n{NO_PROBE.cure}")
 
 
-def _board_findings(probe: AttachedProbe) -> Iterator[Finding]:
+def _board_findings(probe: AttachedProbe) -> Iterator[SetupItem]:
     from hil.probe.drivers import UPGRADE_CURE
     from hil.probe.slots import naming_advice, why_no_board
 
     if probe.problem:
         retry = "\nA run would also try to connect under reset." if probe.silent else ""
-        yield Finding("PROBLEM", "Probe", f"{probe.problem}{retry}")
+        yield SetupItem("PROBLEM", "Probe", f"{probe.problem}{retry}")
     elif probe.board:
-        yield Finding("ok", "Probe", f"{probe.id}, {probe.title}: {probe.board.name}")
+        yield SetupItem("ok", "Probe", f"{probe.id}, {probe.title}: {probe.board.name}")
     else:
-        yield Finding("note" if probe.candidates else "PROBLEM", "Probe", str(why_no_board(probe)))
+        yield SetupItem("note" if probe.candidates else "PROBLEM", "Probe", str(why_no_board(probe)))
     if probe.needed_firmware:
-        yield Finding(
+        yield SetupItem(
             "note",
             "Board",
             f"The ST-Link's firmware, {probe.firmware}, hides the board's ID: that needs "
             f"{probe.needed_firmware} or later.\n{UPGRADE_CURE}",
         )
     if advice := naming_advice(probe):
-        yield Finding("note", "Board", f"Only the chip is known, so a run uses its internal clock.\n{advice}")
+        yield SetupItem(
+            "note", "Board", f"Only the chip is known, so a run uses its internal clock.\n{advice}"
+        )
 
 
-def _port_findings(probe: AttachedProbe) -> Iterator[Finding]:
+def _port_findings(probe: AttachedProbe) -> Iterator[SetupItem]:
     from hil.probe.ports import choose_port, permission_problem
 
     if probe.board is None or not probe.board.has_file:
         return
     port = choose_port(probe.board, probe.id, is_stlink=probe.description.startswith("ST-Link"))
     if port.url is None:
-        yield Finding("note", "Serial port", f"A run uses debug memory alone. {port.reason}")
+        yield SetupItem("note", "Serial port", f"A run uses debug memory alone. {port.reason}")
     elif problem := permission_problem(port.url):
-        yield Finding("PROBLEM", "Serial port", str(problem))
+        yield SetupItem("PROBLEM", "Serial port", str(problem))
     else:
-        yield Finding("ok", "Serial port", port.url)
+        yield SetupItem("ok", "Serial port", port.url)

@@ -95,8 +95,8 @@ def _list_backups() -> None:
                 warn(error.cause)
                 continue
             size = f"{backup.size // 1024} KiB"
-            remark = "only with --backup" if backup.by_number_only else ""
-            rows.append((backup.uid, backup.board, backup.probe_id, str(number), backup.saved, size, remark))
+            comment = "only with --backup" if backup.by_number_only else ""
+            rows.append((backup.uid, backup.board, backup.probe_id, str(number), backup.saved, size, comment))
     if rows:
         print_table(("Chip UID", "Board", "Probe", "Backup", "Saved", "Size", ""), rows)
     note(f"The files are in {backups_dir()}." if rows else f"There are no backups in {backups_dir()}.")

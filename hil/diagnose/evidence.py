@@ -11,14 +11,13 @@ from hil.diagnose.dense_calls import DenseCall, watch_dense_calls
 from hil.diagnose.experiments import Experiments, Response, Trace
 from hil.diagnose.network import Tensors, operands
 from hil.diagnose.references import HostReference, header_quantizer, references
-from hil.diagnose.tensor_offsets import TensorOffset, tensor_offsets_of
 from hil.errors import InputError, RigError
 from hil.model.codegen import Layer
-from hil.model.graph import Operator
+from hil.model.graph import Graph, Operator
 from hil.model.quantize import InputQuantizer
 from hil.runner.plan import Case
 from hil.runner.results import Run
-from hil.runtime.harness import HarnessRuntime
+from hil.runtime.harness import BuiltModel, HarnessRuntime
 from hil.runtime.harness_session import HarnessSession
 from hil.runtime.session import DEFAULT_FILL
 from hil.spec import RunSpec
@@ -26,6 +25,26 @@ from hil.suite.header import HEADER, Header, read_header
 from hil.suite.interpreters import install_advice, is_installed
 from hil.suite.suite import Int8Array
 from hil.toolchain.cmsis_nn import PINNED_VERSION, pinned_cmsis_nn
+
+
+@dataclass(frozen=True)
+class TensorOffset:
+    offset: int
+    written_at: int  # a position among the layers; -1 for an input
+
+
+def tensor_offsets_of(graph: Graph, built: BuiltModel) -> dict[int, TensorOffset]:
+    """By tensor index."""
+    tensor_offsets = {
+        layer.tensor: TensorOffset(layer.offset, position) for position, layer in enumerate(built.layers)
+    }
+    for tensor, offset in zip(graph.inputs, built.input_offsets, strict=True):
+        tensor_offsets[tensor.index] = TensorOffset(offset, -1)
+    for op in graph.operators:
+        if op.output.index not in tensor_offsets:  # a reshape, which has no layer
+            tensor_offsets[op.output.index] = tensor_offsets[op.source.index]
+    return tensor_offsets
+
 
 Rows = NDArray[np.intp]
 

@@ -25,7 +25,7 @@ class FindingKind(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckFinding:
     """The first thing that a call did wrong."""
 
     kind: FindingKind
@@ -36,7 +36,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class CheckedPass:
-    finding: Finding | None = None
+    finding: CheckFinding | None = None
     disturbing_layers: int = 0  # a bit for each position that wrote or stopped the cycle counter
 
     def disturbs_counter(self, position: int) -> bool:
@@ -59,7 +59,7 @@ def decode_checked_pass(reply: Reply, first_window: int | None) -> CheckedPass:
         return CheckedPass(None, disturbing)
     window = None if first_window is None else first_window + window
     return CheckedPass(
-        Finding(FindingKind(kind), window, None if layer == NO_LAYER else layer, value), disturbing
+        CheckFinding(FindingKind(kind), window, None if layer == NO_LAYER else layer, value), disturbing
     )
 
 

@@ -13,7 +13,7 @@ _CRC = struct.Struct("<I")
 _ENCODED_MAX = 1 + _HEADER.size + DATA_MAX + _CRC.size
 
 
-class Kind(enum.IntEnum):
+class FrameKind(enum.IntEnum):
     REQUEST = 1
     RUN = 2
     FETCH = 3

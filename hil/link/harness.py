@@ -10,8 +10,7 @@ from hil.link import messages
 from hil.link.breakpoints import Breakpoints
 from hil.link.link import Link, LinkError, MemoryLink
 from hil.link.messages import Command, Identity, Progress, Reply, Request
-from hil.link.port import FIRST_BAUD, Port
-from hil.link.uart import UartLink
+from hil.link.uart import FIRST_BAUD, UartLink, UartPort
 from hil.link.watch import BoardReset, CoreStopped, CoreWatch, Expectation
 from hil.probe.connection import Device
 from hil.spec import LinkName
@@ -214,7 +213,7 @@ class Harness:
             choice = self._device.serial_port()
             if choice.url is None:
                 raise RigError(choice.reason)
-            self._uart = UartLink(Port(choice.url))
+            self._uart = UartLink(UartPort(choice.url))
         *trials, last = self._bauds(identity, self._uart.port)
         for baud in trials:
             try:
@@ -236,7 +235,7 @@ class Harness:
             )
             raise RigError(error.cause, f"{cure}, or pass --link memory.") from error
 
-    def _bauds(self, identity: Identity, port: Port) -> list[int]:
+    def _bauds(self, identity: Identity, port: UartPort) -> list[int]:
         if self._chosen_baud:
             return [self._chosen_baud]
         fast = [baud for baud in _FAST_BAUDS if port.sets_baud and _keeps_up(identity, baud)][:1]

@@ -1,15 +1,88 @@
-"""The UART link: the host's side of firmware/harness/uart_link.c."""
+"""The serial port, and the UART link over it: the host's side of firmware/harness/uart_link.c.
 
+A failure of the port is a rig error, and every wait has a time-out.
+"""
+
+import contextlib
 import logging
 import secrets
 import struct
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from hil.link.frames import DATA_MAX, Frame, FrameReader, Kind
+import serial
+
+from hil.errors import RigError
+from hil.link.frames import DATA_MAX, Frame, FrameKind, FrameReader
 from hil.link.link import LinkError, Watch
-from hil.link.port import Port
+
+FIRST_BAUD = 115_200  # what the firmware starts with
+_BITS_PER_BYTE = 10
+_READ_S = 0.01
+_PIECE_BYTES = 1024
+_PIECE_S = 10.0
+
+_FAILURES: tuple[type[Exception], ...] = (OSError, ValueError)
+if sys.platform != "win32":
+    import termios
+
+    _FAILURES += (termios.error,)  # pyserial lets it through when a port vanishes
+
+
+class UartPort:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.sets_baud = not url.startswith("socket:")  # a raw TCP bridge keeps its own rate
+        try:
+            # Raw and with no flow control, pyserial's default: windows hold XON and XOFF like any other byte.
+            self._serial = serial.serial_for_url(
+                url, FIRST_BAUD, timeout=_READ_S, exclusive=True, do_not_open=True
+            )
+            if not url.startswith("rfc2217:"):  # which refuses the setting, and has its own time-out
+                self._serial.write_timeout = _PIECE_S
+            self._serial.open()
+        except _FAILURES as error:
+            raise RigError(
+                f"Cannot open the serial port {url}: {error}.",
+                "Close any terminal that holds it and see `hil doctor`, or pass --link memory.",
+            ) from error
+
+    def close(self) -> None:
+        with contextlib.suppress(*_FAILURES):
+            self._serial.close()
+
+    @property
+    def baud(self) -> int:
+        return int(self._serial.baudrate)
+
+    def restart(self, baud: int) -> None:
+        """Sets the rate, and drops what an earlier run left behind."""
+        with self._failures():
+            self._serial.baudrate = baud
+            self._serial.reset_input_buffer()
+
+    def seconds_for(self, size: int) -> float:
+        return size * _BITS_PER_BYTE / self.baud
+
+    def read(self) -> bytes:
+        """What arrives within a moment, which may be nothing."""
+        with self._failures():
+            return self._serial.read(_PIECE_BYTES)
+
+    def write(self, burst: bytes) -> None:
+        with self._failures():
+            for start in range(0, len(burst), _PIECE_BYTES):
+                self._serial.write(burst[start : start + _PIECE_BYTES])
+
+    @contextlib.contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAILURES as error:
+            raise LinkError(f"The serial port {self.url} failed: {error}.", "Check its cable.") from error
+
 
 _log = logging.getLogger(__name__)
 
@@ -40,15 +113,15 @@ class _Transfer:
     def offer(self, indexes: Iterable[int]) -> Iterator[Frame]:
         for index in indexes:
             yield Frame(
-                Kind.REQUEST, self.tag, index, self.request[index * DATA_MAX : (index + 1) * DATA_MAX]
+                FrameKind.REQUEST, self.tag, index, self.request[index * DATA_MAX : (index + 1) * DATA_MAX]
             )
-        yield Frame(Kind.RUN, self.tag, data=struct.pack("<II", len(self.request), self.reply_size))
+        yield Frame(FrameKind.RUN, self.tag, data=struct.pack("<II", len(self.request), self.reply_size))
 
     def fetch(self) -> Frame:
         # Until a first chunk comes the board is probably still at work, so only ask whether it is done.
         indexes = self.lacking()[: _INDEXES_MAX if self.reply else 1]
         self.asked_up_to = indexes[-1]
-        return Frame(Kind.FETCH, self.tag, data=struct.pack(f"<{len(indexes)}H", *indexes))
+        return Frame(FrameKind.FETCH, self.tag, data=struct.pack(f"<{len(indexes)}H", *indexes))
 
 
 def _chunks(size: int) -> range:
@@ -58,7 +131,7 @@ def _chunks(size: int) -> range:
 class UartLink:
     """Expects a running core. Repeats whatever is lost, for as long as that makes progress."""
 
-    def __init__(self, port: Port, timeout_s: float = 5.0) -> None:
+    def __init__(self, port: UartPort, timeout_s: float = 5.0) -> None:
         self.port = port
         self.timeout_s = timeout_s
         self.wire_bytes = 0
@@ -100,7 +173,7 @@ class UartLink:
 
     def _take(self, frame: Frame, transfer: _Transfer) -> bool:
         """Acts on one of the board's frames, and tells whether it brought anything new."""
-        if frame.kind == Kind.MISSING and not transfer.started:
+        if frame.kind == FrameKind.MISSING and not transfer.started:
             self._sent_by = 0.0  # it has had all that we sent
             missing = struct.unpack_from(f"<{len(frame.data) // 2}H", frame.data)
             news = not missing or missing != transfer.missing
@@ -116,7 +189,7 @@ class UartLink:
                 self._send(transfer.offer(missing))
             return news
         size = min(DATA_MAX, transfer.reply_size - frame.index * DATA_MAX)
-        if frame.kind != Kind.REPLY or frame.index in transfer.reply or not 0 < size == len(frame.data):
+        if frame.kind != FrameKind.REPLY or frame.index in transfer.reply or not 0 < size == len(frame.data):
             return False
         transfer.started = True
         transfer.reply[frame.index] = frame.data

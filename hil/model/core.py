@@ -1,9 +1,10 @@
-"""Writes a model's integer core as a .tflite file of its own.
+"""A model's integer core: strips the float32 or uint8 conversions around it, and writes it as a .tflite.
 
-It edits the file's own tables and does not start from the graph: an option that hil misreads must show up
-as a mismatch, and not be passed on to the interpreter.
+The writer edits the file's own tables and does not start from the graph: an option that hil misreads must
+show up as a mismatch, and not be passed on to the interpreter.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import flatbuffers
@@ -11,9 +12,71 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
-from hil.model.flatbuffer import ModelFile
+from hil.model.flatbuffer import ModelFile, Node
 from hil.model.graph import Graph, Operator, Tensor
+from hil.model.levels import COMPUTED_TYPES
 from hil.model.state import SET_UP_OPERATORS
+
+_OUTER_TYPES = ("float32", "uint8")
+_CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
+
+
+def strip_edges(file: ModelFile) -> tuple[ModelFile, list[str]]:
+    """The integer core, and a note for each edge that was stripped."""
+    entries = {index: node for index in file.inputs if (node := _entry(file, index))}
+    exits = {index: node for index in file.outputs if (node := _exit(file, index))}
+    inner = {index: node.outputs[0] for index, node in entries.items()}
+    inner |= {index: node.inputs[0] for index, node in exits.items()}
+    stripped = {node.index for node in (*entries.values(), *exits.values())}
+
+    def inside(indices: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(inner.get(index, index) for index in indices)
+
+    core = replace(
+        file,
+        nodes=tuple(replace(n, inputs=inside(n.inputs)) for n in file.nodes if n.index not in stripped),
+        inputs=inside(file.inputs),
+        outputs=inside(file.outputs),
+    )
+    notes = [
+        f"Left out the conversion of the {file.tensors[index].dtype} {side} ({node.name}, operator "
+        f"{node.index}): the board {verb} {file.tensors[inner[index]].dtype}."
+        for side, verb, edges in (("input", "starts from", entries), ("output", "returns", exits))
+        for index, node in edges.items()
+    ]
+    return core, notes
+
+
+def _converts(file: ModelFile, node: Node, outer: tuple[int, ...], inner: tuple[int, ...]) -> bool:
+    return (
+        node.name in _CONVERSIONS
+        and len(outer) == len(inner) == 1
+        and file.tensors[outer[0]].dtype in _OUTER_TYPES
+        and file.tensors[inner[0]].dtype in COMPUTED_TYPES
+    )
+
+
+def _readers(file: ModelFile, index: int) -> list[Node]:
+    """The operators that use a tensor's values, and not just its shape."""
+    return [node for node in file.nodes if index in node.inputs and node.name != "SHAPE"]
+
+
+def _entry(file: ModelFile, index: int) -> Node | None:
+    readers = _readers(file, index)
+    if len(readers) == 1 and _converts(file, readers[0], readers[0].inputs, readers[0].outputs):
+        return readers[0]
+    return None
+
+
+def _exit(file: ModelFile, index: int) -> Node | None:
+    writers = [node for node in file.nodes if index in node.outputs]
+    if (
+        writers
+        and not _readers(file, index)
+        and _converts(file, writers[0], writers[0].outputs, writers[0].inputs)
+    ):
+        return writers[0]
+    return None
 
 
 def write_core(file: ModelFile, graph: Graph) -> bytes:

@@ -8,8 +8,7 @@ import numpy as np
 from hil.errors import InputError
 from hil.model import validation
 from hil.model.arithmetic import ACTIVATION_BOUNDS, Reference
-from hil.model.core import write_core
-from hil.model.edges import strip_edges
+from hil.model.core import strip_edges, write_core
 from hil.model.flatbuffer import (
     ABSENT,
     MAX_RANK,
@@ -89,10 +88,10 @@ def _unchecked_graph(file: ModelFile, name: str) -> Graph | None:
     try:
         for tensor in (*graph.inputs, *graph.outputs):
             require_levels(tensor, LEVEL_TYPES)
-        is_sound = all(op.source and op.output and op.macs >= 0 for op in graph.operators)
+        is_valid = all(op.source and op.output and op.macs >= 0 for op in graph.operators)
     except (UnsupportedError, LookupError, ArithmeticError):
         return None
-    if not is_sound or not all(0 < tensor.size <= MAX_TENSOR_VALUES for tensor in graph.tensors):
+    if not is_valid or not all(0 < tensor.size <= MAX_TENSOR_VALUES for tensor in graph.tensors):
         return None
     validation.refuse_mixed_edges(core, name)
     return graph

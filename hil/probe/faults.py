@@ -5,7 +5,7 @@ from typing import Literal
 
 from hil.elf.file import Elf
 from hil.probe.connection import Device
-from hil.probe.unwind import LR, PC, Frame, Stack
+from hil.probe.unwind import LR, PC, Stack, StackFrame
 from hil.target.board import CCM_BASE, RAM_BASE
 
 # ARMv7-M Architecture Reference Manual, B3.2.15 to B3.2.18.
@@ -94,7 +94,7 @@ def _describe(device: Device, elf: Elf) -> CoreStop:
     return _fault(f"{_FAULTS[exception]}: {causes}", stack, frame, elf, imprecise=bool(cfsr & _IMPRECISERR))
 
 
-def _fault(what: str, stack: Stack, frame: Frame | None, elf: Elf, *, imprecise: bool) -> CoreStop:
+def _fault(what: str, stack: Stack, frame: StackFrame | None, elf: Elf, *, imprecise: bool) -> CoreStop:
     if frame is None:
         text = f"{what}. The stack, at 0x{stack.stack_pointer_in_use():08X}, does not say where."
         return CoreStop("fault", text, None, stack.top.pc)
@@ -107,7 +107,7 @@ def _fault(what: str, stack: Stack, frame: Frame | None, elf: Elf, *, imprecise:
     return CoreStop("fault", f"{what}, {preposition} {where}.{late}", function, frame.registers[PC])
 
 
-def _whereabouts(stack: Stack, frame: Frame, elf: Elf) -> str:
+def _whereabouts(stack: Stack, frame: StackFrame, elf: Elf) -> str:
     caller = stack.caller(frame)
     if caller is None or elf.function_at(caller.pc) is None:
         return elf.locate(frame.pc)
@@ -124,7 +124,9 @@ def _causes(device: Device, cfsr: int) -> str:
     return text
 
 
-def _stack_overflow(stack: Stack, frame: Frame | None, elf: Elf, *, stacking_failed: bool) -> CoreStop | None:
+def _stack_overflow(
+    stack: Stack, frame: StackFrame | None, elf: Elf, *, stacking_failed: bool
+) -> CoreStop | None:
     sp = frame.sp if frame else stack.stack_pointer_in_use()
     bottom, size = _stack_bounds(elf, sp, on_main_stack=stack.stack_pointer_in_use() == stack.top.sp)
     below = 0 < bottom - sp <= _OVERRUN_REACH

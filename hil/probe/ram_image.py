@@ -12,13 +12,13 @@ log = logging.getLogger(__name__)
 _ECC_WORD_BYTES = 8  # the H7's AXI RAM must be written in whole words of this size before it is read
 
 
-class Memory(Protocol):
+class MemoryAccess(Protocol):
     def read(self, address: int, size: int) -> bytes: ...
 
     def write(self, address: int, data: bytes) -> None: ...
 
 
-def load(memory: Memory, image: Elf) -> None:
+def load(memory: MemoryAccess, image: Elf) -> None:
     """Writes every segment, and reads it back."""
     for address, data in _in_whole_words(image):
         log.info("Loading %d bytes into RAM at 0x%08X", len(data), address)
@@ -30,7 +30,7 @@ def load(memory: Memory, image: Elf) -> None:
             )
 
 
-def describe_damage(memory: Memory, image: Elf) -> str | None:
+def describe_damage(memory: MemoryAccess, image: Elf) -> str | None:
     """Says where the code and constants in RAM differ from the image, if they do."""
     for part in image.read_only_parts():
         if (wrong := _first_difference(memory, part.start, image.read(part.start, len(part)))) is not None:
@@ -59,7 +59,7 @@ def _padded(run: bytearray) -> bytes:
     return bytes(run) + bytes(-len(run) % _ECC_WORD_BYTES)
 
 
-def _first_difference(memory: Memory, address: int, expected: bytes) -> int | None:
+def _first_difference(memory: MemoryAccess, address: int, expected: bytes) -> int | None:
     found = memory.read(address, len(expected))
     if found == expected:
         return None

@@ -23,7 +23,7 @@ _SEARCH_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
-class Frame:
+class StackFrame:
     registers: dict[int, int]
     innermost: bool = True  # else its PC is a return address, and LR has been used since
 
@@ -42,9 +42,11 @@ class Stack:
         self._device = device
         self._elf = elf
         self._memories = device.slot.board.chip.rams
-        self.top = Frame({number: device.read_register(name) for number, name in enumerate(_REGISTER_NAMES)})
+        self.top = StackFrame(
+            {number: device.read_register(name) for number, name in enumerate(_REGISTER_NAMES)}
+        )
 
-    def caller(self, frame: Frame) -> Frame | None:
+    def caller(self, frame: StackFrame) -> StackFrame | None:
         registers = dict(frame.registers)
         rule = self._elf.debug_info.frame_rule(frame.pc)
         if rule is not None and rule.base_register in registers:
@@ -59,11 +61,11 @@ class Stack:
             used_since = self._elf.function_at(registers[LR] - 2) == self._elf.function_at(frame.pc)
             if not frame.innermost or (registers[LR] < _EXC_RETURN and used_since):
                 return None
-        return Frame(registers | {PC: registers[LR]}, innermost=False)
+        return StackFrame(registers | {PC: registers[LR]}, innermost=False)
 
-    def interrupted(self) -> Frame | None:
+    def interrupted(self) -> StackFrame | None:
         """The code that the current exception broke into, from what the core stacked on entry."""
-        frame: Frame | None = self.top
+        frame: StackFrame | None = self.top
         for _ in range(_MAX_HANDLER_DEPTH):
             frame = self.caller(frame) if frame else None
             if frame and frame.registers[PC] >= _EXC_RETURN:
@@ -93,7 +95,7 @@ class Stack:
         is_blx = second & 0xFF87 == 0x4780
         return (is_bl or is_blx) and self._elf.function_at(address - 2) is not None
 
-    def _unstack(self, frame: Frame) -> Frame | None:
+    def _unstack(self, frame: StackFrame) -> StackFrame | None:
         exc_return = frame.registers[PC]
         address = self._device.read_register("psp") if exc_return & _RETURNS_TO_PSP else frame.sp
         if not (stacked := self._read(address, _FRAME_BYTES)):
@@ -101,7 +103,7 @@ class Stack:
         *values, xpsr = struct.unpack("<8I", stacked)
         size = _FRAME_BYTES if exc_return & _NO_FPU_FRAME else _FPU_FRAME_BYTES
         sp = address + size + (4 if xpsr & _XPSR_REALIGNED else 0)
-        return Frame(frame.registers | dict(zip(_STACKED_REGISTERS, values, strict=True)) | {SP: sp})
+        return StackFrame(frame.registers | dict(zip(_STACKED_REGISTERS, values, strict=True)) | {SP: sp})
 
     def _read(self, address: int, size: int) -> bytes | None:
         """None outside RAM: a wild stack pointer must not look like trouble with the probe."""

@@ -1,21 +1,23 @@
 """A rack run from start to finish."""
 
+import importlib.util
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
-from hil.errors import RigError
+from hil.errors import InputError, RigError
 from hil.rack import health
 from hil.rack.attempt import RackSettings
 from hil.rack.history.night import Night
-from hil.rack.labgrid.query import lab_slots
 from hil.rack.outcome import JobOutcome, Listener, Notice, RackOutcome
-from hil.rack.rack import Job, LabgridConfig, Rack
+from hil.rack.rack import Job, LabgridConfig, Rack, RackSlot
 from hil.rack.scheduler import RackScheduler
 from hil.rack.slot_state import SlotState
 from hil.rack.tasks import Task, build_tasks, check_plan
 from hil.rack.worker_pool import AttemptResult, WorkerPool
+from hil.runner.supervisor import Ended, Supervisor
 
 INTERRUPTED = "The run was interrupted."
 _TICK_S = 0.25
@@ -128,3 +130,33 @@ def _release_places(lab: LabgridConfig, emit: Listener) -> None:
         lab_slots(lab, emit)
     except RigError as error:
         emit(Notice(f"{error.cause} The next run releases any place that is still held.", warning=True))
+
+
+_QUERY_S = 60.0
+
+
+def lab_slots(lab: LabgridConfig, emit: Listener) -> tuple[RackSlot, ...]:
+    """Also releases each place that a run of ours held when it died."""
+    if not importlib.util.find_spec("labgrid"):
+        raise InputError(
+            "The rack file has a [labgrid] table, but labgrid is not installed.",
+            "pip install 'labgrid>=26,<27'  (hil's `labgrid` extra)",
+        )
+    with Supervisor[str]() as supervisor:
+        supervisor.start("query", _discover, lab)
+        no_answer = RigError(f"The coordinator at {lab.coordinator} did not answer in {_QUERY_S:g} s.")
+        supervisor.set_deadline("query", _QUERY_S, no_answer)
+        _, answer = next(iter(supervisor))
+    if isinstance(answer, Ended):
+        assert answer.error
+        raise answer.error
+    slots, reclaimed = answer
+    for name in reclaimed:
+        emit(Notice(f"Released place {name}, which a killed process of this rack had left held."))
+    return tuple(slots)
+
+
+def _discover(lab: LabgridConfig, emit: Callable[[Any], None]) -> None:
+    from hil.rack.labgrid.places import discover
+
+    emit(discover(lab))

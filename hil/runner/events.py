@@ -36,7 +36,7 @@ class Skipped:
     key: Hashable
 
 
-class Row(Protocol):
+class ResultRow(Protocol):
     """One result of a board: a run, or a kernel's measurement. It replaces an earlier one with its key."""
 
     @property
@@ -48,10 +48,10 @@ class Row(Protocol):
     def ended_by(self, error: HilError) -> Self: ...
 
 
-Event = Activity | Note | StageTime | Skipped | Row
+Event = Activity | Note | StageTime | Skipped | ResultRow
 Listener = Callable[[Event], None]
 
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=ResultRow)
 
 
 class Collector(Generic[R]):

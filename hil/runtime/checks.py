@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from hil.elf.file import Elf
 from hil.link.batch import Windows
 from hil.link.breakpoints import MOST_BREAKPOINTS, Breakpoints
-from hil.link.checks import Finding, FindingKind, registers_in
+from hil.link.checks import CheckFinding, FindingKind, registers_in
 from hil.link.watch import CoreStopped
 from hil.model.codegen import Layer
 from hil.runtime.session import Checks, Violation
@@ -39,7 +39,9 @@ COUNTER_DISTURBED = (
 )
 
 
-def describe_finding(finding: Finding, layer: Layer | None, session: HarnessSession) -> tuple[str, str, str]:
+def describe_finding(
+    finding: CheckFinding, layer: Layer | None, session: HarnessSession
+) -> tuple[str, str, str]:
     """The cause, what the code does (to follow its name), and the cure."""
     output = f"its output of {layer.size:,} bytes" if layer and layer.size else "its output"
     match finding.kind:
@@ -122,7 +124,7 @@ class Checker:
         if finding:
             self._checks.violations[model] = self._violation(model, finding)
 
-    def _violation(self, model: str, finding: Finding) -> Violation:
+    def _violation(self, model: str, finding: CheckFinding) -> Violation:
         layer = self._layer(model, finding.position)
         cause, does, cure = describe_finding(finding, layer, self._session)
         if layer:

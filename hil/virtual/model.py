@@ -37,7 +37,7 @@ class SystemMemory(NamedTuple):
     uid_offsets: tuple[int, int, int] = (0, 4, 8)  # of its three words
 
 
-class Gate(NamedTuple):
+class ClockGate(NamedTuple):
     """A bus, and the offsets in RCC of the registers that clock and reset its peripherals."""
 
     bus: str
@@ -50,7 +50,7 @@ class Block(NamedTuple):
 
     kind: "type[Peripheral]"
     base: int
-    gate: Gate | None = None
+    gate: ClockGate | None = None
     bit: int = 0
     interrupt: int | None = None
 

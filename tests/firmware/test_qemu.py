@@ -11,8 +11,7 @@ import pytest
 from hil.errors import RigError
 from hil.link.batch import decode_batch, run_request
 from hil.link.messages import decode_reply
-from hil.link.port import Port
-from hil.link.uart import UartLink
+from hil.link.uart import UartLink, UartPort
 from hil.runtime import build_runtime
 from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
@@ -37,7 +36,7 @@ def qemu(machine, elf):
     try:
         for _ in range(300):
             with contextlib.suppress(RigError):
-                port = Port(f"socket://127.0.0.1:{number}")
+                port = UartPort(f"socket://127.0.0.1:{number}")
                 break
             time.sleep(0.1)
         with contextlib.closing(port):

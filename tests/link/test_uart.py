@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hil.errors import RigError
-from hil.link.frames import Frame, FrameReader, Kind
+from hil.link.frames import Frame, FrameKind, FrameReader
 from hil.pipeline import run_suite
 from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
@@ -53,7 +53,9 @@ def test_a_thousand_faults_change_no_byte(suite, monkeypatch):
     assert np.array_equal(np.concatenate([batch.quantized for batch in batches]), model.int8_windows)
 
 
-@pytest.mark.parametrize(("direction", "kind"), [("to_board", Kind.REQUEST), ("to_host", Kind.REPLY)])
+@pytest.mark.parametrize(
+    ("direction", "kind"), [("to_board", FrameKind.REQUEST), ("to_host", FrameKind.REPLY)]
+)
 def test_damage_that_slips_past_the_frames_is_a_rig_error_and_no_mismatch(suite, direction, kind):
     def change(frame):
         hit = frame.kind == kind and frame.index == 1 and len(frame.data) > 130  # past any handshake
@@ -71,11 +73,11 @@ def test_damage_that_slips_past_the_frames_is_a_rig_error_and_no_mismatch(suite,
 def test_the_replies_of_an_earlier_run_are_not_believed(suite):
     recorded = []
     assert run_over(suite, to_host=lambda data: recorded.append(data) or data).verdict == "pass"
-    old = [frame for frame in FrameReader().feed(b"".join(recorded)) if frame.kind == Kind.REPLY]
+    old = [frame for frame in FrameReader().feed(b"".join(recorded)) if frame.kind == FrameKind.REPLY]
 
     def replay(frame):
         """The earlier handshake, even under the present tag."""
-        stale = frame.kind == Kind.REPLY and frame.index < 2
+        stale = frame.kind == FrameKind.REPLY and frame.index < 2
         return replace(old[frame.index], tag=frame.tag) if stale else frame
 
     run = run_over(suite, to_host=rewriting(replay))
@@ -84,7 +86,7 @@ def test_the_replies_of_an_earlier_run_are_not_believed(suite):
 
 
 def test_bytes_left_in_a_bridge_are_passed_over(suite):
-    left_over = [b"boot\r\n" + Frame(Kind.REPLY, 7, 0, b"old").encode() + b"\x05hal"]
+    left_over = [b"boot\r\n" + Frame(FrameKind.REPLY, 7, 0, b"old").encode() + b"\x05hal"]
     assert (
         run_over(suite, to_host=lambda data: (left_over.pop() if left_over else b"") + data).verdict == "pass"
     )

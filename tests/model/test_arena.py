@@ -4,7 +4,7 @@ import random
 import pytest
 
 from hil.model.codegen import KernelTarget, generate_model
-from hil.model.codegen.arena import Block, peak_bytes, plan_arena
+from hil.model.codegen.arena import ArenaBlock, peak_bytes, plan_arena
 from hil.model.codegen.schedule import schedule_graph
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
@@ -18,8 +18,10 @@ def random_blocks(rng):
     """A chain with skip connections and scratch."""
     steps = rng.randint(3, 30)
     sizes = [rng.choice([rng.randint(1, 99), 4 * rng.randint(1, 999)]) for _ in range(steps)]
-    blocks = [Block(t, size, t, t + rng.choice([1, 1, 1, 2, 4])) for t, size in enumerate(sizes)]
-    return blocks + [Block(-t, 4 * rng.randint(1, 50), t, t) for t in range(1, steps) if rng.random() < 0.4]
+    blocks = [ArenaBlock(t, size, t, t + rng.choice([1, 1, 1, 2, 4])) for t, size in enumerate(sizes)]
+    return blocks + [
+        ArenaBlock(-t, 4 * rng.randint(1, 50), t, t) for t in range(1, steps) if rng.random() < 0.4
+    ]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
@@ -47,8 +48,10 @@ def prove(evidence: Evidence) -> Finding | None:
 def _trials(evidence: Evidence, image: Image, called: Sequence[str]) -> Iterator[_Trial]:
     spec, plan = evidence.spec, evidence.experiments.plan
     files = spec.replacements
-    one_by_one = [(file,) for file in files]
-    for dropped in one_by_one + [files] * (len(files) > 1):
+    choices: list[tuple[Path, ...]] = [(file,) for file in files]
+    if len(files) > 1:
+        choices.append(files)
+    for dropped in choices:
         without = replace(spec, replacements=tuple(file for file in files if file not in dropped))
         try:
             left = build_runtime(plan.suite, plan.slot.board, without).built_image

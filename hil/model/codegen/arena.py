@@ -11,7 +11,7 @@ _WORD = 4
 
 
 @dataclass(frozen=True)
-class Block:
+class ArenaBlock:
     key: Hashable
     size: int
     first: int  # the first and last steps at which it is alive
@@ -19,7 +19,7 @@ class Block:
     item_bytes: int = 1
 
 
-_Order = list[tuple[Block, int | None]]  # each block with its ceiling, as _find_room takes them
+_Order = list[tuple[ArenaBlock, int | None]]  # each block with its ceiling, as _find_room takes them
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,16 @@ class Arena:
     size: int
 
 
-def peak_bytes(blocks: Sequence[Block]) -> int:
+def peak_bytes(blocks: Sequence[ArenaBlock]) -> int:
     """The most that is alive at once, which no plan can beat."""
     return max(live_bytes(blocks, step) for step in {block.first for block in blocks})
 
 
-def live_bytes(blocks: Sequence[Block], step: int) -> int:
+def live_bytes(blocks: Sequence[ArenaBlock], step: int) -> int:
     return sum(block.size for block in blocks if block.first <= step <= block.last)
 
 
-def plan_arena(blocks: Sequence[Block]) -> Arena:
+def plan_arena(blocks: Sequence[ArenaBlock]) -> Arena:
     """Tries the orders that usually work, then lets blocks that stick out above the peak choose sooner."""
     peak = peak_bytes(blocks)
     orders, plans, chance = list(_usual_orders(blocks, peak)), [], random.Random(0)
@@ -50,7 +50,7 @@ def plan_arena(blocks: Sequence[Block]) -> Arena:
     return min(plans, key=lambda plan: plan.size)
 
 
-def _usual_orders(blocks: Sequence[Block], peak: int) -> Iterator[_Order]:
+def _usual_orders(blocks: Sequence[ArenaBlock], peak: int) -> Iterator[_Order]:
     """Working from both ends in order of time is best for a chain, and largest first for most branches."""
     by_time = sorted(blocks, key=lambda block: (block.first, -block.size))
     for order in (sorted(blocks, key=lambda block: block.size, reverse=True), by_time, by_time[::-1]):
@@ -67,13 +67,13 @@ def _promoted(order: _Order, plan: Arena, limit: float, chance: random.Random) -
 
 
 def _place(order: _Order) -> Arena:
-    placed: list[tuple[int, Block]] = []
+    placed: list[tuple[int, ArenaBlock]] = []
     for block, ceiling in order:
         placed.append((_find_room(block, placed, ceiling), block))
     return Arena({block.key: at for at, block in placed}, max(at + block.size for at, block in placed))
 
 
-def _find_room(block: Block, placed: list[tuple[int, Block]], ceiling: int | None) -> int:
+def _find_room(block: ArenaBlock, placed: list[tuple[int, ArenaBlock]], ceiling: int | None) -> int:
     """The lowest free place or, given a ceiling, the free place nearest to either end."""
     size = block.size
     # Kernels read a word at a time. The rows of an odd-sized tensor are unaligned wherever it starts.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from hil.model.codegen.arena import Arena, Block, peak_bytes, plan_arena
+from hil.model.codegen.arena import Arena, ArenaBlock, peak_bytes, plan_arena
 from hil.model.graph import Graph, Operator, Tensor
 from hil.model.operators import UNITS
 from hil.model.operators.strided import copy_whole
@@ -52,7 +52,7 @@ class Schedule:
     peak_bytes: int  # of live tensors and scratch
     state_offsets: Mapping[int, int]  # by tensor, in the model's state, which is no part of the arena
     state_bytes: int
-    blocks: Sequence[Block]  # their times count the steps
+    blocks: Sequence[ArenaBlock]  # their times count the steps
 
     def offset(self, tensor: Tensor) -> int:
         return self.arena.offsets[self.owners[tensor.index]]
@@ -92,19 +92,19 @@ def _lower(graph: Graph, target: KernelTarget) -> tuple[list[Step], dict[int, in
     return steps, owners
 
 
-def _lifetimes(graph: Graph, steps: list[Step], owners: dict[int, int]) -> list[Block]:
+def _lifetimes(graph: Graph, steps: list[Step], owners: dict[int, int]) -> list[ArenaBlock]:
     born = {tensor.index: (0, tensor) for tensor in graph.inputs}
     born |= {step.op.output.index: (time, step.op.output) for time, step in enumerate(steps)}
     last = {owners[t.index]: time for time, s in enumerate(steps) for t in s.op.inputs if t.in_arena}
     last |= {owners[tensor.index]: len(steps) for tensor in graph.outputs}
     blocks = [
-        Block(key, tensor.nbytes, first, last.get(key, first), tensor.item_bytes)
+        ArenaBlock(key, tensor.nbytes, first, last.get(key, first), tensor.item_bytes)
         for key, (first, tensor) in born.items()
         if tensor.in_arena
     ]
     for time, step in enumerate(steps):
         if step.scratch_bytes:
             blocks.append(
-                Block(("scratch", step.op.index), scratch_block_bytes(step.scratch_bytes), time, time)
+                ArenaBlock(("scratch", step.op.index), scratch_block_bytes(step.scratch_bytes), time, time)
             )
     return blocks

@@ -40,3 +40,24 @@ class Window:
     def fields(self, *names: str) -> dict[str, Value]:
         """These pairs as cmsis_nn_tile fields."""
         return {name: dict(zip("hw", getattr(self, name), strict=True)) for name in names}
+
+
+LANES = 4  # channels in a word
+
+
+def geometry(image: Shape, window: Window) -> dict[str, Value]:
+    """`image` is batch, height, width, channels."""
+    names = ("inputs", "outputs", "taps", "stride", "dilation", "padding")
+    axes = zip(
+        image[1:3], window.output, window.kernel, window.stride, window.dilation, window.padding, strict=True
+    )
+    y, x = (dict(zip(names, axis, strict=True)) for axis in axes)
+    return {"batches": image[0], "y": y, "x": x, "channels": image[3]}
+
+
+def reaches_padding(image: Shape, window: Window) -> bool:
+    axes = zip(image[1:3], window.output, window.kernel, window.stride, window.dilation, strict=True)
+    past_the_end = (
+        (outputs - 1) * stride + (taps - 1) * step >= size for size, outputs, taps, stride, step in axes
+    )
+    return any(window.padding) or any(past_the_end)

@@ -63,9 +63,9 @@ def _trend_rows(trends: Sequence[Trend], last: NightRecord, blocks: str) -> Iter
         yield (f"  {unit}",), "italic"
         for trend in (each for each in trends if each.subject.unit == unit):
             now, step = trend.points[-1], trend.largest_step
-            remarks = [f"{change(step[1].value, step[0].value)}, night {step[1].night}"] if step else []
+            notes = [f"{change(step[1].value, step[0].value)}, night {step[1].night}"] if step else []
             if now.night != last.id:
-                remarks.append(f"last seen in night {now.night}")
+                notes.append(f"last seen in night {now.night}")
             over = now.over and now.baseline == trend.baseline
             cells = (
                 f"  {'!' if over else ' '} {trend.subject.name}",
@@ -73,7 +73,7 @@ def _trend_rows(trends: Sequence[Trend], last: NightRecord, blocks: str) -> Iter
                 "none" if trend.baseline is None else f"{trend.baseline:,}",
                 change(now.value, trend.baseline),
                 sparkline([point.value for point in trend.points], blocks),
-                "; ".join(remarks),
+                "; ".join(notes),
             )
             yield cells, "red" if over else ""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hil.virtual.core import exceptions as ex
-from hil.virtual.core.coresight import Breakpoints, Dwt
+from hil.virtual.core.coresight import BreakpointUnit, Dwt
 from hil.virtual.core.data_cache import DataCache
 from hil.virtual.core.debug import BKPT, HALTED, DebugControl
 from hil.virtual.core.engine import THUMB, XPSR, Engine, R, Stop
@@ -52,7 +52,7 @@ class Core:
         self.dwt = Dwt(self)
         self.data_cache = DataCache(chip)
         self.system = SystemControl(self)
-        self.peripherals = [self.system, self.dwt, Breakpoints(self)]
+        self.peripherals = [self.system, self.dwt, BreakpointUnit(self)]
         self.engine.connect(self._load, self._store, self._trap)
 
     @property

@@ -129,7 +129,7 @@ class Dwt(Peripheral):
         return self._core.debug.trace_enabled
 
 
-class Breakpoints(Peripheral):
+class BreakpointUnit(Peripheral):
     """The flash patch and breakpoint unit, without patching."""
 
     _KEY, _ENABLE, _FIRST_COMPARATOR, _LITERAL_COMPARATORS = 2, 1, 8, 2

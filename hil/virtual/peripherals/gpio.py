@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hil.virtual.model import Block, Gate
+from hil.virtual.model import Block, ClockGate
 from hil.virtual.peripherals.base import Peripheral
 
 _ALTERNATE_MODE = 0b10
@@ -67,7 +67,7 @@ class AnalogPort(Port):
     OTHER_MODES = 0xFFFF_FFFF
 
 
-def ports(kind: type[Port], letters: str, base: int, gate: Gate, first_bit: int = 0) -> dict[str, Block]:
+def ports(kind: type[Port], letters: str, base: int, gate: ClockGate, first_bit: int = 0) -> dict[str, Block]:
     """Ports in their usual order. `base` and `first_bit` are those of port A."""
     numbers = {letter: ord(letter) - ord("A") for letter in letters}
     return {

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import ceil
 
 from hil.virtual.core.shared import NEVER
-from hil.virtual.model import Block, Gate
+from hil.virtual.model import Block, ClockGate
 from hil.virtual.peripherals.base import EventSource, bit
 
 
@@ -129,7 +129,7 @@ class WideTimer(Timer):
 
 
 def apb1_timers(
-    gate: Gate, interrupts: Mapping[int, int], wide: tuple[int, ...] = (2, 5)
+    gate: ClockGate, interrupts: Mapping[int, int], wide: tuple[int, ...] = (2, 5)
 ) -> dict[str, Block]:
     """TIM2 to TIM7 and TIM12 to TIM14, which have the same addresses and bits in most families."""
     blocks = {}

@@ -1,7 +1,7 @@
 """The independent watchdog (IWDG) and the window watchdog (WWDG), which are alike in every family."""
 
 from hil.virtual.core.shared import NEVER
-from hil.virtual.model import Block, Gate, ResetCause
+from hil.virtual.model import Block, ClockGate, ResetCause
 from hil.virtual.peripherals.base import EventSource, bit, bits, field_of
 
 _REFRESH, _UNLOCK, _START = 0xAAAA, 0x5555, 0xCCCC
@@ -185,7 +185,9 @@ class WindowWatchdog(Watchdog):
         self._expire_in((count + 1 - self._LOWEST) * self._tick_seconds)
 
 
-def watchdogs(apb1: Gate, independent: type[IndependentWatchdog] = IndependentWatchdog) -> dict[str, Block]:
+def watchdogs(
+    apb1: ClockGate, independent: type[IndependentWatchdog] = IndependentWatchdog
+) -> dict[str, Block]:
     """Both, where most families have them."""
     return {
         "IWDG": Block(independent, 0x4000_3000),

@@ -9,9 +9,8 @@ from hil.model.arithmetic import Integers
 from hil.model.graph import Operator, Shape
 from hil.model.operators.convolution import window_of
 from hil.model.operators.tuned.channels import Channels
-from hil.model.operators.tuned.geometry import LANES, geometry, reaches_padding
 from hil.model.operators.unit import Array, Call, KernelTarget, Scratch, Struct, Value
-from hil.model.operators.window import Window
+from hil.model.operators.window import LANES, Window, geometry, reaches_padding
 
 TILE_PIXELS = 4
 _STEP_BYTES = 16

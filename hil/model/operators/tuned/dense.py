@@ -8,8 +8,8 @@ from hil.model.graph import Operator
 from hil.model.operators.dense_smlad import smlad_call
 from hil.model.operators.tuned.channels import Channels
 from hil.model.operators.tuned.convolution import pointwise_call
-from hil.model.operators.tuned.geometry import LANES
 from hil.model.operators.unit import Call, KernelTarget, Struct, Value
+from hil.model.operators.window import LANES
 
 _GROUP = 8  # outputs that are summed together
 

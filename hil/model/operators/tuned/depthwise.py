@@ -8,8 +8,8 @@ from hil.model.graph import Operator
 from hil.model.operators.convolution import window_of
 from hil.model.operators.tuned.channels import SUM_SCALE, Channels
 from hil.model.operators.tuned.convolution import convolution_call
-from hil.model.operators.tuned.geometry import LANES, geometry
 from hil.model.operators.unit import Array, Call, KernelTarget, Scratch, Struct, Value
+from hil.model.operators.window import LANES, geometry
 
 _TAPS = 3
 _STRIP_COLUMNS = 8  # of inputs

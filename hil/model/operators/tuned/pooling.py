@@ -5,8 +5,8 @@ import math
 from hil.model.arithmetic import fused_range
 from hil.model.graph import Operator
 from hil.model.operators.pooling import pooling_window
-from hil.model.operators.tuned.geometry import LANES, geometry
 from hil.model.operators.unit import Call, KernelTarget, Struct
+from hil.model.operators.window import LANES, geometry
 
 _MOST_AVERAGED = 256  # values whose sum fits 16 bits
 

@@ -1,12 +1,12 @@
 """The F1's clocks (RM0008 chapter 7)."""
 
-from hil.virtual.model import Gate
+from hil.virtual.model import ClockGate
 from hil.virtual.peripherals import rcc
 from hil.virtual.peripherals.base import Bits, bit, bits
 from hil.virtual.peripherals.rcc import Oscillator, PllStage, reset_flags
 
 # The F103 has no register that resets its AHB peripherals; the F0 and F3 have it there.
-AHB, APB1, APB2 = Gate("AHB", 0x14, 0x28), Gate("APB1", 0x1C, 0x10), Gate("APB2", 0x18, 0x0C)
+AHB, APB1, APB2 = ClockGate("AHB", 0x14, 0x28), ClockGate("APB1", 0x1C, 0x10), ClockGate("APB2", 0x18, 0x0C)
 
 
 class RCC_CR:

@@ -1,11 +1,11 @@
 """The F4's clocks (RM0090 chapter 6)."""
 
-from hil.virtual.model import Gate
+from hil.virtual.model import ClockGate
 from hil.virtual.peripherals import rcc
 from hil.virtual.peripherals.base import bit, bits
 from hil.virtual.peripherals.rcc import Oscillator, PllStage, reset_flags
 
-AHB1, APB1, APB2 = Gate("AHB", 0x30, 0x10), Gate("APB1", 0x40, 0x20), Gate("APB2", 0x44, 0x24)
+AHB1, APB1, APB2 = ClockGate("AHB", 0x30, 0x10), ClockGate("APB1", 0x40, 0x20), ClockGate("APB2", 0x44, 0x24)
 
 
 class RCC_CR:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from hil.virtual.core.processors import CORTEX_M0_PLUS
 from hil.virtual.families import g4, l4, wb
 from hil.virtual.families.l4 import flash, power, rcc
-from hil.virtual.model import RAM_BASE, Block, BoardModel, Gate, Ram
+from hil.virtual.model import RAM_BASE, Block, BoardModel, ClockGate, Ram
 from hil.virtual.peripherals.base import bit, bits
 from hil.virtual.peripherals.crc import Crc
 from hil.virtual.peripherals.gpio import AnalogPort, in_function, ports
@@ -15,8 +15,8 @@ from hil.virtual.peripherals.timer import Timer, apb1_timers
 from hil.virtual.peripherals.usart import FifoLpuart, FifoUsart
 from hil.virtual.peripherals.watchdogs import watchdogs
 
-IOP, AHB = Gate("AHB", 0x34, 0x24), Gate("AHB", 0x38, 0x28)
-APB1, APB2 = Gate("APB", 0x3C, 0x2C), Gate("APB", 0x40, 0x30)
+IOP, AHB = ClockGate("AHB", 0x34, 0x24), ClockGate("AHB", 0x38, 0x28)
+APB1, APB2 = ClockGate("APB", 0x3C, 0x2C), ClockGate("APB", 0x40, 0x30)
 
 
 class RCC_CR:

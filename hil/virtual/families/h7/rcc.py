@@ -1,12 +1,12 @@
 """The H7's clocks (RM0433 chapter 8). Each USART runs on its bus's clock."""
 
-from hil.virtual.model import Gate, ResetCause
+from hil.virtual.model import ClockGate, ResetCause
 from hil.virtual.peripherals import rcc
 from hil.virtual.peripherals.base import bit, bits
 from hil.virtual.peripherals.rcc import AHB_DIVIDERS, Oscillator, PllStage
 
-AHB4, APB1, APB2 = Gate("AHB", 0xE0, 0x88), Gate("APB1", 0xE8, 0x90), Gate("APB2", 0xF0, 0x98)
-APB3, APB4 = Gate("APB3", 0xE4, 0x8C), Gate("APB4", 0xF4, 0x9C)
+AHB4, APB1, APB2 = ClockGate("AHB", 0xE0, 0x88), ClockGate("APB1", 0xE8, 0x90), ClockGate("APB2", 0xF0, 0x98)
+APB3, APB4 = ClockGate("APB3", 0xE4, 0x8C), ClockGate("APB4", 0xF4, 0x9C)
 
 
 class RCC_CR:

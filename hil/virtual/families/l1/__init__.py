@@ -2,7 +2,7 @@
 
 from hil.virtual.core.processors import CORTEX_M3_R2
 from hil.virtual.memory import BusError
-from hil.virtual.model import RAM_BASE, Block, BoardModel, ChipModel, Gate, Ram, SystemMemory
+from hil.virtual.model import RAM_BASE, Block, BoardModel, ChipModel, ClockGate, Ram, SystemMemory
 from hil.virtual.peripherals import power, rcc
 from hil.virtual.peripherals.base import bit, bits
 from hil.virtual.peripherals.crc import FixedCrc
@@ -15,7 +15,7 @@ from hil.virtual.peripherals.timer import apb1_timers
 from hil.virtual.peripherals.usart import UsartV1
 from hil.virtual.peripherals.watchdogs import OldIndependentWatchdog, watchdogs
 
-AHB, APB1, APB2 = Gate("AHB", 0x1C, 0x10), Gate("APB1", 0x24, 0x18), Gate("APB2", 0x20, 0x14)
+AHB, APB1, APB2 = ClockGate("AHB", 0x1C, 0x10), ClockGate("APB1", 0x24, 0x18), ClockGate("APB2", 0x20, 0x14)
 _PLL_FACTORS = (3, 4, 6, 8, 12, 16, 24, 32, *(48,) * 8)
 
 

@@ -1,12 +1,16 @@
 """The L4's clocks (RM0351 chapter 6)."""
 
-from hil.virtual.model import Gate
+from hil.virtual.model import ClockGate
 from hil.virtual.peripherals import rcc
 from hil.virtual.peripherals.base import Bits, bit, bits
 from hil.virtual.peripherals.rcc import Oscillator, PllStage, reset_flags
 
-AHB1, AHB2 = Gate("AHB", 0x48, 0x28), Gate("AHB", 0x4C, 0x2C)
-APB1, APB1_2, APB2 = Gate("APB1", 0x58, 0x38), Gate("APB1", 0x5C, 0x3C), Gate("APB2", 0x60, 0x40)
+AHB1, AHB2 = ClockGate("AHB", 0x48, 0x28), ClockGate("AHB", 0x4C, 0x2C)
+APB1, APB1_2, APB2 = (
+    ClockGate("APB1", 0x58, 0x38),
+    ClockGate("APB1", 0x5C, 0x3C),
+    ClockGate("APB2", 0x60, 0x40),
+)
 
 _MSI_HZ = (1e5, 2e5, 4e5, 8e5, 1e6, 2e6, 4e6, 8e6, 16e6, 24e6, 32e6, *(48e6,) * 5)
 _STEP_ABOVE_HZ = 80e6

@@ -1,12 +1,12 @@
 """The U5's clocks (RM0456 chapter 11)."""
 
-from hil.virtual.model import Gate
+from hil.virtual.model import ClockGate
 from hil.virtual.peripherals import rcc
 from hil.virtual.peripherals.base import bit, bits
 from hil.virtual.peripherals.rcc import Oscillator, PllStage, reset_flags
 
-AHB1, AHB2, AHB3 = Gate("AHB", 0x88, 0x60), Gate("AHB", 0x8C, 0x64), Gate("AHB", 0x94, 0x6C)
-APB1, APB2 = Gate("APB1", 0x9C, 0x74), Gate("APB2", 0xA4, 0x7C)
+AHB1, AHB2, AHB3 = ClockGate("AHB", 0x88, 0x60), ClockGate("AHB", 0x8C, 0x64), ClockGate("AHB", 0x94, 0x6C)
+APB1, APB2 = ClockGate("APB1", 0x9C, 0x74), ClockGate("APB2", 0xA4, 0x7C)
 
 _MSI_HZ = tuple(hz / divider for hz in (48e6, 4e6, 3.072e6, 4e5) for divider in (1, 2, 3, 4))
 
