@@ -90,7 +90,7 @@ def handle_forwarded(record: logging.LogRecord) -> None:
 
 
 def _add(handler: logging.Handler) -> None:
-    logging.raiseExceptions = False  # a full disk must cost the log, not the command
+    logging.raiseExceptions = False  # a full disk must stop only the log, not the command
     handler.setFormatter(_FORMAT)
     logging.getLogger().addHandler(handler)
     for name in _LOGGERS:

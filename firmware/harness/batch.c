@@ -26,12 +26,12 @@ window_bytes_t batch_window_bytes(const request_t *request, const hil_model_t *m
         return (window_bytes_t){model->input_size, WORD * request->argument};
     }
     if (request->command == COMMAND_STEP && request->argument < model->layer_count) {
-        return (window_bytes_t){WORD, 0}; /* a word that means nothing stands in for the window */
+        return (window_bytes_t){WORD, 0}; /* a dummy word takes the place of the window */
     }
     return (window_bytes_t){0, 0};
 }
 
-/* Varies along a guard and with the fill, so that a run of any one value cannot hide. */
+/* Varies along a guard and with the fill, so that an overwrite with any constant is seen. */
 static int8_t guard_byte(const request_t *request, uint32_t at)
 {
     return (int8_t)(request->fill + 0x3D * at + 1);

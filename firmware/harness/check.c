@@ -38,7 +38,7 @@ HARNESS_STATE static struct {
     int8_t *output;
 } pending;
 
-/* Varies along the memory, so that a run of any one value cannot hide. */
+/* Varies along the memory, so that an overwrite with any constant value is seen. */
 static uint8_t pattern_at(const uint8_t *byte)
 {
     return (uint8_t)(0x3D * (uintptr_t)byte + 0x5B);
@@ -242,7 +242,7 @@ uint32_t check_window_bytes(const request_t *request, const hil_model_t *model)
     if (request->command == COMMAND_CHECK_FLOAT) {
         return model->quantize ? float_bytes : 0;
     }
-    /* A word that means nothing stands in for a window of the pattern. */
+    /* A dummy word takes the place of a window of the pattern. */
     return request->command == COMMAND_CHECK_INT8 ? model->input_size : WORD;
 }
 

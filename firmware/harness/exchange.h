@@ -83,7 +83,7 @@ typedef struct {
 /* Values that power-on garbage is unlikely to hold. */
 enum state { STATE_IDLE = 0x454C4449, STATE_BUSY = 0x59535542 };
 
-/* For the debugger, which reads it only at start-up and after trouble. It outlives a reset. */
+/* For the debugger, which reads it only at start-up and after trouble. A reset does not clear it. */
 typedef struct {
     uint32_t state;
     uint32_t window;

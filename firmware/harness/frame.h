@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Large enough that framing costs 4 %, small enough that one bad byte in 2,000 spares 7 frames in 8. */
+/* Large enough that framing costs 4 %, small enough that one bad byte in 2,000 leaves 7 in 8 intact. */
 #define FRAME_DATA_MAX 240u
 
 typedef struct {

@@ -90,7 +90,7 @@ static enum status run_windows(const request_t *request)
     g_progress.layer = NO_LAYER;
     g_progress.sequence = request->sequence;
     variable_guards_write();
-    stopwatch_restart(); /* or the host would take the time spent idle for a hang */
+    stopwatch_restart(); /* or the host would mistake idle time for a hang */
     g_progress.state = STATE_BUSY;
     (checked ? check_run : batch_run)(request, model);
     g_progress.state = STATE_IDLE;

@@ -1,4 +1,4 @@
-/* Checks the request that either link delivered, carries it out, and seals the reply. */
+/* Checks the request that either link delivered, carries it out, and adds the reply's CRC. */
 #ifndef HIL_SERVE_H
 #define HIL_SERVE_H
 

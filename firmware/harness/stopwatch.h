@@ -1,4 +1,4 @@
-/* Cycles of a call, from the DWT, less the cost of reading the counter. */
+/* Cycles of a call, from the DWT, minus the cost of reading the counter. */
 #ifndef HIL_STOPWATCH_H
 #define HIL_STOPWATCH_H
 
@@ -16,7 +16,7 @@ uint32_t time_quantize(const hil_model_t *model, const float *window);
 uint32_t time_classify(const hil_model_t *model, const float *window, int8_t *output, int32_t *class);
 
 /* Put around an untimed call, these tell whether it wrote or stopped the counter. SysTick counts the same
- * clock and is the witness, so a call that changes SysTick is reported too. */
+ * clock and is the reference, so a call that changes SysTick is reported too. */
 uint32_t stopwatch_begin_watch(void);
 bool stopwatch_was_disturbed(uint32_t offset_at_begin);
 

@@ -1,4 +1,4 @@
-/* Calls a stage, and tells which registers it failed to preserve. Unnoticed, such a kernel would derail the
+/* Calls a stage, and tells which registers it failed to preserve. Unnoticed, such a kernel would crash the
  * harness, which would look like a broken link. Only instructions that every Cortex-M has are used. */
     .syntax unified
     .thumb

@@ -58,7 +58,7 @@ SECTIONS
         hil_guard_0_end = .;
     } > RAM
 
-    /* The variables of the code under test. A guard starts at the very byte after the last of each kind. */
+    /* The variables of the code under test. A guard starts directly after the last of each kind. */
     .data : ALIGN(4) {
         hil_data_start = .;
         *(.data .data.*)

@@ -69,7 +69,7 @@ class BenchBaseline:
         )
 
     def check_comparable(self, planned: Sequence[Measurement]) -> None:
-        """Refuses a baseline before the run, as far as that can be known then."""
+        """Refuses a baseline that is already known, before the run, not to be comparable."""
         for each in planned:
             modelled = {entry.cycles.source == "modelled" for entry in self._entries_for(each)}
             if modelled and each.slot.virtual not in modelled:
@@ -109,7 +109,7 @@ class BenchBaseline:
         if self.threshold is None:
             warnings += [f"{why}, so it is not compared with the baseline." for why in unchecked]
         elif unchecked:
-            error = error or f"{unchecked[0]}, so --threshold cannot be judged."
+            error = error or f"{unchecked[0]}, so --threshold cannot be checked."
         notes = [f"The baseline {self.name} has no time for {new} of these."] if new else []
         return replace(
             result,

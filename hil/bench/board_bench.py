@@ -87,7 +87,9 @@ class _Bench:
         )
 
     def _instructions(self, model: str, window: NDArray[np.int8]) -> int | None:
-        """What the kernel's stage adds to a request, less what an empty stage adds."""
+        """Returns the instructions that the kernel's stage adds to a request, minus those of an empty
+        stage.
+        """
         if self._session.device.instructions is None:
             return None
         retries = self._session.traffic().retries

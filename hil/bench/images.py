@@ -25,7 +25,7 @@ from hil.toolchain.program import Program, Source
 
 # What is likely to be needed besides constants. A wrong guess costs a second try, no more.
 _OTHER_FLASH, _OTHER_RAM = 32 * KIB, 12 * KIB
-_CUSTOM_MACS = 1_000_000  # which allows other code 60 million cycles a call before it is taken to hang
+_CUSTOM_MACS = 1_000_000  # which allows other code 60 million cycles per call before it counts as hung
 _SOFT_FLOAT_COST = 4  # against the slowest int8 code
 
 
@@ -50,7 +50,7 @@ class BenchImage(HarnessRuntime):
 def build_images(
     slot: Slot, cases: Sequence[KernelCase], options: BenchOptions
 ) -> Iterator[BenchImage | LeftOut]:
-    """The cases must agree in their files and in their use of DSP."""
+    """Builds images for the cases. The cases must agree in their files and in their use of DSP."""
     chip = slot.board.chip
     if options.weights_in_ram:
         memory, size, other = "RAM", chip.ram_kib, _OTHER_RAM
@@ -99,7 +99,7 @@ def _build(slot: Slot, cases: Sequence[KernelCase], options: BenchOptions) -> Be
     ]
     convolves = kernel.family in ("conv", "depthwise")
     program = Program(
-        # The user's come first: their place in flash moves their cycles, and so rests on nothing of ours.
+        # The user's come first: their address changes their cycles, so it must not depend on our code.
         sources=(*(users_source(path, single and not convolves) for path in kernel.files), *ours),
         generated={"cases.c": cases_source(cases, options.weights_in_ram)},
         arena_bytes=max(case.arena_bytes for case in cases),

@@ -83,7 +83,7 @@ PLAIN_C: dict[Family, str] = {"dense": "fc-c", "dot": "dot-c", "conv": "conv-c",
 
 
 def arguments_for(kernel: Kernel, problem: Problem, target: KernelTarget) -> dict[str, Value] | None:
-    """None if `--kernels hil` would leave this layer to another kernel."""
+    """Returns the call's arguments, or None if `--kernels hil` would use another kernel for this layer."""
     op = problem.op
     if kernel.signature == "dot":
         second = problem.inputs.shape[1] // 2
@@ -134,7 +134,7 @@ def _dense_layer(op: Operator) -> Struct:
 
 
 def _cmsis_nn_call(kernel: Kernel, op: Operator, target: KernelTarget) -> Call:
-    """As generated code makes it, but per channel even where there is only one."""
+    """Returns the call that generated code makes, but per channel even if there is only one."""
     (call,) = UNITS[op.name].lower(op, target)
     changes: dict[str, Value] = {"quantization": weighted.per_channel_quantization(op)}
     if kernel.files:

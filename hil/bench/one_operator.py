@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hil.model.graph import CHANNEL_AXIS, Shape
 
-# With this scale the activation clamps at 100 levels either side of the zero point: a kernel must heed both
+# With this scale the activation clamps at 100 levels either side of the zero point: a kernel must apply both
 # bounds, and few outputs hide behind them.
 _SCALE = 0.01
 _ACTIVATION = schema.ActivationFunctionType.RELU_N1_TO_1

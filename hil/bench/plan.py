@@ -1,4 +1,4 @@
-"""Deciding and building everything that each board will run, before any is touched."""
+"""Decides and builds everything that each board will run, before any board is touched."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -34,14 +34,14 @@ class BenchPlan:
 
 
 def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> list[BenchPlan]:
-    """A user's code that builds only for the chosen cores with DSP is left out on the others."""
+    """Plans each board. A user's code that builds only for cores with DSP is left out on the others."""
     slots = [slot.running_from(options.build.code_in) for slot in slots]
     any_dsp = any(slot.board.chip.has_dsp for slot in slots)
     planners = [_Planner(slot, options, forgiving=any_dsp and not slot.board.chip.has_dsp) for slot in slots]
     found = [planner.users_kernels() for planner in planners]
     versions = [kernel for kernels in found for kernel in kernels]
     notes = idle_file_notes(options.files, versions)
-    # Which files a kernel calls into may differ between cores. The version with the most stands for all.
+    # Which files a kernel calls into may differ between cores. The version with the most is used for all.
     everyones = [
         max(alike, key=lambda each: len(each.files)) for alike in grouped(versions, _identity).values()
     ]
@@ -82,7 +82,7 @@ def _shapes(kernel: Kernel, options: BenchOptions) -> list[Shape]:
 
 
 def _chosen_built_in(options: BenchOptions, users: Sequence[Kernel]) -> list[Kernel]:
-    """Plain C comes along with any kernel of its family, as the measure of its speed-up."""
+    """Returns the chosen kernels, and the plain C kernel of each one's family, to measure the speed-up."""
     chosen = [] if options.patterns else list(BUILT_IN)
     for pattern in options.patterns:
         matches = [kernel for kernel in (*BUILT_IN, *users) if fnmatchcase(kernel.name, pattern)]
@@ -143,7 +143,10 @@ class _Planner:
         return next(reasons, f"{kernel.files[0].name} does not define it for this core")
 
     def _image_key(self, kernel: Kernel) -> object:
-        """A user's kernels get images of their own, so the built-in ones stay cached and in place."""
+        """Groups cases into images.
+
+        A user's kernels get images of their own, so the built-in ones stay cached and in place.
+        """
         if kernel.files:
             return kernel.files, kernel.family in ("conv", "depthwise")
         return self._dsp and kernel.dsp == "off"

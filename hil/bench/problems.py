@@ -58,7 +58,7 @@ class Problem:
 
 
 def custom_problem() -> Problem:
-    """Set-up code brings its own data."""
+    """Returns the problem of a bench_ function, whose set-up code provides its own data."""
     return Problem((), np.zeros((_FEWEST_RANDOM, 1), np.int8), np.zeros((_FEWEST_RANDOM, 0), np.int8))
 
 

@@ -12,7 +12,7 @@ from hil.runner.results import Cycles, Verdict, worst
 from hil.runtime.session import Conditions
 from hil.toolchain.image import Image
 
-SMLAD_LIMIT = 0.5  # cycles a multiply-accumulate: two in each cycle, with nothing loaded or unpacked
+SMLAD_LIMIT = 0.5  # cycles per multiply-accumulate: two in each cycle, with nothing loaded or unpacked
 
 # "unchecked" is set-up code without a check; "not run" is what a broken rig left undone.
 Outcome = Literal["exact", "unchecked", "wrong", "fault", "stack-overflow", "hang", "not run"]
@@ -108,7 +108,7 @@ class BenchResult:
         return dict(self.changes).get(measurement.key)
 
     def speed_up(self, measurement: Measurement) -> float | None:
-        """Over plain C on the same board and shape."""
+        """Returns the speed-up over plain C on the same board and shape."""
         key = (measurement.slot.probe_id, PLAIN_C.get(measurement.family), measurement.shape)
         plain = next((each.cycles for each in self.measurements if each.key == key), None)
         if not plain or not measurement.cycles or measurement.cycles.median <= 0:

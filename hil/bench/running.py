@@ -1,4 +1,4 @@
-"""A bench on several boards at once, a process each."""
+"""Runs a bench on several boards at once, with one process for each."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,7 @@ _KNOWN_SEQUENCE_SLACK = 5  # for the fetches of the two reads, when flash has wa
 
 
 def run_bench(plans: Sequence[BenchPlan], options: BenchOptions, listener: Listener) -> BenchResult:
-    """Trouble on a board ends up in the result, and so does an interruption."""
+    """Runs the plans. Trouble on a board, and an interruption, are reported in the result."""
     collector = Collector(blank for plan in plans for blank in plan.blanks)
     error = None
     try:

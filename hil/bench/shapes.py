@@ -48,7 +48,10 @@ def suits(shape: Shape, family: Family) -> bool:
 
 
 def macs_of(shape: Shape) -> int:
-    """A convolution's kernel is square, and its output is as high and as wide as its input."""
+    """Counts the multiply-accumulates.
+
+    A convolution's kernel is square, and its output is as high and as wide as its input.
+    """
     return math.prod(shape) * (shape[3] if len(shape) > 3 else 1)
 
 
@@ -66,7 +69,8 @@ def parse_shape(text: str) -> Shape:
     if max(*shape, depth) > MAX_SIZE or values > MAX_VALUES or macs_of(shape) > MAX_MACS:
         raise InputError(
             f"The shape {text} is too large.",
-            f"The limits are {MAX_SIZE:,} for a size or a filter's weights, {MAX_VALUES:,} values a tensor, "
+            f"The limits are {MAX_SIZE:,} for a size or a filter's weights, "
+            f"{MAX_VALUES:,} values per tensor, "
             f"and {MAX_MACS:,} multiply-accumulates.",
         )
     return shape

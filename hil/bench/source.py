@@ -65,7 +65,10 @@ const hil_model_t hil_case_$number = {
 
 @dataclass(frozen=True, eq=False)
 class KernelCase:
-    """The arena holds the input, scratch, the status word and the output, which ends at the guard."""
+    """One kernel on one shape.
+
+    The arena holds the input, scratch, the status word and the output, which ends at the guard.
+    """
 
     kernel: Kernel
     problem: Problem
@@ -81,7 +84,10 @@ class KernelCase:
 
     @property
     def arrays(self) -> dict[str, Array]:
-        """Named by content, so that the kernels of one shape share their weights."""
+        """The constant arrays.
+
+        They are named by content, so that the kernels of one shape share their weights.
+        """
         return {_name_of(value): value for value in _leaves(self.arguments) if isinstance(value, Array)}
 
     @property
@@ -177,7 +183,9 @@ class _CaseWriter:
         return name
 
     def _users(self, declarator: str, symbol: str) -> str:
-        """A user's function gets a name of ours, so that its own may be any that a header has taken."""
+        """Declares a user's function under a name of ours, so that its own name cannot clash with a
+        header.
+        """
         return self._declare(f'{declarator} __asm__("{symbol}");') if self._case.kernel.files else symbol
 
     def _helper(self, role: str, declarator: str) -> str | None:

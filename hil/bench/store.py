@@ -1,4 +1,4 @@
-"""A bench as JSON and as CSV. Scripts and baselines rest on these names, so none may change."""
+"""A bench as JSON and as CSV. Scripts and baselines depend on these names, so none may change."""
 
 import csv
 import io
@@ -45,7 +45,7 @@ def csv_text(result: BenchResult) -> str:
     for each in result.measurements:
         fields = kernel_fields(result, each)
         nested = fields["build"] | (fields["conditions"] or {}) | (fields["cycles"] or {})
-        # A spreadsheet would take a file name that begins like a formula for one.
+        # A spreadsheet would evaluate a file name that begins like a formula.
         name = f"'{each.kernel}" if each.kernel.startswith(tuple("=+-@")) else each.kernel
         writer.writerow(nested | fields | {"kernel": name, "shape": "x".join(map(str, each.shape))})
     return text.getvalue()

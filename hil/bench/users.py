@@ -72,7 +72,10 @@ def find_kernels(objects: Sequence[Object]) -> list[Kernel]:
 
 
 def idle_file_notes(files: Sequence[Path], kernels: Sequence[Kernel]) -> tuple[str, ...]:
-    """A pass must not seem to vouch for a file that never ran. If that is true of all, it is an error."""
+    """Returns a note for each file that never runs, so that a pass does not seem to cover it.
+
+    Raises if none runs.
+    """
     idle = [path for path in files if not any(path in kernel.files for kernel in kernels)]
     notes = tuple(f"{path.name} has no kernel, and no kernel calls into it." for path in idle)
     if idle and not kernels:
@@ -81,7 +84,7 @@ def idle_file_notes(files: Sequence[Path], kernels: Sequence[Kernel]) -> tuple[s
 
 
 def told_apart(kernel: Kernel, kernels: Sequence[Kernel]) -> Kernel:
-    """Two versions of a kernel often share a name."""
+    """Adds the file's name to kernels that share a name, as two versions of one kernel often do."""
     namesakes = {other.files[0] for other in kernels if other.name == kernel.name}
     if len(namesakes) == 1:
         return kernel
@@ -92,7 +95,7 @@ def told_apart(kernel: Kernel, kernels: Sequence[Kernel]) -> Kernel:
 
 def _with_callees(first: Object, objects: Sequence[Object]) -> list[Object]:
     linked = [first]
-    for caller in linked:  # grows as it goes
+    for caller in linked:  # the list grows during the loop
         for other in objects:
             missing = caller.needs.difference(*(each.defines for each in linked))
             if other.defines & missing:
@@ -126,7 +129,7 @@ _BY_NAME: dict[str, Signature] = {
 
 
 def kernels_in(compiled: Object, called: frozenset[str]) -> dict[str, Signature]:
-    """Assembly that other files call is taken for their helper, since its name alone proves nothing."""
+    """Finds an object's kernels. Assembly that other files call counts as their helper, whatever its name."""
     names = {name for name in compiled.defines if re.fullmatch(r"\w+", name, re.ASCII)}
     found: dict[str, Signature] = {}
     if compiled.unit.source.suffix == ".c":
@@ -157,7 +160,7 @@ def _functions(path: Path) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 
 def _type_of(entry: Any) -> str:
-    """Without qualifiers, and with one name for all 32-bit integers: none of that changes a call."""
+    """Names a type without qualifiers, and all 32-bit integers alike: neither changes a call."""
     if "DW_AT_type" not in entry.attributes:
         return "void"
     kind = entry.get_DIE_from_attribute("DW_AT_type")

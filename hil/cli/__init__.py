@@ -1,1 +1,1 @@
-"""One file a command; the only code that prints or exits."""
+"""One file per command. This is the only code that prints or exits."""

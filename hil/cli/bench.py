@@ -33,7 +33,8 @@ def _error_report(kind: str, reason: str) -> str:
     "patterns",
     metavar="NAME",
     multiple=True,
-    help="Of the built-in kernels, only this one and plain C. Takes wildcards, as in 'fc-*'. Repeats.",
+    help="Of the built-in kernels, only this one and plain C. "
+    "Takes wildcards, as in 'fc-*'. Can be repeated.",
 )
 @click.option(
     "--shape",
@@ -41,7 +42,7 @@ def _error_report(kind: str, reason: str) -> str:
     metavar="SHAPE",
     multiple=True,
     help="Instead of the sweep. Dense: INPUTSxOUTPUTS. Dot product: LENGTH. Depthwise: HxWxCHANNELSxKERNEL. "
-    "Convolution: HxWxCHANNELSxKERNELxFILTERS. Repeats.",
+    "Convolution: HxWxCHANNELSxKERNELxFILTERS. Can be repeated.",
 )
 @options.spec_options(BoardOptions)
 @options.spec_options(BuildOptions, leave_out=["replacements"])
@@ -49,16 +50,19 @@ def _error_report(kind: str, reason: str) -> str:
     "--rounding",
     type=click.Choice(["match", "single", "double"]),
     default="match",
-    help="Of dense kernels: once, which matches LiteRT and is the default, or twice like TFLM.",
+    help="How dense kernels round: once, which matches LiteRT and is the default, or twice like TFLM.",
 )
 @click.option(
-    "--weights", type=click.Choice(["flash", "ram"]), default="flash", help="Where they lie. Default: flash."
+    "--weights",
+    type=click.Choice(["flash", "ram"]),
+    default="flash",
+    help="Where they are stored. Default: flash.",
 )
 @click.option(
     "--data",
     type=click.Choice(["sram", "ccm"]),
     default="sram",
-    help="Where inputs and outputs lie. Default: sram.",
+    help="Where inputs and outputs are stored. Default: sram.",
 )
 @click.option(
     "--json",

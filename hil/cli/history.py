@@ -45,7 +45,9 @@ def nights_option(default: int) -> Callable[[F], F]:
 
 def _metric_options(function: F) -> F:
     return together(
-        click.option("--job", multiple=True, metavar="NAME", help="Only this job. Every filter repeats."),
+        click.option(
+            "--job", multiple=True, metavar="NAME", help="Only this job. Every filter can be repeated."
+        ),
         click.option("--board", multiple=True, metavar="NAME", help="Only this kind of board."),
         click.option(
             "--measure",
@@ -109,7 +111,10 @@ def command(
 
 
 def _refuse_stray_options(context: click.Context) -> None:
-    """Ignored, the --job of `hil history --job a accept` would let every job's baseline move."""
+    """Refuses options before a sub-command.
+
+    If `hil history --job a accept` ignored --job, every baseline would move.
+    """
     for parameter in context.command.params:
         source = context.get_parameter_source(parameter.name or "")
         if parameter.expose_value and source == click.core.ParameterSource.COMMANDLINE:

@@ -39,7 +39,7 @@ def show(renderable: RenderableType) -> None:
         return
     with terminal.capture() as drawn:
         terminal.print(renderable)
-    # rich pads every row of a table, which litters a log.
+    # rich pads every row of a table, which fills a log with spaces.
     print(*(row.rstrip(" ") for row in drawn.get().split("\n")), sep="\n", end="", flush=True)
 
 

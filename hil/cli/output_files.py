@@ -37,7 +37,7 @@ class OutputFile(click.Path):
         self.may_replace = may_replace
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        """Finds out before the run, not after it, that the file cannot be written."""
+        """Checks before the run that the file can be written."""
         path = _path_of(str(super().convert(value, param, ctx)))
         if path == STDOUT or is_stream(path):
             return path

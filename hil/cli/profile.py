@@ -31,9 +31,9 @@ _COMPARISONS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "--compare",
     type=click.Choice(list(_COMPARISONS)),
     multiple=True,
-    help="Set builds side by side: with and without DSP; GCC and clang; -O2, -O3 and -Os; the full clock and "
+    help="Builds to compare: with and without DSP; GCC and clang; -O2, -O3 and -Os; the full clock and "
     "zero wait states; the default CMSIS-NN and that of --cmsis-nn; CMSIS-NN's kernels and hil's; both "
-    "dense kernels. Repeats.",
+    "dense kernels. Can be repeated.",
 )
 @report_options
 def command(**given: Any) -> None:

@@ -1,4 +1,4 @@
-"""`hil rack`: many boards, with no one watching."""
+"""`hil rack`: many boards, unattended."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def scan(out: Path | None, virtual: bool) -> None:
     from hil.report.wording import counted
 
     if out and out != STDOUT and out.is_file():
-        raise InputError(f"{out} exists, and may hold your jobs.", "Name a new file, or leave --out out.")
+        raise InputError(f"{out} exists, and may hold your jobs.", "Name a new file, or omit --out.")
     probes = probes_to_list(virtual=virtual)
     doubts = [
         f"Probe {probe.id} is commented out. {doubt}" for probe in probes if (doubt := doubt_about(probe))
@@ -70,7 +70,7 @@ def check(file: Path, hardware: bool) -> None:
 @click.argument("file", type=click.Path(path_type=Path), required=False)
 @click.option("--json", type=options.REPORT, help="Also write it as JSON.")
 def status(file: Path | None, **given: Any) -> None:
-    """Show each slot of FILE, or every slot that a run has met. No board is touched."""
+    """Show each slot of FILE, or every slot that a run has used. No board is touched."""
     from hil.rack import health
     from hil.rack.terminal import render_status
 
@@ -86,5 +86,5 @@ def status(file: Path | None, **given: Any) -> None:
         show(render_status(records))
     else:
         note(
-            "No rack run has met a slot yet. `hil rack scan` writes a rack file, and `hil rack run` runs it."
+            "No rack run has used a slot yet. `hil rack scan` writes a rack file, and `hil rack run` runs it."
         )

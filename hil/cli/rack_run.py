@@ -43,7 +43,7 @@ def _report_option(kind: str, text: str) -> Callable[[options.F], options.F]:
 
 @click.command("run", short_help="Run a rack file's jobs across its slots.")
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--job", "jobs", metavar="NAME", multiple=True, help="Only this job. Repeats.")
+@click.option("--job", "jobs", metavar="NAME", multiple=True, help="Only this job. Can be repeated.")
 @click.option("--hardware", is_flag=True, help="Refuse virtual slots.")
 @click.option(
     "--parallel",
@@ -141,7 +141,7 @@ def _announce(rack: Rack) -> None:
 
 @contextlib.contextmanager
 def _noting_signals() -> Iterator[Callable[[], bool]]:
-    """An exception could strike while a result is being stored, so Ctrl-C and SIGTERM only ask."""
+    """Makes Ctrl-C and SIGTERM only set a flag, since an exception could come while a result is stored."""
     received: list[int] = []
     before = {
         number: signal.signal(number, lambda number, _frame: received.append(number))

@@ -44,7 +44,7 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--windows", type=click.IntRange(1), metavar="N", help="Keep the first N windows, or make N.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Another set of seeded windows.")
-@click.option("--mean", metavar="FILE|X,...", help="Taken from float windows before they are quantized.")
+@click.option("--mean", metavar="FILE|X,...", help="Subtracted from float windows before they are quantized.")
 @click.option("--deviation", metavar="FILE|X,...", help="Divides them after that.")
 @click.option(
     "--ties",

@@ -10,7 +10,9 @@ from hil.cli.output import announce_virtual, show
 from hil.cli.reports import report_options, reporting_trouble, write_reports
 from hil.spec import RunSpec
 
-_REPRODUCER_HINT = "Add --reproducer DIR to save the fewest failing windows, with what it takes to run them."
+_REPRODUCER_HINT = (
+    "Add --reproducer DIR to save the fewest failing windows, with all that is needed to run them."
+)
 
 
 @click.command("run", short_help="Build, flash, stream, compare and report.")

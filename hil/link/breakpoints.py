@@ -1,4 +1,4 @@
-"""Seeing what the code under test executes, through the debugger, so that the image stays as it is timed."""
+"""Observes what the code under test executes through the debugger, so that the timed image is not changed."""
 
 import contextlib
 from collections import defaultdict
@@ -11,7 +11,7 @@ MOST_BREAKPOINTS = 4  # a Cortex-M0's breakpoint unit has no more
 
 
 class Breakpoints:
-    """Each breakpoint is removed when it is hit, so the core never has to step over one."""
+    """Hardware breakpoints. Each is removed when it is hit, so the core never has to step over one."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -28,7 +28,7 @@ class Breakpoints:
         self._actions[address].append(action)
 
     def resume_if_hit(self) -> bool:
-        """For a halted core. If it is at one of these breakpoints, acts and lets it run on."""
+        """If the halted core is at one of these breakpoints, runs its action and resumes the core."""
         address = self._device.read_register("pc")
         if address not in self._actions:
             return False
@@ -39,7 +39,7 @@ class Breakpoints:
 
     def close(self) -> None:
         """Removes those that were never hit. They are gone from the core when it is next resumed."""
-        with contextlib.suppress(RigError):  # which the next transfer meets again
+        with contextlib.suppress(RigError):  # the next transfer will raise it again
             for address in list(self._actions):
                 self._remove(address)
 

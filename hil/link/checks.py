@@ -49,7 +49,7 @@ def check_request(entry: Entry, windows: Windows) -> Request:
 
 
 def pattern_request(entry: Entry) -> Request:
-    """Runs each layer amid patterns, which shows even a stray write of the value that was there before."""
+    """Requests a run of each layer on patterns, which shows even a stray write of an unchanged value."""
     return Request(Command.CHECK_PATTERN, bytes(_WORD * _PATTERNS), _PATTERNS, _FINDING.size, entry.index)
 
 

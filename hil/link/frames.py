@@ -34,7 +34,7 @@ class Frame:
 
 
 class FrameReader:
-    """Finds the sound frames in a stream of bytes, and counts the others."""
+    """Finds the valid frames in a stream of bytes, and counts the others."""
 
     def __init__(self) -> None:
         self.damaged = 0

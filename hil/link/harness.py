@@ -1,4 +1,4 @@
-"""The harness on a board, as the host sees it: start it, prove who answers, and send it requests."""
+"""The host's side of the harness: starts it, verifies who answers, and sends it requests."""
 
 import logging
 import secrets
@@ -18,7 +18,7 @@ from hil.spec import LinkName
 _log = logging.getLogger(__name__)
 
 _NONCE_BYTES = 16
-_EVERY_BYTE = bytes(range(256))  # a port that swallows XOFF or rewrites line ends shows at once
+_EVERY_BYTE = bytes(range(256))  # a port that drops XOFF or rewrites line ends shows at once
 HELLO_REQUEST_BYTES = _NONCE_BYTES + len(_EVERY_BYTE)
 HELLO_REPLY_BYTES = messages.IDENTITY_BYTES + HELLO_REQUEST_BYTES
 
@@ -80,13 +80,13 @@ class Harness:
         return identity
 
     def restart(self) -> None:
-        """Has the next request start from a reset, so that nothing is left of what the code did so far."""
+        """Makes the next request start from a reset, which clears all effects of earlier requests."""
         self._identity = None
 
     def send(
         self, link: LinkName, request: Request, cycle_budget: int, breakpoints: Breakpoints | None = None
     ) -> Reply:
-        """Has the code under test carry out a request. Breakpoints need the memory link."""
+        """Runs a request on the code under test. Breakpoints need the memory link."""
         self.use(link)
         work = (request.model, request.command, request.argument)
         seconds = self._seconds_per_window.get(work, 0.0) * request.count
@@ -122,7 +122,7 @@ class Harness:
         )
 
     def describe_overrun(self, address: int) -> str:
-        """What a change at this address, in a guard around the variables, says of the code under test."""
+        """Describes the overrun that changed this address, which is in a guard around the variables."""
         below = address < self._address("hil_guard_0_end")
         name = self._elf.variable_beside(address, after=below)
         if name is None:
@@ -194,7 +194,7 @@ class Harness:
         self._device.reset_and_halt()
         self._device.write(
             self._address("g_progress"), bytes(messages.PROGRESS_BYTES)
-        )  # RAM outlives a reset
+        )  # RAM keeps its content through a reset
         self._device.resume()
         deadline = time.monotonic() + _START_S
         while not self.progress().idle:
@@ -251,7 +251,7 @@ class Harness:
         uart.timeout_s = _TIMEOUT_S
 
     def _hello(self, link: Link, who: str, baud: int = 0, size: int = 0) -> Identity:
-        """The handshake. `size` asks for a longer echo than the least."""
+        """Does the handshake. `size` asks for a longer echo than the minimum."""
         challenge = secrets.token_bytes(max(_NONCE_BYTES, size - len(_EVERY_BYTE))) + _EVERY_BYTE
         reply_bytes = messages.IDENTITY_BYTES + len(challenge)
         request = Request(Command.HELLO, challenge, len(challenge), reply_bytes, argument=baud)

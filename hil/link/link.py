@@ -32,7 +32,10 @@ class Link(Protocol):
     wire_bytes: int  # both directions, since the link was made
 
     def exchange(self, request: bytes, reply_size: int, watch: Watch) -> bytes:
-        """The first reply_size bytes of the reply area. The caller checks what they hold."""
+        """Sends a request, and returns the first reply_size bytes of the reply area.
+
+        The caller checks what they hold.
+        """
 
 
 class MemoryLink:
@@ -53,7 +56,7 @@ class MemoryLink:
             if watch.halted():
                 break
             if time.monotonic() > look_at:
-                # Between the end of a batch and the halt lies only the reply's CRC.
+                # After a batch, the harness only computes the reply's CRC and then halts.
                 was_busy, busy = busy, watch.busy()
                 if not (was_busy or busy):
                     raise LinkError("The harness does not answer through debug memory.")

@@ -122,5 +122,5 @@ def decode_identity(results: bytes) -> Identity:
 
 
 def _whole_words(size: int) -> int:
-    """An unaligned block costs a probe three times the round trips."""
+    """Rounds up to whole words: an unaligned block costs a probe three times the round trips."""
     return size + -size % _WORD

@@ -28,7 +28,7 @@ _FAILURES: tuple[type[Exception], ...] = (OSError, ValueError)
 if sys.platform != "win32":
     import termios
 
-    _FAILURES += (termios.error,)  # pyserial lets it through when a port vanishes
+    _FAILURES += (termios.error,)  # pyserial does not catch it when a port disappears
 
 
 class UartPort:
@@ -67,7 +67,7 @@ class UartPort:
         return size * _BITS_PER_BYTE / self.baud
 
     def read(self) -> bytes:
-        """What arrives within a moment, which may be nothing."""
+        """Returns the bytes that arrive within a short time-out, which may be none."""
         with self._failures():
             return self._serial.read(_PIECE_BYTES)
 
@@ -87,8 +87,8 @@ class UartPort:
 _log = logging.getLogger(__name__)
 
 _INDEXES_MAX = DATA_MAX // 2
-# How long a silence lasts before the host speaks again. On a line that has lost nothing yet it is most likely
-# a board at work, and speaking early could collide with its reply.
+# How long a silence lasts before the host sends again. On a line that has lost nothing yet it is most likely
+# a board at work, and sending early could collide with its reply.
 _QUIET_S = 1.0
 _QUIET_ON_A_BAD_LINE_S = 0.1  # a USB serial port holds bytes back for up to 16 ms
 _USELESS_REPEATS_MAX = 20
@@ -96,7 +96,7 @@ _USELESS_REPEATS_MAX = 20
 
 @dataclass
 class _Transfer:
-    """One exchange: what each side still lacks, and so what the host should say next."""
+    """One exchange: what each side still lacks, and so what the host should send next."""
 
     tag: int
     request: bytes
@@ -129,7 +129,10 @@ def _chunks(size: int) -> range:
 
 
 class UartLink:
-    """Expects a running core. Repeats whatever is lost, for as long as that makes progress."""
+    """The link over the UART, to a running core.
+
+    It repeats what is lost, for as long as that makes progress.
+    """
 
     def __init__(self, port: UartPort, timeout_s: float = 5.0) -> None:
         self.port = port

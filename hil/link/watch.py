@@ -1,4 +1,4 @@
-"""Waiting for the core without disturbing it, and telling slow from hung."""
+"""Waits for the core without disturbing it, and tells a slow window from a hang."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -119,7 +119,7 @@ class CoreWatch:
         return self._progress().busy
 
     def raise_if_stopped(self) -> None:
-        """Raises CoreStopped if the lack of a reply is the firmware's doing, not the link's."""
+        """Raises CoreStopped if the lack of a reply is caused by the firmware, not by the link."""
         status = self._device.status()
         if status.was_reset:
             raise self._reset()
@@ -141,9 +141,9 @@ class CoreWatch:
         return (self._expected.counter_runs and self._over_budget()) or self._stuck()
 
     def _over_budget(self) -> bool:
-        """Whether the counter, which restarts with each window, is too high at two looks in one window.
+        """Whether the counter, which restarts with each window, is too high in two polls of one window.
 
-        One look is not enough: the counter also runs while the harness is idle, and the code may write it.
+        One poll is not enough: the counter also runs while the harness is idle, and the code may write it.
         """
         before, self._over_budget_in = self._over_budget_in, None
         if self._cycles_so_far() > self._expected.cycle_budget:
@@ -173,7 +173,7 @@ class CoreWatch:
             return CoreStopped(stop.text, window=window)
         if hung:
             limit = (
-                f"The code hangs: one window outlasted its limit of {self._expected.cycle_budget:,} cycles."
+                f"The code hangs: one window exceeded its limit of {self._expected.cycle_budget:,} cycles."
             )
             return CoreStopped(f"{limit} {stop.text}", kind="hang", window=window)
         return CoreStopped(f"The code stopped at a breakpoint. {stop.text}", window=window)

@@ -30,7 +30,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class RackSettings:
-    """What is the same for every attempt of a night."""
+    """The settings that every attempt of a night shares."""
 
     folder: Path
     power_timeout_s: float
@@ -39,7 +39,7 @@ class RackSettings:
 
 @dataclass(frozen=True)
 class SlotAcquired:
-    """The slot is ours and the remedy is done."""
+    """The event that the slot is locked and the remedy is done."""
 
     slot: Slot
 
@@ -62,7 +62,7 @@ def run_attempt(order: tuple[Attempt, RackSettings], emit: Callable[[Event | Slo
 
 @contextlib.contextmanager
 def _holding(attempt: Attempt, settings: RackSettings) -> Iterator[tuple[Slot, Callable[[], None]]]:
-    """Gives the board, and the way to cycle its power."""
+    """Acquires the slot. Yields the board, and a function that cycles its power."""
     slot = attempt.slot
     with probe_lock(slot.probe, wait_s=attempt.lock_timeout_s, board=slot.board.name):
         if slot.place:

@@ -1,4 +1,4 @@
-"""What is remembered of each slot from one run to the next. Runs that overlap share the file."""
+"""The health of each slot, stored from one run to the next. Runs that overlap share the file."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,7 +46,7 @@ def timestamp() -> str:
 
 
 def read_records() -> dict[str, Record]:
-    """By probe ID, since a probe's trouble is the same whichever rack file names it."""
+    """Returns the records by probe ID, which is the same in every rack file that names the probe."""
     path = _path()
     try:
         document = json.loads(path.read_bytes())
@@ -58,7 +58,7 @@ def read_records() -> dict[str, Record]:
     except FileNotFoundError:
         return {}
     except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is damaged.", "Delete it; that only lifts every quarantine.") from error
+        raise InputError(f"{path} is damaged.", "Delete it; that only ends every quarantine.") from error
 
 
 def json_text(records: Iterable[Record]) -> str:
@@ -71,7 +71,7 @@ def json_text(records: Iterable[Record]) -> str:
 
 
 def records_of(rack: Rack) -> list[Record]:
-    """Of the file's slots, met or not, and of the places that its coordinator has had."""
+    """Returns the records of the file's slots, used or not, and of its coordinator's past places."""
     records = read_records()
     places = [
         record for record in records.values() if rack.lab and record.probe.startswith(rack.lab.id_of(""))
@@ -80,7 +80,7 @@ def records_of(rack: Rack) -> list[Record]:
 
 
 def register(rack: Path, slots: Sequence[RackSlot], *, forget_others: bool) -> dict[str, Record]:
-    """Brings the records in line with a rack file. A slot with a new probe keeps its quarantine."""
+    """Updates the records to match a rack file. A slot with a new probe keeps its quarantine."""
     with _editing() as records:
         probes = {slot.probe for slot in slots}
         gone = {

@@ -34,7 +34,7 @@ class JobOutcome:
     slot: str | None  # where `result` comes from; None if no slot could run it
     result: Result
     attempts: tuple[AttemptRecord, ...] = ()
-    second_opinion: str | None = None  # after a failure: what another slot of the kind made of it
+    second_opinion: str | None = None  # after a failure: the result on another slot of the kind
     gates: tuple[GateResult, ...] = ()
 
     @property
@@ -43,7 +43,7 @@ class JobOutcome:
 
     @property
     def unchecked(self) -> list[GateResult]:
-        """The gates that stand between exact outputs and a pass."""
+        """The gates that could not be checked. They prevent a pass, even with exact outputs."""
         return [gate for gate in self.gates if gate.state == "unchecked" and self.result.verdict == "pass"]
 
     @property

@@ -19,7 +19,7 @@ class LabgridConfig:
     tags: Mapping[str, str] = field(default_factory=dict)
 
     def id_of(self, place: str) -> str:
-        """Stands where a probe's ID does."""
+        """Returns the text that serves as the probe ID of a place."""
         return f"labgrid:{self.coordinator}/{place}"
 
 
@@ -44,7 +44,7 @@ class RackSlot:
 
     @property
     def virtual(self) -> bool:
-        """As far as the file tells. A board behind a remote probe says so when it is connected."""
+        """Whether the file names a virtual board. One behind a remote probe is known only when connected."""
         return self.probe.startswith(VIRTUAL)
 
     @property

@@ -1,4 +1,4 @@
-"""Getting a slot to answer again. The caller holds its lock."""
+"""The remedies that make a slot answer again. The caller holds its lock."""
 
 import contextlib
 import shlex

@@ -15,7 +15,7 @@ from hil.runner.results import Result
 
 
 def json_text(outcome: RackOutcome, rack_file: str) -> str:
-    """The form that `hil run` writes, with the jobs and slots added."""
+    """Returns the JSON of `hil run`, with the jobs and slots added."""
     fields = result_fields(Result(rack_file, "", (), error=outcome.error))
     return (
         json.dumps(
@@ -57,7 +57,9 @@ def job_fields(job: JobOutcome) -> dict[str, Any]:
 
 
 def junit_bytes(outcome: RackOutcome) -> bytes:
-    """Trouble that a job got past is no error, so that CI agrees with the exit code."""
+    """Returns JUnit XML. Trouble that a job recovered from is no error, so that CI agrees with the exit
+    code.
+    """
     suites: dict[str, list[TestCase]] = {}
     for job in outcome.jobs:
         suites[f"{job.job} on {job.board}"] = with_warnings(

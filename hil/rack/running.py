@@ -33,7 +33,7 @@ class Prepared:
     lab_trouble: str | None  # why labgrid gave no slots
 
     def error(self, outcomes: Iterable[JobOutcome]) -> str | None:
-        """The lab's trouble, unless no job missed its places. A job for every kind of board may have."""
+        """The labgrid error, if a job needed its places. A job for every kind of board always might."""
         missed = any(not job.boards for job in self.rack.jobs) or any(not each.slot for each in outcomes)
         return self.lab_trouble if missed else None
 
@@ -136,7 +136,10 @@ _QUERY_S = 60.0
 
 
 def lab_slots(lab: LabgridConfig, emit: Listener) -> tuple[RackSlot, ...]:
-    """Also releases each place that a run of ours held when it died."""
+    """Asks the coordinator for its places, and releases each one that a run of ours held when it died.
+
+    It uses a child process, since labgrid's client can wait for ever.
+    """
     if not importlib.util.find_spec("labgrid"):
         raise InputError(
             "The rack file has a [labgrid] table, but labgrid is not installed.",

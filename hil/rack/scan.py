@@ -30,14 +30,17 @@ def probes_to_list(*, virtual: bool) -> list[AttachedProbe]:
 
 
 def doubt_about(probe: AttachedProbe) -> str | None:
-    """Why the probe cannot become a slot as it is."""
+    """Says why the probe cannot become a slot as it is."""
     if probe.board:
         return None
     return probe.problem.cause if probe.problem else f"Its board is not certain: {probe.finding}."
 
 
 def rack_text(probes: Sequence[AttachedProbe]) -> str:
-    """Ports are left out: their names change with every plugging, and a run finds them from the probe."""
+    """Returns the rack file.
+
+    It has no ports: their names change at each plug-in, and a run finds them itself.
+    """
     seen: Counter[str] = Counter()
     parts = [f"format = {FORMAT}\n"]
     for probe in probes:
@@ -48,7 +51,7 @@ def rack_text(probes: Sequence[AttachedProbe]) -> str:
             {"name": f"{kind}-{seen[kind]}", "board": kind, "probe": probe.id}
         )
         if doubt := doubt_about(probe):
-            table = _comment(f"{doubt} Settle that, then uncomment the slot.\n{table}")
+            table = _comment(f"{doubt} Correct that, then uncomment the slot.\n{table}")
         elif not probe.id.startswith(VIRTUAL):
             table += _comment('power = ["uhubctl", "-l", "1-1", "-p", "2", "-a", "cycle"]')
         parts.append(_comment(probe.title) + table)

@@ -26,14 +26,14 @@ class JobState:
     task: Task
     running: bool = False
     tried: list[AttemptResult] = field(default_factory=list)
-    # For each slot that gave trouble, the remedies still to try. With none, the job has left it.
+    # For each slot that gave trouble, the remedies still to try. If none is left, the job avoids that slot.
     remedies: dict[SlotState, list[Remedy]] = field(default_factory=dict)
     # The slots where the outputs were exact but a gate could not be checked, by name, and why.
     unchecked: dict[str, str] = field(default_factory=dict)
 
     @property
     def failure(self) -> AttemptResult | None:
-        """The first one, which nothing that follows can undo."""
+        """The first failure. No later attempt can undo it."""
         return next((ended for ended in self.tried if ended.result.verdict == "fail"), None)
 
     @property
@@ -44,7 +44,7 @@ class JobState:
 
     @property
     def host_fault(self) -> str | None:
-        """Trouble in hil or in a file. No remedy helps, and it says nothing about the slot."""
+        """An error in hil or in a file. No remedy helps, and the slot is not to blame."""
         return next((ended.trouble or "hil failed." for ended in self.tried if ended.host_fault), None)
 
     @property
@@ -67,12 +67,15 @@ class JobState:
         return [ended.trouble for ended in self.tried if ended.attempt.slot is slot.config and ended.trouble]
 
     def describe_trouble(self, slot: SlotState) -> str:
-        """The first trouble with its cure, and any others that the remedies ran into."""
+        """Describes the first trouble with its cure, and any other that came up during the remedies."""
         first, *later = dict.fromkeys(self.troubles_on(slot))
         return "\n".join([first, *(f"Then: {cause_of(trouble)}" for trouble in later)])
 
     def outcome(self, otherwise: str) -> JobOutcome:
-        """`otherwise` says why there is no verdict, or no second opinion, if that is so."""
+        """Returns the job's outcome.
+
+        `otherwise` says why there is no verdict, or no second opinion, if that is so.
+        """
         job, kind, attempts = self.task.job.name, self.task.kind, self._attempts()
         if failure := self.failure:
             opinion = self._second_opinion(failure) or f"It has no second opinion. {otherwise}"
@@ -113,7 +116,7 @@ class JobState:
 
 
 def _agree(first: Result, second: Result) -> bool:
-    """Whether both returned the same, as far as both got."""
+    """Whether both attempts returned the same outputs, in the windows that both finished."""
     others = {run.key[1:]: run for run in second.runs}
     pairs = [(run, others[run.key[1:]]) for run in first.runs if run.key[1:] in others]
     return all(
@@ -173,7 +176,7 @@ class RackScheduler:
         slot.show()
 
     def outcomes(self) -> Iterator[JobOutcome]:
-        """Takes out each job that has its verdict, or nowhere left to go."""
+        """Removes and returns each job that has its verdict, or has no slot left to try."""
         for job in [job for job in self._jobs if not job.running]:
             if job.is_over or not any(map(job.may_use, self._slots)):
                 self._jobs.remove(job)
@@ -251,7 +254,7 @@ class RackScheduler:
         self._emit(Notice(f"{job.task.job.name} on {slot.config.name}: {cause}{step}", warning=True))
 
     def _blame_slots(self, job: JobState, slot: SlotState, ended: AttemptResult) -> None:
-        """A verdict from one slot shows what the others should have managed with the same image."""
+        """Blames the slots that failed with the same image for which this slot gave a verdict."""
         others, failure = self._others(job, slot), job.failure
         for other in others:
             gave_up = job.remedies.get(other) == [] and other.config.name not in job.unchecked

@@ -34,7 +34,7 @@ class SlotState:
 
     @property
     def is_usable(self) -> bool:
-        """Whether it may yet take a job in this run."""
+        """Whether it can still take a job in this run."""
         return not self.unreachable and (bool(self.checks) or not self.quarantined)
 
     @property
@@ -43,7 +43,10 @@ class SlotState:
 
     @property
     def lock_timeout_s(self) -> float:
-        """Zero at first, so that a job finds a free slot quickly."""
+        """How long to wait for the slot's lock.
+
+        It is zero at first, so that a job finds a free slot quickly.
+        """
         return 0.0 if self.busy_since is None else LOCK_TIMEOUT_S
 
     def is_free(self, now: float) -> bool:
@@ -53,7 +56,7 @@ class SlotState:
         self.occupied, self.next_poll = True, now + self.lock_timeout_s
 
     def found_busy(self, why: str, now: float, timeout_s: float) -> None:
-        """A busy slot is not a broken one, so nothing is held against it."""
+        """Records that somebody else holds the slot. That does not count as a failure."""
         if self.busy_since is None:
             self.busy_since = now
             self._emit(Notice(f"{self.config.name} is busy: {cause_of(why)}"))
@@ -106,7 +109,7 @@ class SlotState:
             self.record = health.update(self.record, reason=why)
             self._emit(Notice(f"{self.config.name} stays in quarantine: {cause_of(why)}", warning=True))
         else:
-            self.quarantine(self.record.reason)  # what it did to the job says more than the check
+            self.quarantine(self.record.reason)  # the job's trouble says more than the check's
 
     def quarantine(self, why: str) -> None:
         self.checks = []

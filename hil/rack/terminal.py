@@ -140,7 +140,10 @@ def _block(title: str, text: str, style: str) -> list[Text]:
 
 
 def _is_running(holder: Holder) -> bool:
-    """Trying the lock would tell, but could make a run that starts just then find it busy."""
+    """Whether the lock's holder still runs.
+
+    Trying the lock could make a run that starts just then find it busy.
+    """
     try:
         started = psutil.Process(holder.pid).create_time()
     except psutil.Error:

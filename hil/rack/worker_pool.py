@@ -66,7 +66,7 @@ class WorkerPool:
         self._progress[attempt] = _Progress(attempt.plan, attempt.slot.device_slot)
         self._supervisor.start(attempt, run_attempt, (attempt, self._settings))
         seconds = _ACQUIRE_S + 2 * (attempt.lock_timeout_s + self._settings.power_timeout_s)
-        hung = RigError("The probe, or the way to it, hung.", "Replug it.")
+        hung = RigError("The probe, or the connection to it, hung.", "Replug it.")
         self._supervisor.set_deadline(attempt, seconds, hung, may_be_silent=True)
         doing = "waiting" if attempt.lock_timeout_s else "starting"
         self._emit(SlotActivity(attempt.slot.name, attempt.title, doing))

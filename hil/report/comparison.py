@@ -16,7 +16,7 @@ from hil.report.wording import counter_word
 
 _MAX_LIMIT = 2**63 - 1  # what SQLite can store
 
-# What can move a cycle count without making it incomparable: the JSON name, and the name for people.
+# What can change a cycle count without making it incomparable: the JSON name, and the name for people.
 SETTINGS = {
     "clock_hz": "clock in Hz",
     "rev_id": "chip revision",
@@ -37,7 +37,7 @@ SETTINGS = {
 
 @dataclass(frozen=True)
 class CycleBasis:
-    """What a cycle count is a count of. Two counts are comparable only if their bases are equal.
+    """The conditions of a cycle count. Two counts are comparable only if their bases are equal.
 
     To add a condition, add a field and read it in `of`. Its default must be what older results had, because
     their keys and their JSON do not name it.
@@ -80,7 +80,7 @@ def describe_basis(key: str) -> str:
 
 
 def why_untimed(result: Fields) -> str | None:
-    """Says why a result that passed has no cycle count that a gate can judge or a baseline can keep."""
+    """Says why a result that passed has no cycle count for a gate or a baseline."""
     if not result.cycles or not result.conditions:
         return "the board gave no cycle count"
     actual, planned = result.conditions.clock_hz, result.build.planned_clock_hz
@@ -90,7 +90,7 @@ def why_untimed(result: Fields) -> str | None:
 
 
 def most_allowed(baseline: int, percent: float) -> int:
-    """Computes in fractions: in floats, a rise of exactly 15% would be past a limit of 15%."""
+    """Returns the limit. It uses fractions: in floats, a rise of exactly 15% would be past a limit of 15%."""
     rise = Fraction(str(min(percent, _MAX_LIMIT))) / 100
     return min(math.floor(baseline * (1 + rise)), _MAX_LIMIT)
 

@@ -1,4 +1,4 @@
-"""JUnit XML. A failure is the firmware's doing, and an error the rig's."""
+"""JUnit XML. A failure is caused by the firmware, and an error by the rig."""
 
 import io
 from collections.abc import Iterable

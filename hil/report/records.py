@@ -58,7 +58,7 @@ class SlotHealth:
     reason: str = ""  # its last trouble
     since: str = ""  # when it entered this state, in ISO 8601
     failures: int = 0  # attempts that the rig broke, in this night
-    jobs: int = 0  # brought to a verdict, in this night
+    jobs: int = 0  # that got a verdict here, in this night
 
 
 @dataclass(frozen=True)

@@ -90,5 +90,5 @@ class Collector(Generic[R]):
             unfinished = unfinished or [row for row in rows if row.verdict == "pass"][-1:]
         for row in unfinished:
             self.add(row.ended_by(error))
-        if not unfinished and not isinstance(error, RigError):  # a verdict stands if the rig breaks later
+        if not unfinished and not isinstance(error, RigError):  # a verdict is kept if the rig breaks later
             self.add(Note(str(error), warning=True))

@@ -48,7 +48,7 @@ class Plan:
     runtime: Runtime
     cases: tuple[Case, ...]
     notes: tuple[Note, ...] = ()
-    variant: str = ""  # what sets its build apart from the others of a profile
+    variant: str = ""  # how its build differs from the others of a profile
 
 
 def windows_to_check(cases: Iterable[Case]) -> dict[str, Windows]:

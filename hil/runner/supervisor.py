@@ -82,7 +82,10 @@ class Supervisor(Generic[K]):
         _stop({worker: error for worker in self._workers.values() if not worker.stopped_by})
 
     def receive(self, wait_s: float) -> tuple[K, Any] | None:
-        """Takes one message. Deadlines are checked only when none waits, so a slow parent fails nobody."""
+        """Takes one message.
+
+        Deadlines are checked only when none waits, so a slow parent makes no worker late.
+        """
         if self._inbox.empty() and (lost := self._enforce_deadlines()):
             return self._end(lost, Ended())
         try:

@@ -1,4 +1,4 @@
-"""The builds that `hil profile` sets side by side."""
+"""The builds that `hil profile` shows side by side."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -21,11 +21,11 @@ Axes = Mapping[str, Sequence[Any]]
 
 @dataclass(frozen=True)
 class Variant:
-    labels: Mapping[str, str]  # by axis: what sets it apart from the others
+    labels: Mapping[str, str]  # by axis: how it differs from the others
     spec: RunSpec
 
     def name_on(self, board: Board) -> str:
-        """Without what the board or the rest of the build makes untrue."""
+        """Returns its name, without the labels that do not apply to this board or build."""
         labels = dict(self.labels)
         if not board.chip.has_dsp:
             labels.pop("dsp", None)
@@ -41,7 +41,9 @@ def variants_of(spec: RunSpec, axes: Axes) -> list[Variant]:
         dict(zip(distinct, values, strict=True)) for values in itertools.product(*distinct.values())
     ]
     if len(combinations) > MAX_BUILDS:
-        raise InputError(f"That makes {len(combinations)} builds a board.", f"Compare {MAX_BUILDS} at most.")
+        raise InputError(
+            f"That makes {len(combinations)} builds per board.", f"Compare {MAX_BUILDS} at most."
+        )
     variants = []
     for chosen in combinations:
         labels = {axis: _label(axis, chosen[axis], values) for axis, values in distinct.items() if values[1:]}
@@ -65,7 +67,7 @@ def _label(axis: str, value: Any, values: Sequence[Any]) -> str:
 
 
 def with_enough_windows(suite: Suite) -> Suite:
-    """Few enough to profile in seconds."""
+    """Limits the windows, so that a profile takes seconds."""
     models = []
     for model in suite.models:
         macs = model.graph.macs if model.graph else 0

@@ -16,7 +16,7 @@ from hil.runner.supervisor import GRACE_S, Ended
 
 
 def _end_with_parent(orders: int) -> None:
-    """The pipe closes when the parent stops this process, or has itself been killed."""
+    """Ends this process when the pipe closes: the parent has stopped it, or has itself been killed."""
     os.read(orders, 1)
     _thread.interrupt_main()
     time.sleep(GRACE_S)

@@ -27,9 +27,7 @@ def _for_ram(board: Board, mhz: int | None) -> BoardConfig:
     if mhz is not None and mhz * 1_000_000 != reset_hz:
         raise InputError(
             f"From RAM, {board.name} runs at its reset clock of {reset_hz / 1e6:.3g} MHz, not at {mhz} MHz.",
-            "Leave --clock out, or pass --from flash."
-            if board.chip.is_programmable
-            else "Leave --clock out.",
+            "Omit --clock, or pass --from flash." if board.chip.is_programmable else "Leave --clock out.",
         )
     return _config(board, "ram", {"RESET_HZ": reset_hz, "USART": 0}, reset_hz)
 
@@ -63,7 +61,10 @@ def _config(board: Board, folder_name: str, more: Mapping[str, object], clock_hz
 
 
 def _sources(folder: Path) -> tuple[Path, ...]:
-    """A file in the family's folder replaces the shared one of the same name."""
+    """Lists the platform's sources.
+
+    A file in the family's folder replaces the shared one of the same name.
+    """
     by_name = {path.name: path for each in (folder.parent, folder) for path in each.glob("*.c")}
     return tuple(by_name[name] for name in sorted(by_name))
 
@@ -101,5 +102,8 @@ def _initializer(board: Board, plan: ClockPlan) -> str:
 
 
 def _prescaler(halvings: int, enable: int) -> int:
-    """The field's top bit turns division on, and the bits below count further halvings."""
+    """Encodes a bus divider.
+
+    The field's top bit turns division on, and the bits below count further halvings.
+    """
     return enable | (halvings - 1) if halvings else 0

@@ -26,7 +26,7 @@ def cache_folder(*parts: str) -> Path:
 
 @contextmanager
 def cache_errors() -> Iterator[None]:
-    """A full or read-only disk is rig trouble."""
+    """Turns the errors of a full or read-only disk into rig errors."""
     try:
         yield
     except OSError as error:
@@ -40,7 +40,7 @@ def key_of(*ingredients: object) -> str:
 
 
 def store_texts(texts: Mapping[str, str]) -> Path:
-    """A folder that holds these files and is named by them."""
+    """Returns a folder that holds these files, named by their digest."""
     folder = cache_folder("generated", key_of(sorted(texts.items())))
     for name, text in texts.items():
         path = folder / name
@@ -81,7 +81,10 @@ def digest_of(path: Path) -> str | None:
 
 
 def digests_of(paths: Iterable[Path], read_since_ns: int | None = None) -> dict[str, str]:
-    """Digests by path. A file saved while the compiler ran gets NEVER_MATCHES: either text may be in."""
+    """Returns digests by path.
+
+    A file saved during compilation gets NEVER_MATCHES: either text may have been used.
+    """
 
     def digest(path: Path) -> str:
         found = digest_of(path)

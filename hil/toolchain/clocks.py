@@ -1,4 +1,4 @@
-"""Clock plans: worked out here, carried out by firmware/platform/clock.c."""
+"""Computes clock plans, which firmware/platform/clock.c applies."""
 
 from dataclasses import dataclass
 
@@ -58,7 +58,7 @@ def _limits(board: Board) -> ClockLimits:
 
 def _unreachable(board: Board, mhz: int) -> InputError:
     nearest = sorted(sorted(reachable_mhz(board), key=lambda other: abs(other - mhz))[:4])
-    cure = f"The nearest that it can: {', '.join(map(str, nearest))} MHz."
+    cure = f"The nearest possible clocks: {', '.join(map(str, nearest))} MHz."
     return InputError(
         f"{board.name} cannot run at {mhz} MHz.",
         cure if nearest else "Check the [clock] table of its board file.",

@@ -22,7 +22,7 @@ from hil.toolchain.cache import cache_folder, cache_lock, digest_of, key_of, scr
 GCC = "arm-none-eabi-gcc"
 _TIMEOUT_S = 600
 _NEWEST_TESTED_GCC = 12
-# These would put the host's headers into a cross build, behind the cache's back.
+# These would put the host's headers into a cross build, unknown to the cache.
 _HOST_VARIABLES = {"CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "DEPENDENCIES_OUTPUT"}
 
 
@@ -41,7 +41,10 @@ class Toolchain:
 
     @property
     def knows_our_code(self) -> bool:
-        """Whether our firmware is known to be free of its warnings. A new warning must not stop a user."""
+        """Whether our firmware is known to compile without warnings here.
+
+        A new warning must not stop a user.
+        """
         return self.name == "clang" or int(self.version.split(".")[0]) <= _NEWEST_TESTED_GCC
 
     def target_flags(self, core: Core) -> tuple[str, ...]:
@@ -52,7 +55,10 @@ class Toolchain:
         return (f"--target={core.clang_target}", *core.flags, "-fno-unwind-tables")
 
     def header_flags(self) -> tuple[str, ...]:
-        """Our small C library and the compiler's own headers only: newlib, present or not, plays no part."""
+        """Returns flags that allow only our C library and the compiler's own headers.
+
+        newlib is never used.
+        """
         folders = [shipped("firmware") / "platform" / "libc", *_own_headers(self)]
         quiet = ("-Qunused-arguments",) if self.name == "clang" else ()  # plain assembly uses none of them
         return (*quiet, "-nostdinc", *(f"-isystem{folder}" for folder in folders))
@@ -90,7 +96,7 @@ def find_toolchain(name: ToolchainName | None = None) -> Toolchain:
 def run_tool(
     command: Sequence[str], variables: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """Runs to the end, with both output streams in `stdout`."""
+    """Runs a tool and waits for it. Both of its output streams are in `stdout`."""
     inherited = {name: value for name, value in os.environ.items() if name not in _HOST_VARIABLES}
     try:
         done = subprocess.run(
@@ -138,7 +144,7 @@ def _own_headers(toolchain: Toolchain) -> tuple[Path, ...]:
 
 
 def _zig_runtime(core: Core) -> Path:
-    """Zig's compiler-rt and our math.zig as one library, built once a core in about 5 s."""
+    """Zig's compiler-rt and our math.zig as one library, built once per core in about 5 s."""
     zig = _find_zig()
     if zig is None:
         raise RigError(

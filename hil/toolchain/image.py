@@ -1,4 +1,4 @@
-"""From a program and a board to an ELF file."""
+"""Builds an ELF file from a program and a board."""
 
 import hashlib
 import logging
@@ -45,7 +45,7 @@ _ID_BYTES = 16
 
 @dataclass(frozen=True)
 class Sizes:
-    """In bytes. Weights, quantization, kernels and harness add up to flash."""
+    """An image's sizes in bytes. Weights, quantization, kernels and harness add up to flash."""
 
     flash: int
     ram: int  # what is needed: variables, arena and stack. What is left is spare stack and the batch
@@ -127,7 +127,10 @@ class _Build:
         self.record = cache_folder("images", f"{self._key()}.json")
 
     def _key(self) -> str:
-        """All but the text of sources and headers, which the record lists with their digests."""
+        """Returns the cache key.
+
+        It omits the text of sources and headers, which the record lists with digests.
+        """
         flags = [flag for source in self.program.sources for flag in source.flags] + user_flags(self.options)
         users = _users_sources(self.program, self.options)
         platform = shipped("firmware") / "platform"
@@ -143,7 +146,7 @@ class _Build:
             [s.path.absolute() for s in self.program.sources if str(s.path) not in self.program.generated],
             [(path.resolve(), headers_in_reach(path, flags)) for path in users],
             digests_of(recipe),
-            list(Image.__annotations__),  # a process that outlives an upgrade is older than its recipe
+            list(Image.__annotations__),  # a process may still run old code after an upgrade
         )
 
     def run(self) -> Image:
@@ -251,7 +254,10 @@ def _user_paths(compiled: Compiled, tree: CmsisNn) -> tuple[str, ...]:
 
 
 def _user_files(compiled: Compiled, tree: CmsisNn, options: BuildOptions) -> dict[str, str]:
-    """Digests by name. A name starts from the source's or an -I folder, as in any checkout."""
+    """Returns digests by name.
+
+    A name is relative to the source's or an -I folder, so any checkout gives it.
+    """
     found: dict[str, str] = {}
     for each in (each for each in compiled.objects if each.unit.users):
         folders = (each.unit.source.parent, *options.include_dirs)

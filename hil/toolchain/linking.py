@@ -37,7 +37,7 @@ class Linked:
 
 
 def link(toolchain: Toolchain, board: Board, objects: Sequence[Object], plan: RamPlan | None) -> Linked:
-    """Without a plan, into boundless memory and with no stack."""
+    """Links the objects. Without a plan, it uses unlimited memory and no stack."""
     with scratch_folder() as scratch:
         script, elf = scratch / "image.ld", scratch / "image.elf"
         layout = (shipped("firmware") / "platform" / "image.ld").read_text(encoding="utf-8")
@@ -51,7 +51,10 @@ def link(toolchain: Toolchain, board: Board, objects: Sequence[Object], plan: Ra
 
 
 def _memory_map(board: Board, plan: RamPlan | None) -> str:
-    """The script's FLASH is wherever the image lies, which may be a part of RAM."""
+    """Returns the memory map for the linker script.
+
+    The script's FLASH is wherever the image lies, which may be a part of RAM.
+    """
     image, ram = (plan.image, plan.ram) if plan else (_BOUNDLESS_FLASH, _BOUNDLESS_RAM)
     return f"""MEMORY {{
     FLASH : ORIGIN = {image.start:#x}, LENGTH = {len(image)}
@@ -82,7 +85,7 @@ def _link_error(toolchain: Toolchain, objects: Sequence[Object], output: str) ->
 
 
 def _refuse_stray_variables(elf: ELFFile) -> None:
-    """The linker finds room for a section that the script does not name, but start-up would not fill it."""
+    """Refuses variables in a section that the script does not name: start-up would not initialize them."""
     for section in elf.iter_sections():
         writable = section["sh_flags"] & SH_FLAGS.SHF_WRITE and section["sh_size"]
         if writable and section["sh_addr"] >= CCM_BASE and section.name not in _RAM_SECTIONS:

@@ -76,7 +76,7 @@ def _divide_memory(board: Board, image_bytes: int) -> tuple[range, range]:
 
 
 def _about_code(board: Board, image: range) -> tuple[str, str]:
-    """The words for a RAM that is too small, and the cure, if the image lies there too."""
+    """Returns the description and the cure for a RAM that is too small and also holds the image."""
     if image.stop != board.chip.rams[0].stop:
         return "", ""
     cure = "Pass --from flash, or choose a larger board." if board.chip.is_programmable else ""

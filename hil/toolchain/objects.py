@@ -65,7 +65,9 @@ def compile_unit(toolchain: Toolchain, unit: Unit) -> Object:
 
 
 def headers_in_reach(source: Path, flags: Iterable[str]) -> list[Path]:
-    """The headers in a source's folders. They go into the key: a depfile misses one that hides another."""
+    """Lists the headers in a source's folders, for the key: a depfile misses a new header that hides
+    another.
+    """
     folders = _include_folders(source, flags)
     return [header for folder in folders for header in sorted(folder.glob("*.h"))]
 
@@ -111,7 +113,10 @@ def _compile(toolchain: Toolchain, unit: Unit, record: Path) -> tuple[dict[str, 
 
 
 def _assembler_reads_files(unit: Unit, included: Iterable[Path]) -> bool:
-    """Whether the text has .include or .incbin. A macro can make up the name, and clang never tells it."""
+    """Whether the text has .include or .incbin.
+
+    A macro can make up the name, and clang does not report it.
+    """
     return any(map(_ASSEMBLER_READS_FILES.search, _texts(unit, included)))
 
 
@@ -125,7 +130,7 @@ def _files_named_in(included: Iterable[Path], unit: Unit) -> set[Path]:
     folders = [Path.cwd(), *_include_folders(unit.source, unit.flags)]
     found: set[Path] = set()
     texts = _texts(unit, (path for path in included if any(map(path.is_relative_to, folders))))
-    for text in texts:  # grows as it goes
+    for text in texts:  # the list grows during the loop
         for name in map(os.fsdecode, set(_POSSIBLE_NAME.findall(text[:_MAX_SCANNED_BYTES]))):
             if (path := _find_file(name, folders)) and path not in found:
                 found.add(path)

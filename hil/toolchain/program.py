@@ -33,7 +33,7 @@ class Program:
     sources: tuple[Source, ...]
     arena_bytes: int
     rounding: Rounding
-    # Dearest first. Free RAM is split between the two directions in the ratio of the first that fits.
+    # Largest first. Free RAM is split between the two directions in the ratio of the first that fits.
     window_costs: tuple[WindowCost, ...]
     generated: Mapping[str, str] = field(default_factory=dict)  # name -> text, on the include path
     least_exchange: WindowCost = WindowCost(0, 0)  # what each direction needs however small a window is

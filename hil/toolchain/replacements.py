@@ -1,4 +1,4 @@
-"""The functions of --with files, and where their code lies. A pass must not vouch for one that never ran."""
+"""The functions of --with files, and their addresses. A run must not pass if one of them never ran."""
 
 import io
 from collections.abc import Iterable, Iterator, Set
@@ -20,7 +20,7 @@ class UserFunction:
     file: str  # its path
     replaces: bool  # a function of the library; else it is a helper
     entries: tuple[int, ...]  # where it starts in the image, and where each inlined copy of it does
-    inlined: bool  # a caller in its file took in its code, perhaps leaving no instruction of it
+    inlined: bool  # into a caller in its file, which may leave no instruction of it
 
 
 def check_source(path: Path) -> None:
@@ -31,7 +31,7 @@ def check_source(path: Path) -> None:
 
 
 def check_replacements(compiled: Compiled, linked_symbols: frozenset[str]) -> None:
-    """Refuses what the link alone shows to be useless, before a board is touched."""
+    """Refuses files that the link shows to be unused, before a board is touched."""
     called = _listed(name for name in linked_symbols if name.startswith("arm_"))
     cure = f"A replacement has the name of a function that is called, and is not static. Called: {called}."
     idle = [each for each in compiled.replacements if not each.defines & linked_symbols]

@@ -18,7 +18,10 @@ _MAX_PAGES = 4096
 
 
 def ask_scratch_sizes(path: Path, function: str, operators: list[int]) -> dict[int, int]:
-    """The bytes by operator. `function` is a hil_model_t's scratch_needed, which takes a layer's position."""
+    """Returns the bytes by operator.
+
+    `function` is a hil_model_t's scratch_needed, which takes a layer's position.
+    """
     elf = Elf(path)
     symbol = elf.symbol(function)
     assert symbol is not None
@@ -36,7 +39,10 @@ def ask_scratch_sizes(path: Path, function: str, operators: list[int]) -> dict[i
 
 
 def _core_with(elf: Elf) -> Uc:
-    """A core with the image and its variables' first values, and zeros wherever else it looks."""
+    """Returns an emulated core with the image and its variables' initial values.
+
+    Other memory reads as zero.
+    """
     core = Uc(UC_ARCH_ARM, UC_MODE_THUMB | UC_MODE_MCLASS)
     mapped: set[int] = set()
 

@@ -54,7 +54,7 @@ def _read_tree(archive: Path) -> dict[str, bytes]:
 
 @contextmanager
 def _members(archive: Path) -> Iterator[dict[str, _Member]]:
-    """Plain files only: a link could point anywhere."""
+    """Lists the plain files only: a link could point anywhere."""
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as zipped:
             yield {m.filename: _Member(m.file_size, partial(zipped.open, m)) for m in zipped.infolist()}

@@ -216,7 +216,7 @@ def test_hardware_refuses_a_virtual_slot(read):
         ("format = 2\nnovelty = 1", "has format 2; this hil reads 1"),
         ("[[slot]]\nname = f103", "line 2, column 8).\n  name = f103"),
         ('[[job]]\nsuite = "C:\\models"', "write / for each backslash"),
-        (SLOT + 'name = "again"\n', "A key stands once"),
+        (SLOT + 'name = "again"\n', "A key may appear once"),
         ("a = " + "[" * 5000, "is not TOML"),
         (SLOT.encode("utf-16"), "not UTF-8"),
         ("#" * (2**20 + 1), "too large"),

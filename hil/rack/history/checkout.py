@@ -1,4 +1,4 @@
-"""Where a rack file lives: its git commit, and how it is known again after it has moved."""
+"""Identifies a rack file: its git commit, and how it is recognized after it has moved."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def revision_of(folder: Path) -> tuple[str | None, bool]:
 
 
 def _plain_origin(url: str) -> str:
-    """The same over SSH and HTTPS, and without the token that CI puts in it."""
+    """Returns the origin in a form that is the same over SSH and HTTPS, without CI's access token."""
     bare = re.sub(r"^([\w+.-]+://)?([^/]*@)?", "", url)
     return re.sub(r":(\d+/)?", "/", bare, count=1).rstrip("/").removesuffix(".git")
 
@@ -86,7 +86,7 @@ def find_rack(sql: sqlite3.Connection, location: RackLocation) -> int | None:
 
 
 def enter_rack(sql: sqlite3.Connection, location: RackLocation) -> int:
-    """Finds or adds the rack, and remembers all that is now known of its location."""
+    """Finds or adds the rack, and stores all that is now known about its location."""
     rack = find_rack(sql, location) or sql.execute("INSERT INTO racks (path) VALUES ('')").lastrowid
     assert rack is not None
     sql.execute(

@@ -23,7 +23,10 @@ _DAMAGE = (
 
 
 class Database:
-    """It keeps SQLite's rollback journal: unlike WAL, that leaves one file, which a CI cache can carry."""
+    """The history's file.
+
+    It uses SQLite's rollback journal: unlike WAL, that leaves one file for a CI cache.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -64,7 +67,9 @@ class Database:
         return self._transaction("DEFERRED")
 
     def writing(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
-        """Takes the write lock first, so that what is read inside still holds at the commit."""
+        """Opens a transaction with the write lock, so that what is read inside is still true at the
+        commit.
+        """
         return self._transaction("IMMEDIATE")
 
     @contextlib.contextmanager
@@ -110,5 +115,5 @@ class Database:
     def _damaged(self, problem: str) -> InputError:
         return InputError(
             f"The history in {self.path} is damaged: {printable(problem)}.",
-            "It was left as it is. Restore a copy, or move it aside to start afresh, with new baselines.",
+            "It was left as it is. Restore a copy, or rename it to start again, with new baselines.",
         )

@@ -117,7 +117,7 @@ class History:
             return [str(path) for (path,) in sql.execute("SELECT path FROM racks ORDER BY id")]
 
     def nights_up_to(self, last: NightRecord, count: int) -> list[NightRecord]:
-        """Of the same rack, oldest first."""
+        """Returns this night and earlier ones of the same rack, oldest first."""
         with self._database.reading() as sql:
             rows = sql.execute(
                 f"""SELECT {NIGHT_COLUMNS} FROM nights WHERE rack = {_RACK_OF_NIGHT} AND id <= :night
@@ -132,7 +132,7 @@ class History:
             return [job_from(record) for (record,) in rows]
 
     def verdict_counts(self, nights: Sequence[NightRecord]) -> dict[int, Counter[str]]:
-        """How many jobs came to each verdict, by night."""
+        """Returns the number of jobs with each verdict, by night."""
         with self._database.reading() as sql:
             query = "SELECT verdict, count(*) FROM jobs WHERE night = ? GROUP BY verdict"
             return {night.id: Counter(dict(sql.execute(query, (night.id,)))) for night in nights}
@@ -146,7 +146,7 @@ class History:
             }
 
     def trends(self, nights: Sequence[NightRecord], only: Only | None = None) -> list[Trend]:
-        """Over these nights, which are what nights_up_to gave."""
+        """Returns the trend of each metric over these nights, which come from nights_up_to."""
         span = {"first": nights[0].id, "night": nights[-1].id}
         with self._database.reading() as sql:
             rows = sql.execute(
@@ -209,7 +209,7 @@ def page_for(history: History, night_id: int | None = None, trend_nights: int = 
 
 
 def _subjects(rows: Sequence[tuple[Any, ...]], first_column: int) -> dict[int, Subject]:
-    """By the ID of the series, which is the first column."""
+    """Returns the subjects by the ID of their series, which is the first column."""
     subjects = from_rows(Subject, (row[first_column:] for row in rows))
     return dict(zip((row[0] for row in rows), subjects, strict=True))
 

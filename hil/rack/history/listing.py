@@ -22,7 +22,7 @@ _Row = tuple[Sequence[str], str]  # its cells, and its style
 
 
 def history_json(nights: Sequence[NightRecord], trends: Sequence[Trend]) -> str:
-    """Scripts rely on these names: add to them, and never rename one."""
+    """Serializes the history. Scripts rely on these names: add to them, and never rename one."""
     series = [
         {
             **{name: value or None for name, value in asdict(trend.subject).items()},
@@ -114,7 +114,10 @@ def render_accepted(night: NightRecord, accepted: Sequence[Accepted]) -> Rendera
 
 
 def _aligned(rows: Sequence[_Row], sides: str) -> Iterator[Text]:
-    """A row of one cell is a heading. rich's Table takes over a second for a large rack's rows."""
+    """Aligns rows in columns; a row of one cell is a heading.
+
+    rich's Table takes over a second for a large rack.
+    """
     widths = [max(map(len, column)) for column in zip(*(c for c, _ in rows if len(c) > 1), strict=True)]
     for cells, style in rows:
         padded = (f"{cell:{side}{width}}" for cell, side, width in zip(cells, sides, widths, strict=False))

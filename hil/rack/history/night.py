@@ -109,7 +109,10 @@ class Night:
             )
 
     def abort(self, reason: str) -> None:
-        """Ends a night that an error stopped. If the history is the trouble, it stays cut short."""
+        """Ends a night that an error stopped.
+
+        If the history cannot be written, the night stays unfinished.
+        """
         with contextlib.suppress(HilError), self._database.writing() as sql:
             sql.execute(
                 "UPDATE nights SET ended = ?, error = ? WHERE id = ? AND ended IS NULL",
@@ -178,7 +181,7 @@ def _summary(outcome: JobOutcome) -> Fields:
 
 
 def _add_baseline_cycles(metric: Metric, baseline: Baseline | None) -> None:
-    """Notes in each layer what it took in the baseline, for the page."""
+    """Adds to each layer its cycles in the baseline, for the page."""
     if metric.run and baseline and baseline.run:
         for layer, before in paired_layers(metric.run.layers, baseline.run.layers):
             layer["baseline"] = before.cycles if before else None

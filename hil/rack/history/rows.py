@@ -1,4 +1,4 @@
-"""Between the history's rows and Python. Every function here raises DamagedRow for a damaged row."""
+"""Converts the history's rows to and from Python. Every function here raises DamagedRow for a damaged row."""
 
 import json
 import re
@@ -24,7 +24,10 @@ T = TypeVar("T")
 
 
 class DamagedRow(ValueError):
-    """SQLite checks a file's structure, but not what its rows hold."""
+    """A row holds something that hil never writes.
+
+    SQLite checks a file's structure, but not what its rows hold.
+    """
 
 
 @cache
@@ -54,7 +57,10 @@ def nights_from(rows: Iterable[Iterable[Any]]) -> list[NightRecord]:
 
 
 def job_text(job: Fields) -> str:
-    """Stores the build once, since all runs share it. The checksum stands in for checking every field."""
+    """Serializes a job, with the build once, since all runs share it.
+
+    A checksum replaces a check of every field.
+    """
     runs = [{name: value for name, value in run.items() if name != "build"} for run in job.runs]
     text = json.dumps(job | {"runs": runs}, ensure_ascii=False, separators=(",", ":"))
     # A file name that is not UTF-8 holds lone surrogates, which neither JSON nor SQLite can keep.
@@ -92,7 +98,7 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     ]
     job["gates"] = [_take(each, measure=str, state=str, text=str) for each in old["gates"]]
     for gate in job["gates"]:
-        if gate["state"] == "unchecked":  # which was a warning then, and no bar to a pass
+        if gate["state"] == "unchecked":  # in version 1 that was only a warning
             job["warnings"].append(gate["text"])
             gate["state"] = "no baseline" if "no baseline" in gate["text"] else "unchecked"
     job["verdict"] = "fail" if any(gate["state"] == "tripped" for gate in job["gates"]) else job["outputs"]

@@ -49,7 +49,7 @@ class Client:
         }
 
     def acquire(self, place: str, tags: Mapping[str, str], lock_timeout_s: float) -> None:
-        """Through a reservation, so that whoever queued first is served first."""
+        """Acquires a place through a reservation, so that whoever queued first is served first."""
         if place not in self.places or not tags.items() <= self.places[place].tags.items():
             raise RigError(f"Place {place} was deleted or given other tags during the run.")
         wanted = messages.Reservation.Filter(filter={**tags, "name": place})
@@ -75,12 +75,12 @@ class Client:
         self._sync()
 
     def our_places(self) -> set[str]:
-        """Those that this home holds or has reserved."""
+        """Returns the places that this data folder's user holds or has reserved."""
         held = {name for name, place in self.places.items() if place.acquired == self.owner}
         return held | set(self._our_reservations().values())
 
     def release(self, place: str) -> None:
-        """The caller holds the place's lock, so no living run of ours is using it."""
+        """Releases a place. The caller holds its lock, so no other run of ours is using it."""
         if place in self.places:
             self._ask("ReleasePlace", placename=place, fromuser=self.owner)  # leaves other holders alone
         for token, reserved in self._our_reservations().items():
@@ -88,7 +88,7 @@ class Client:
                 self._ask("CancelReservation", token=token)
 
     def cycle_power(self, place: str) -> None:
-        """What `labgrid-client power cycle` does, with whichever driver suits the place."""
+        """Cycles the power as `labgrid-client power cycle` does, with the driver that suits the place."""
         self._session.args = Namespace(place=place, action="cycle", delay=None, name=None)
         with as_rig_error(f"labgrid could not cycle the power of place {place}"):
             self._session.power()
@@ -122,7 +122,7 @@ class Client:
 
 @contextlib.contextmanager
 def as_rig_error(cause: str, cure: str = "") -> Iterator[None]:
-    """labgrid's drivers raise whatever their libraries do, with no common base."""
+    """Turns any exception into a RigError, because those of labgrid's drivers have no common base."""
     try:
         yield
     except Exception as error:
@@ -141,7 +141,7 @@ def client_of(address: str) -> Iterator[Client]:
 
 
 def _user_name() -> str:
-    """Names this home, whose locks tell its living runs from its crashed ones. Nobody else has the name."""
+    """Returns a name that is unique to this data folder, whose locks tell live runs from crashed ones."""
     path = data_dir() / "rack" / "labgrid-user-v1"
     with FileLock(path.with_suffix(".lock"), timeout=CALL_S):
         if not path.exists():

@@ -1,4 +1,4 @@
-"""labgrid places as slots: finding them, holding one, and taking back what a crashed run left."""
+"""labgrid places as slots: finds them, holds one, and releases those that a crashed run still holds."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
@@ -25,7 +25,7 @@ _POWER_CLASSES = (
 
 
 def discover(lab: LabgridConfig) -> tuple[tuple[RackSlot, ...], list[str]]:
-    """The places with a known board and the lab's tags, and the names of those that were taken back."""
+    """Returns the places with a known board and the lab's tags, and the names of those that it released."""
     boards = known_boards()
     with client_of(lab.coordinator) as client:
         reclaimed = [name for name in sorted(client.our_places()) if _reclaim(client, lab, name)]
@@ -41,7 +41,7 @@ def discover(lab: LabgridConfig) -> tuple[tuple[RackSlot, ...], list[str]]:
 def holding_place(
     place: LabgridPlace, board: Board, lock_timeout_s: float
 ) -> Iterator[tuple[Slot, Callable[[], None]]]:
-    """Gives the board, and the way to cycle its power. The caller holds the place's lock."""
+    """Yields the board, and a function that cycles its power. The caller holds the place's lock."""
     with client_of(place.lab.coordinator) as client:
         client.release(place.name)  # in case a run of ours was killed on it
         try:
@@ -100,7 +100,9 @@ def _port_url(resources: Mapping[str, Any]) -> str | None:
 
 
 def _address(entry: Any, host: str) -> str:
-    """HOST:PORT, which is the near end of an ssh tunnel for an isolated exporter or under LG_PROXY."""
+    """Returns the address as HOST:PORT, which is the near end of an ssh tunnel for an isolated exporter or
+    under LG_PROXY.
+    """
     resource = NetworkResource(None, None, host)
     resource.extra = entry.extra
     with as_rig_error(f"Cannot open an ssh tunnel to {host}", "Check that ssh logs in with no prompt."):

@@ -1,4 +1,4 @@
-"""From a rack file to a Rack. Nothing here touches a board."""
+"""Reads a rack file into a Rack: its slots, its jobs and its labgrid table. Nothing here touches a board."""
 
 import itertools
 import os
@@ -31,7 +31,7 @@ T = TypeVar("T", bound=Table)
 
 
 def read_rack(path: Path, *, hardware: bool = False) -> Rack:
-    """Raises one InputError that lists every mistake. With `hardware`, a virtual slot is one."""
+    """Reads the file, or raises one InputError that lists every mistake. `hardware` refuses virtual slots."""
     document = _parse(path)
     problems = Problems(path, document)
     try:
@@ -80,11 +80,11 @@ def _syntax_error(path: Path, text: str, error: Exception) -> InputError:
     number = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(number[1]) - 1].strip() if number else ""
     if "overwrite" in str(error).lower() or "twice" in str(error):
-        cure = "A key stands once in a table. Start each slot with [[slot]], and each job with [[job]]."
+        cure = "A key may appear once in a table. Start each slot with [[slot]], and each job with [[job]]."
     elif "\\" in line:
         cure = "In a path, write / for each backslash."
     else:
-        cure = 'Write one `key = value` a line, with text in straight quotes: name = "f103-1".'
+        cure = 'Write one `key = value` per line, with text in straight quotes: name = "f103-1".'
     shown = f"\n  {line:.200}" if line else ""
     return InputError(printable(f"{path} is not TOML: {error}.{shown}"), cure)
 
@@ -113,7 +113,7 @@ def _lab(table: LabgridTable, problems: Problems) -> LabgridConfig:
 
 _IF_SHARED = {
     "name": "Give each slot a name of its own.",
-    "probe": "A probe serves one slot; tell virtual ones apart with ?serial=2.",
+    "probe": "A probe serves one slot; give a second virtual one ?serial=2.",
     "port": "A serial port serves one slot.",
 }
 
@@ -142,7 +142,7 @@ def read_slots(
 
 
 def missing_programs(slots: Sequence[RackSlot], folder: Path) -> tuple[str, ...]:
-    """Warnings only: a night does not stop for a remedy that it may never need."""
+    """Returns a warning for each missing power command. It is no error, since a night may never need it."""
     programs = dict.fromkeys(slot.power[0] for slot in slots if slot.power)
     return tuple(
         f"The power command {quoted(program)} is not on PATH or not executable, so it will not work."
@@ -152,7 +152,7 @@ def missing_programs(slots: Sequence[RackSlot], folder: Path) -> tuple[str, ...]
 
 
 def _identity(probe: str) -> str:
-    """The same for two spellings of one probe."""
+    """Returns a key that is the same for two spellings of one probe."""
     name, _, query = probe.partition("?")
     return repr((name.lower(), sorted(set(parse_qsl(query)))))
 
@@ -240,7 +240,7 @@ def read_jobs(
 
 
 def _job_names(tables: Mapping[int, JobTable], problems: Problems) -> dict[int, str]:
-    """A job with no name takes its suite's, with a number if that is taken."""
+    """Names each job. A job with no name takes its suite's, with a number if that is taken."""
     owners: dict[str, int] = {}
     for index, table in tables.items():
         if table.name and (first := owners.setdefault(table.name, index)) != index:

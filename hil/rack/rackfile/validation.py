@@ -21,7 +21,7 @@ from hil.target.board import Board, find_board, known_boards, read_board
 
 _MOST_SHOWN = 20
 
-# What people write for a key or a value, where the spelling is no guide.
+# What people write for a key or a value, where similar spelling would not find it.
 _OTHER_WORDS = {
     "timeout": ("deadline",),
     "input": ("forms", "inputs"),
@@ -105,7 +105,7 @@ class Problems:
                 self.add(problem["loc"], _explain(problem))
 
     def _describe(self, location: Location) -> str:
-        """`slot 2 (f103-b), board`, counting as people do."""
+        """Returns a location such as `slot 2 (f103-b), board`, counted from 1."""
         if len(location) < 2 or not isinstance(index := location[1], int):
             return ".".join(map(str, location))
         entry = self._document[str(location[0])][index]
@@ -169,14 +169,14 @@ class Resolver:
         self._in_use: dict[str, Board] = {}
 
     def board(self, name: str, location: Location) -> Board | None:
-        """Once a board file has been named, the name inside it stands for it too."""
+        """Finds a board. Once a board file has been named, the name inside that file finds it too."""
         board = self._board_file(name, location) if name.endswith(".toml") else self._known(name, location)
         if board and self._in_use.setdefault(board.name, board) != board:
             self._problems.add(location, f"is a second board called {board.name}. Rename it in its file.")
         return board
 
     def path(self, text: str | None, location: Location, *also: str) -> Path | None:
-        """Relative to the rack file. `also` holds the names that are not paths but would have been right."""
+        """Resolves a path from the rack file's folder. `also` holds the valid values that are not paths."""
         if text is None:
             return None
         # os.path accepts an unknown user or an overlong name, where pathlib raises.

@@ -1,4 +1,4 @@
-"""What the page shows, and the filling of its template."""
+"""The content of the page, and the code that fills its template."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Page:
 
 
 def result_page(result: Result) -> str:
-    """`hil run --html`. Each board is shown as a job of its own."""
+    """Returns the page of `hil run --html`. Each board is shown as a job of its own."""
     from hil.report.json_report import summary_fields
 
     jobs = []
@@ -78,9 +78,9 @@ def night_page(
     trends: Sequence[Trend],
     slots: Mapping[int, Sequence[SlotHealth]],
 ) -> str:
-    """Of the last of these nights."""
+    """Returns the page of the last of these nights."""
     night = nights[-1]
-    unfinished = "This run was cut short, or is still going. Only the jobs that had ended are shown."
+    unfinished = "This run was cut short, or is still running. Only the jobs that had ended are shown."
     page = Page(
         title=f"{PurePath(night.rack_file).name}, {night.when}",
         verdict=night.verdict,

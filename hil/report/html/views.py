@@ -10,7 +10,7 @@ from hil.report.fields import Fields, size_parts
 from hil.report.records import LEAST_SPAN, NightRecord, Point, SlotHealth, Trend, Verdict
 from hil.report.wording import change, counted, megahertz
 
-# Of a plot.
+# The dimensions of a plot.
 _WIDTH, _HEIGHT = 300, 98
 _FLOOR = 84  # the dates go below it
 _DIGIT_WIDTH = 6.4
@@ -43,7 +43,7 @@ def is_virtual(job: Fields) -> bool:
 
 
 def caveats(jobs: Sequence[Fields], slots: Sequence[SlotHealth]) -> Iterator[str]:
-    """What a reader of the verdict alone should still know."""
+    """Yields the warnings that are shown beside the verdict."""
     if virtual := sum(map(is_virtual, jobs)):
         if all(is_virtual(job) for job in jobs if job.runs):
             yield "All boards were virtual: nothing ran on silicon, and cycles are modelled."
@@ -71,7 +71,10 @@ class Grid:
 
 
 def grid(jobs: Sequence[Fields]) -> Grid:
-    """The longer side runs down the page, so that no failure hides beyond its right edge."""
+    """Arranges the jobs in a grid.
+
+    Its longer side is vertical, so that no failure is beyond the right edge.
+    """
     names, boards = sorted({job.job for job in jobs}), sorted({job.board for job in jobs})
     by_board = len(boards) >= len(names)
     cells: dict[tuple[str, str], list[Numbered]] = {}
@@ -142,7 +145,7 @@ def columns(nights: Sequence[NightRecord]) -> dict[int, int]:
 
 
 def drift(trends: Sequence[Trend]) -> str:
-    """Names the metric that is furthest from its baseline, to be read while the plots are folded away."""
+    """Names the metric that is furthest from its baseline. It is shown while the plots are collapsed."""
     compared = [
         (trend.subject, now.value, now.baseline) for trend in trends if (now := trend.points[-1]).baseline
     ]
@@ -155,7 +158,7 @@ def drift(trends: Sequence[Trend]) -> str:
 
 
 def provenance(job: Fields) -> dict[str, str | None]:
-    """Lists all that made the job's results, under names for people."""
+    """Lists the tools and settings that made the job's results, with readable names."""
     facts = {"suite": job.suite, "reference": job.reference}
     if not job.runs:
         return facts
@@ -206,7 +209,7 @@ class Plot:
 
 
 def plot(trend: Trend, columns: Mapping[int, int]) -> Plot:
-    """`columns` counts the nights from 0, by their IDs."""
+    """Computes the geometry of a trend's plot. `columns` counts the nights from 0, by their IDs."""
     points = trend.points
     heights = [point.value for point in points] + [point.baseline for point in points if point.baseline]
     in_sight = max(heights) * _LIMIT_IN_SIGHT
@@ -248,7 +251,7 @@ def plot(trend: Trend, columns: Mapping[int, int]) -> Plot:
 
 
 def _turns(points: Sequence[Point], of: Callable[[Point], int | None]) -> list[tuple[Point, int | None]]:
-    """Leaves out the inside of each flat stretch, which is most of a year."""
+    """Keeps only the ends of each flat stretch. That removes most points of a year."""
     heights = [of(point) for point in points]
     last = len(points) - 1
     return [
