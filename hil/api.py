@@ -87,6 +87,10 @@ class FlashedBoard:
         batches = list(self._session.stream(chosen.name, rows, self._link, keep_state=True))
         if any(batch.overwriting_window is not None for batch in batches):
             raise FirmwareError("A kernel wrote outside the arena.", "`hil run` names the layer.")
+        if any(batch.steps is not None and (batch.steps != batch.outputs).any() for batch in batches):
+            raise FirmwareError(
+                "An output is on no level of the model's, or was never written.", "`hil run` shows it."
+            )
         cycles = [batch.cycles for batch in batches if batch.cycles is not None]
         counted = len(cycles) == len(batches) and chosen.name not in self._checks.counter_disturbed
         return Inference(

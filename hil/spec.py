@@ -135,9 +135,27 @@ class ElfOptions:
     elf: Annotated[Path | None, Option("--elf", "Test an image that you built, instead of building one.")] = (
         None
     )
-    function: Annotated[str | None, Option("--function", "The f(input, output) of that image.", "NAME")] = (
-        None
-    )
+    function: Annotated[
+        str | None, Option("--function", "The function of that image that runs the model.", "NAME")
+    ] = None
+    run_to: Annotated[
+        str | None,
+        Option(
+            "--run-to", "Let the application run until it reaches this function. Default: main.", "SYMBOL"
+        ),
+    ] = None
+    start_timeout: Annotated[
+        int,
+        Option("--start-timeout", "How long it may take to get there. Default: 30.", "SECONDS", most=3600),
+    ] = 30
+    write: Annotated[str | None, Option("--write", "The variable that takes the window.", "SYMBOL")] = None
+    read: Annotated[str | None, Option("--read", "The variable that holds the outputs.", "SYMBOL")] = None
+    read_class: Annotated[
+        str | None, Option("--read-class", "The variable that holds the class, or `return`.", "SYMBOL")
+    ] = None
+    no_flash: Annotated[
+        bool, Option("--no-flash", "The board holds that image already: verify it, and write no flash.")
+    ] = False
 
 
 # A dataclass lists the fields of its last base first, and help follows that order.
@@ -193,6 +211,12 @@ def _check_elf_options(values: Mapping[str, Any]) -> None:
     chosen = {name for name, option in options.items() if values.get(name, option.default) != option.default}
     if chosen.isdisjoint(options_of(ElfOptions)):
         return
+    if chosen.isdisjoint({"elf", "function"}):
+        flag = next(option.flag for name, option in options_of(ElfOptions).items() if name in chosen)
+        raise InputError(f"{flag} is for an image that you built.", "Name it with --elf and --function.")
+    for name in ("function", "run_to", "write", "read", "read_class"):
+        if name in chosen and not values[name].strip():
+            raise InputError(f"{options[name].flag} is empty.", "Give it a name from the image.")
     if not {"elf", "function"} <= chosen:
         raise InputError("--elf and --function go together.", "Pass both.")
     if "uart" in values.get("links", ()):

@@ -11,6 +11,7 @@ from hil.diagnose.causes import all_causes
 from hil.diagnose.dense_calls import DENSE_KERNEL
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.experiments import Experiments
+from hil.diagnose.set_up import try_after_set_up
 from hil.diagnose.stack import with_tried_stack
 from hil.elf.file import Elf
 from hil.errors import FirmwareError, HilError, InputError, RigError
@@ -22,6 +23,7 @@ from hil.runner.results import Diagnosis, Run
 from hil.suite.suite import Int8Array
 
 _MOST_PASSING = 64
+_MAY_FOLLOW_FROM_SET_UP = ("memory", "unstable", "unknown")
 
 
 def explain(device: Device, failed: Sequence[CaseRun]) -> Iterator[CaseRun]:
@@ -42,7 +44,17 @@ def explain(device: Device, failed: Sequence[CaseRun]) -> Iterator[CaseRun]:
 
 
 def _cause(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
-    return (locate_stop if run.diagnosis else diagnose)(experiments, case, run)
+    set_up, remark = try_after_set_up(experiments, case, run)
+    if set_up:
+        return set_up
+    found = (locate_stop if run.diagnosis else diagnose)(experiments, case, run)
+    results = [
+        f"In window {each.window}, the function returned {each.error_result}."
+        for each in run.mismatches
+        if each.error_result
+    ]
+    remarks = [remark] if remark and (run.diagnosis or found.cause in _MAY_FOLLOW_FROM_SET_UP) else []
+    return replace(found, text="\n".join([found.text, *results[:1], *remarks]))
 
 
 def _fewest(experiments: Experiments, failed: CaseRun, diagnosis: Diagnosis) -> tuple[int, ...]:

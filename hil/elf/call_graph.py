@@ -19,6 +19,12 @@ class CallGraph:
         names = (self._elf.function_at(start) for start in self._reach(function)[1:])
         return list(dict.fromkeys([function, *filter(None, names)]))
 
+    def called_by(self, function: str) -> list[str]:
+        """The functions that it calls itself, in the order of its code."""
+        targets = (target for start in self._reach(function)[:1] for target in self._targets(start))
+        names = (self._elf.function_at(target) for target in targets if target in self._code)
+        return [name for name in dict.fromkeys(names) if name and name != function]
+
     def code_bytes(self, function: str) -> int | None:
         """Of the function and all that it calls. None for assembly without .type and .size."""
         return sum(len(self._code[start]) for start in self._reach(function)) or None

@@ -1,6 +1,7 @@
 """An ELF image, ours or a user's: what is loaded, and the names of its addresses."""
 
 import io
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,12 +11,16 @@ from typing import Any
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from hil.elf.declarations import Declarations
 from hil.elf.dwarf import DebugInfo
+from hil.elf.names import plain_name
 from hil.errors import InputError
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
 
 MAX_ELF_BYTES = 256 << 20
 _NEAR_BYTES = 36
+_VECTOR_ALIGNMENT = 128
+_FLASH_REGION = range(0x0020_0000, CCM_BASE)  # with the addresses at which some chips show flash again
 
 _RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where the main RAM lies on any STM32
 _SRAM_REGION = range(RAM_BASE, 0x4000_0000)  # and every RAM that an image is loaded into
@@ -25,6 +30,26 @@ _SRAM_REGION = range(RAM_BASE, 0x4000_0000)  # and every RAM that an image is lo
 class Symbol:
     address: int
     size: int
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A function or a variable. Static ones may share a symbol."""
+
+    symbol: str
+    address: int
+    size: int
+    is_function: bool
+    is_global: bool
+
+
+@dataclass(frozen=True)
+class Section:
+    """One that takes memory on the board."""
+
+    addresses: range  # where the program sees it
+    is_stored: bool  # the image holds its content
+    is_variable: bool  # it is writable, and not in flash
 
 
 @dataclass(frozen=True)
@@ -39,11 +64,18 @@ class Elf:
         self.path = path
         self._file = _open(path)
         try:
-            self.segments, self._symbols, self.functions, self.ram_end = _tables(self._file.stream.getvalue())
+            tables = _tables(self._file.stream.getvalue())
+            self.segments, self.sections, self._symbols, self.definitions, self.ram_end = tables
         except Exception as error:  # pyelftools meets damage with exceptions of every kind
             raise _damaged(path, error) from error
         if not self.segments:
             raise InputError(f"{path} holds nothing to flash.", "Pass the linked image, with its code.")
+
+    @cached_property
+    def functions(self) -> list[tuple[str, range]]:
+        """Each function's symbol and addresses."""
+        functions = (each for each in self.definitions if each.is_function)
+        return [(each.symbol, range(each.address, each.address + each.size)) for each in functions]
 
     def symbol(self, name: str) -> Symbol | None:
         return self._symbols.get(name)
@@ -72,7 +104,8 @@ class Elf:
 
     def symbol_at(self, address: int) -> str | None:
         """The function or the variable that holds this address."""
-        return next((name for name, s in self._symbols.items() if 0 <= address - s.address < s.size), None)
+        holding = (name for name, each in self._symbols.items() if 0 <= address - each.address < each.size)
+        return next(map(plain_name, holding), None)
 
     @property
     def runs_from_ram(self) -> bool:
@@ -83,6 +116,32 @@ class Elf:
         """Where an image in RAM has its vectors: in the segment that starts with SP and the entry point."""
         entry = (self._file["e_entry"] | 1).to_bytes(4, "little")
         return next((each for each in self.segments if each.data[4:8] == entry), self.segments[0]).address
+
+    @cached_property
+    def vector_table(self) -> int:
+        """Where its vectors are. Behind a boot loader, the image may start with a header."""
+        if self.runs_from_ram:
+            return self.ram_vector_table
+        first = self.segments[0].address
+        if first == FLASH_BASE:
+            return first
+        starts = {code.start | 1 for _, code in self.functions} | {self._file["e_entry"] | 1}
+        for segment in self.segments:
+            for offset in range(
+                -segment.address % _VECTOR_ALIGNMENT, len(segment.data) - 7, _VECTOR_ALIGNMENT
+            ):
+                stack, reset = struct.unpack_from("<II", segment.data, offset)
+                if reset in starts and CCM_BASE < stack <= _SRAM_REGION.stop:
+                    return segment.address + offset
+        return first
+
+    def stored_parts(self) -> Iterator[tuple[int, bytes]]:
+        """Each section's content, and where it is stored. Tools differ in what they put between sections."""
+        for segment in self.segments:
+            for section in self.sections:
+                offset = section.addresses.start - segment.run_address
+                if section.is_stored and 0 <= offset < len(segment.data):
+                    yield segment.address + offset, segment.data[offset : offset + len(section.addresses)]
 
     def read_only_parts(self) -> list[range]:
         """The addresses of its code and constants."""
@@ -98,11 +157,15 @@ class Elf:
         function = self.function_at(pc)
         if function is None:
             return f"0x{pc:08X}, outside every function"
-        return f"{function} at {self.debug_info.line_at(pc & ~1) or f'0x{pc & ~1:08X}'}"
+        return f"{plain_name(function)} at {self.debug_info.line_at(pc & ~1) or f'0x{pc & ~1:08X}'}"
 
     @cached_property
     def debug_info(self) -> DebugInfo:
         return DebugInfo(self._file)
+
+    @cached_property
+    def declarations(self) -> Declarations:
+        return Declarations(self._file)
 
     def check_fits(self, board: Board) -> None:
         """Refuses an image that was built for another chip."""
@@ -110,8 +173,7 @@ class Elf:
         chip = board.chip
         cure = f"Build it for the {chip.name}, or pick another board."
         ram_end = RAM_BASE + chip.ram_kib * 1024
-        vectors = self.read(self.ram_vector_table, 4) if self.runs_from_ram else self.segments[0].data[:4]
-        stack_top = int.from_bytes(vectors, "little")
+        stack_top = int.from_bytes(self.read(self.vector_table, 4), "little")
         needed = max(self.ram_end, stack_top if stack_top in _RAM_WINDOW else 0)
         if needed > ram_end:
             raise InputError(
@@ -132,7 +194,8 @@ class Elf:
             why = "--from ram writes none" if board.chip.is_programmable else "hil cannot program this chip"
             raise InputError(
                 f"{self.path} is linked for flash, but {why}.",
-                f"Link it for the RAM of the {board.chip.name}.",
+                f"Link it for the RAM of the {board.chip.name}. "
+                "Or program it with your own tool, and pass --no-flash.",
             )
         else:
             self._check_flash_bounds(board)
@@ -212,11 +275,24 @@ def _open(path: Path) -> Any:
 
 
 @lru_cache(maxsize=2)
-def _tables(content: bytes) -> tuple[tuple[Segment, ...], dict[str, Symbol], list[tuple[str, range]], int]:
+def _tables(
+    content: bytes,
+) -> tuple[tuple[Segment, ...], list[Section], dict[str, Symbol], list[Definition], int]:
     """Parsing takes a tenth of a second, and flashing, the links and a diagnosis all open the same image."""
     file = ELFFile(io.BytesIO(content))
     segments = tuple(sorted(_segments(file), key=lambda segment: segment.address))
-    return segments, *_symbols(file), _ram_end(file)
+    return segments, list(_sections(file)), *_symbols(file), _ram_end(file)
+
+
+def _sections(file: Any) -> Iterator[Section]:
+    for section in file.iter_sections():
+        start, flags = section["sh_addr"], section["sh_flags"]
+        if flags & SH_FLAGS.SHF_ALLOC and section["sh_size"]:
+            yield Section(
+                range(start, start + section["sh_size"]),
+                is_stored=section["sh_type"] != "SHT_NOBITS",
+                is_variable=bool(flags & SH_FLAGS.SHF_WRITE) and start not in _FLASH_REGION,
+            )
 
 
 def _segments(file: Any) -> Iterator[Segment]:
@@ -244,18 +320,21 @@ def _ram_end(file: Any) -> int:
     return int(max((segment["p_vaddr"] + segment["p_memsz"] for segment in in_ram), default=0))
 
 
-def _symbols(file: Any) -> tuple[dict[str, Symbol], list[tuple[str, range]]]:
-    """Symbols by name, and each function's addresses. Of two alike, a global beats a weak or a static."""
+def _symbols(file: Any) -> tuple[dict[str, Symbol], list[Definition]]:
+    """Symbols by name, and all definitions. Of two alike, a global beats a weak or a static."""
     rank = {"STB_GLOBAL": 0, "STB_WEAK": 1}
     entries = [entry for table in file.iter_sections("SHT_SYMTAB") for entry in table.iter_symbols()]
     symbols: dict[str, Symbol] = {}
-    functions = []
+    definitions = []
     for entry in sorted(entries, key=lambda entry: rank.get(entry["st_info"]["bind"], 2)):
         kind = entry["st_info"]["type"]
         if not entry.name or entry["st_shndx"] == "SHN_UNDEF" or kind == "STT_FILE":
             continue
         address = entry["st_value"] & ~1 if kind == "STT_FUNC" else entry["st_value"]
         symbols.setdefault(entry.name, Symbol(address, entry["st_size"]))
-        if kind == "STT_FUNC":
-            functions.append((entry.name, range(address, address + entry["st_size"])))
-    return symbols, functions
+        if kind == "STT_FUNC" or entry["st_size"]:  # GCC may give a static variable a size, but no type
+            is_global = entry["st_info"]["bind"] in rank
+            definitions.append(
+                Definition(entry.name, address, entry["st_size"], kind == "STT_FUNC", is_global)
+            )
+    return symbols, definitions

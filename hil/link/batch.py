@@ -58,6 +58,8 @@ class Batch:
     stack_used: int | None = None
     instructions: NDArray[np.uint32] | None = None  # only a virtual board counts them
     counter_disturbed: bool = False  # the code wrote or stopped the counter, so there are no cycles
+    steps: NDArray[Any] | None = None  # the outputs before they were rounded to levels and clamped
+    results: NDArray[np.int32] | None = None  # what a user's function returned, if that can be negative
 
 
 def form_of(windows: Windows) -> Form:

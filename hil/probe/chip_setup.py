@@ -1,18 +1,22 @@
-"""What hil sets on a chip while it is connected: DBGMCU, and a watchdog that the option bytes start."""
+"""What hil sets on a chip while it is connected: DBGMCU, and the watchdogs."""
 
 import logging
 import time
 
-from hil.target.family import DebugUnit, Registers
+from hil.target.family import DebugUnit, Family, Registers
 
 log = logging.getLogger(__name__)
 
 # IWDG, which is alike in every family.
-_KR, _PR, _RLR, _SR = 0x0, 0x4, 0x8, 0xC
+_KR, _PR, _RLR, _SR, _WINR = 0x0, 0x4, 0x8, 0xC, 0x10  # WINR reads 0 where there is no window
 _KEY_UNLOCK, _KEY_REFRESH = 0x5555, 0xAAAA
 _DIVIDE_BY_256, _LONGEST_RELOAD = 6, 0xFFF
 _UPDATE_S = 0.1  # a new setting takes five cycles of a clock of about 32 kHz
 _REFRESH_EVERY_S = 0.5
+
+# WWDG, likewise.
+_CR, _CFR = 0x0, 0x4
+_WDGA, _HIGHEST_COUNT = 1 << 7, 0x7F
 
 
 class DebugSettings:
@@ -69,3 +73,21 @@ class HardwareWatchdog:
         """Seldom, since the write shares a bus with the code that is being timed."""
         if time.monotonic() > self._refreshed_at + _REFRESH_EVERY_S:
             self.refresh()
+
+
+def calm_watchdogs(registers: Registers, family: Family) -> list[tuple[int, int]]:
+    """Lets an application's watchdogs be refreshed at any time, and gives the writes that refresh them.
+
+    Neither can be stopped, and the IWDG does not tell whether it runs.
+    """
+    base = family.watchdog_base
+    if registers.read32(base + _WINR) not in (0, _LONGEST_RELOAD):
+        registers.write32(base + _KR, _KEY_UNLOCK)
+        registers.write32(base + _WINR, _LONGEST_RELOAD)
+    HardwareWatchdog(registers, base).lengthen()
+    refreshes = [(base + _KR, _KEY_REFRESH)]
+    base = family.window_watchdog_base
+    if registers.read32(base + _CR) & _WDGA:
+        registers.write32(base + _CFR, registers.read32(base + _CFR) | _HIGHEST_COUNT)
+        refreshes.append((base + _CR, _WDGA | _HIGHEST_COUNT))
+    return refreshes

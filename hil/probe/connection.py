@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -95,6 +95,16 @@ class Device:
         """On such a board: for each restart of CYCCNT, the instruction count at each read of it."""
         take = getattr(self._probe, "take_counter_reads", list)
         return list(take())
+
+    def start_profile(self, edges: Sequence[int]) -> bool:
+        """On such a board: adds up the cycles between these sorted addresses. False on any other."""
+        if start := getattr(self._probe, "start_profile", None):
+            start(edges)
+        return start is not None
+
+    def take_profile(self) -> dict[int, int]:
+        """Ends that, and gives the cycles by the address at which each span starts."""
+        return dict(self._probe.take_profile())
 
     @property
     def retries(self) -> int:
@@ -231,7 +241,7 @@ class Device:
     def _boot_from_ram(self, image: Elf) -> None:
         self._family.prepare_ram(self, self._supply)
         ram_image.load(self, image)
-        self._start_at(image.ram_vector_table, *struct.unpack("<II", image.read(image.ram_vector_table, 8)))
+        self.start_at(image.ram_vector_table, *struct.unpack("<II", image.read(image.ram_vector_table, 8)))
 
     def _boot_from_flash(self) -> None:
         """With BOOT0 high a reset leads to ST's boot loader, or into RAM."""
@@ -241,11 +251,12 @@ class Device:
         has_firmware = 0 < entry - FLASH_BASE < 1024 * self.slot.board.chip.flash_kib and entry & 1
         if not has_firmware or self.read_register("pc") == entry - 1:
             return
-        self._start_at(FLASH_BASE, stack, entry)
+        self.start_at(FLASH_BASE, stack, entry)
         if _BOOT0_NOTE not in self.notes:
             self.notes.append(_BOOT0_NOTE)
 
-    def _start_at(self, vector_table: int, stack: int, entry: int) -> None:
+    def start_at(self, vector_table: int, stack: int, entry: int) -> None:
+        """Sets a halted core up as a reset would, for vectors that are not at the start of flash."""
         if self.slot.board.chip.core.has_vtor:
             self.write32(VTOR, vector_table)
         for name, value in (("sp", stack), ("pc", entry & ~1), ("xpsr", XPSR_THUMB)):

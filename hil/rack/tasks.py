@@ -77,6 +77,7 @@ def check_plan(rack: Rack, slot: RackSlot) -> Plan:
     """A short run of the built-in suite. Its firmware is known to be good, so it tests the slot."""
     jobs = [job for job in rack.jobs if not job.boards or slot.board in job.boards] or rack.jobs
     needs_uart = any(job.spec.links != ("memory",) for job in jobs)
+    keeps_flash = all(job.spec.code_in == "ram" for job in jobs) or any(job.spec.no_flash for job in jobs)
     first = jobs[0].spec  # its tools are known to be on this machine
     spec = RunSpec(
         windows=CHECK_WINDOWS,
@@ -85,7 +86,7 @@ def check_plan(rack: Rack, slot: RackSlot) -> Plan:
         toolchain=first.toolchain,
         cmsis_nn=first.cmsis_nn,
         baud=first.baud,
-        code_in="ram" if all(job.spec.code_in == "ram" for job in jobs) else None,
+        code_in="ram" if keeps_flash else None,
     )
     return make_plan(open_suite(spec.what, windows=spec.windows), slot.device_slot, spec)
 

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 REMAINDER = "REMAINDER"  # the op of the last row of `layers`: what the timed rows leave of the whole
+FUNCTION_ROWS = ("FUNCTION", "SAMPLED_FUNCTION")  # the ops of a user's image, whose `kernel` names a function
 
 
 class Fields(dict[str, Any]):
@@ -37,6 +38,8 @@ def timed_runs(job: Fields) -> list[Fields]:
 def layer_title(layer: Fields) -> str:
     if layer.operator is not None:
         return f"layer {layer.operator} ({layer.op})"
+    if layer.op in FUNCTION_ROWS:
+        return f"the function {layer.kernel}"
     titles = {"QUANTIZE_INPUT": "input quantization", REMAINDER: "the remainder"}
     return titles.get(layer.op, str(layer.op).lower())
 

@@ -70,6 +70,7 @@ def _run_summary(run: Run) -> dict[str, Any]:
         "windows": run.windows,
         "done": run.done,
         "exact": run.exact,
+        "difference": run.difference and asdict(run.difference),
         "same_class": run.same_class,
         "correct": run.correct,
         "confusion": run.confusion,

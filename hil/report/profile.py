@@ -8,7 +8,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from hil.report.fields import REMAINDER
+from hil.report.fields import FUNCTION_ROWS, REMAINDER
 from hil.report.terminal import closing_lines, describe_clock, grouped, line, plain_table, whereabouts
 from hil.report.wording import counted
 from hil.runner.results import Result, Run
@@ -36,7 +36,10 @@ def render(result: Result, width: int) -> RenderableType:
         }
         first = next(iter(shown.values()))
         parts += [Text(), line(f"Model {model}: medians of {counted(first.done, 'window')}", "bold")]
-        parts += [_single_table(first)] if len(builds) == 1 else _comparisons(shown, width)
+        if all(run.layers[0].op in FUNCTION_ROWS for run in shown.values()):
+            parts += [_function_table(mark if len(builds) > 1 else "", run) for mark, run in shown.items()]
+        else:
+            parts += [_single_table(first)] if len(builds) == 1 else _comparisons(shown, width)
     return Group(*parts, *closing_lines(result))
 
 
@@ -62,6 +65,24 @@ def _build_lines(mark: str, runs: Sequence[Run]) -> Iterator[Text]:
     yield line(f"{indent}{describe_clock(run.conditions)}, {'with' if image.dsp else 'no'} DSP")
     replaced = f", your {', '.join(image.replaced)}" if image.replaced else ""
     yield line(f"{indent}{image.toolchain} {level}, CMSIS-NN {image.cmsis_nn}{replaced}")
+
+
+def _function_table(mark: str, run: Run) -> Table:
+    """Each board gets its own, since the order of the functions differs."""
+    table, rows = _table(), _timed(run)
+    is_sampled = rows[0].op != FUNCTION_ROWS[0]
+    table.add_column(f"{mark}\nfunction, without its calls", overflow="fold")
+    table.add_column(
+        f"{_source(run)}\ncycles{', sampled' if is_sampled else ''}", justify="right", no_wrap=True
+    )
+    table.add_column("\nshare", justify="right", no_wrap=True)
+    table.add_column(width=_BAR_WIDTH)
+    for row in rows:
+        cycles, _, share = _figures(row.cycles, 0, _whole(run))
+        table.add_row(line(row.kernel), cycles, share, _bar(row, rows[0].cycles, _BAR_WIDTH))
+    table.add_row("remainder", _remainder(run))
+    table.add_row("timed as a whole", f"{_whole(run):,}", "100%", _time(run), style="bold")
+    return table
 
 
 def _single_table(run: Run) -> Table:

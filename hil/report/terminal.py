@@ -65,6 +65,8 @@ def describe_clock(conditions: Conditions) -> str:
     clock = f"{conditions.clock_hz / 1e6:g} MHz" if conditions.clock_hz else "an unknown clock"
     if conditions.code_in == "ram":
         return f"{clock}, from RAM"
+    if not conditions.clock_hz:  # and so are the flash settings
+        return clock
     helpers = [name for name in ("prefetch", "caches") if getattr(conditions, name)]
     flash = f"{' and '.join(helpers)} on" if helpers else "no prefetch or cache"
     return f"{clock}, {counted(conditions.wait_states, 'wait state')}, {flash}"
@@ -81,8 +83,9 @@ def board_lines(runs: Sequence[Run]) -> Iterator[Text]:
     chip = f": {slot.board.chip.name} at {describe_clock(known[0])}" if known else ""
     yield Text.assemble((slot.board.name, "bold"), printable(f" ({whereabouts(slot)}){chip}"))
     if isinstance(build, OwnBuild):
+        start = f", run to {build.run_to}" if build.run_to else ""
         yield line(
-            f"  {build.function} of {build.elf.name}: "
+            f"  {build.function} of {build.elf.name}{start}: "
             f"flash {build.flash_bytes:,} B, RAM {build.ram_bytes:,} B"
         )
         return

@@ -62,21 +62,27 @@ def failure_summary(run: Run) -> str:
 
 def mismatch_line(mismatch: Mismatch) -> str:
     pairs = enumerate(zip(mismatch.expected, mismatch.actual, strict=True))
-    errors = {at: abs(expected - actual) for at, (expected, actual) in pairs if expected != actual}
+    errors = {at: round(abs(expected - actual), 5) for at, (expected, actual) in pairs if expected != actual}
     what, shown = f"window {mismatch.window} {mismatch.part}", slice(None)
     if len(mismatch.expected) > _VALUES_SHOWN:
         start = min(*errors, len(mismatch.expected) - _VALUES_SHOWN)
         shown = slice(start, start + _VALUES_SHOWN)
         what += f" {start}..{shown.stop - 1}"
-    by = f"{'up to ' if len(set(errors.values())) > 1 else ''}{max(errors.values())}"
+    by = f"{'up to ' if len(set(errors.values())) > 1 else ''}{max(errors.values()):.10g}"
+    result = "" if mismatch.error_result is None else f"; the function returned {mismatch.error_result}"
     return (
         f"{what}: expected {list(mismatch.expected[shown])}, got {list(mismatch.actual[shown])} "
-        f"({len(errors)} of {len(mismatch.expected)} off by {by})"
+        f"({len(errors)} of {len(mismatch.expected)} off by {by}){result}"
     )
 
 
 def failure_lines(run: Run) -> list[str]:
     lines = [mismatch_line(mismatch) for mismatch in run.mismatches]
+    if (size := run.difference) and size.max:
+        lines.append(
+            f"Difference over all outputs, in steps: "
+            f"max {size.max:.10g}, mean {size.mean:.3g}, RMS {size.rms:.3g}."
+        )
     if run.diagnosis:
         lines += f"Cause: {run.diagnosis.cause}. {run.diagnosis.text}".splitlines()
     return lines

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hil.link.batch import Batch
 from hil.model.classes import class_count
-from hil.runner.results import Diagnosis, Mismatch
+from hil.runner.results import Diagnosis, Difference, Mismatch
 from hil.suite.suite import SuiteModel
 
 MISMATCHES_KEPT = 5
@@ -34,7 +34,8 @@ class Comparison:
 
     def add(self, batch: Batch) -> None:
         stored = self._model.select(slice(self.done, self.done + len(batch.outputs)))
-        wrong_output = (batch.outputs != stored.outputs).any(axis=1)
+        steps = batch.outputs if batch.steps is None else batch.steps
+        wrong_output = (steps != stored.outputs).any(axis=1)
         wrong_input = np.zeros_like(wrong_output)
         if batch.quantized is not None and stored.int8_windows is not None:
             wrong_input = (batch.quantized != stored.int8_windows).any(axis=1)
@@ -45,8 +46,12 @@ class Comparison:
                 values = tuple(stored.int8_windows[row].tolist()), tuple(batch.quantized[row].tolist())
                 self.mismatches.append(Mismatch(self.done + row, "quantized input", *values))
             else:
-                values = tuple(stored.outputs[row].tolist()), tuple(batch.outputs[row].tolist())
-                self.mismatches.append(Mismatch(self.done + row, "output", *values))
+                expected, actual = (
+                    tuple(stored.outputs[row].tolist()),
+                    tuple(map(_shown, steps[row].tolist())),
+                )
+                result = None if batch.results is None or batch.results[row] >= 0 else int(batch.results[row])
+                self.mismatches.append(Mismatch(self.done + row, "output", expected, actual, result))
         if self.overwriting_window is None and batch.overwriting_window is not None:
             self.overwriting_window = self.done + batch.overwriting_window
         right_class = stored.class_rule.accepts(stored.outputs, batch.classes)
@@ -57,6 +62,17 @@ class Comparison:
             self.correct = (self.correct or 0) + int((batch.classes == stored.labels).sum())
         self.done += len(batch.outputs)
         self.batches.append(replace(batch, quantized=None))  # the echoed inputs are by far the largest part
+
+    def difference(self) -> Difference | None:
+        """None if every window is exact. An output that is no number counts as its entry in `outputs`."""
+        outputs, steps = self.column("outputs"), self.column("steps")
+        if outputs is None or not self.wrong_windows:
+            return None
+        actual = outputs if steps is None else np.where(np.isfinite(steps), steps, outputs)
+        errors = np.abs(actual.astype(np.float64) - self._model.outputs[: self.done])
+        return Difference(
+            _shown(float(errors.max())), float(errors.mean()), float(np.sqrt((errors**2).mean()))
+        )
 
     def class_diagnosis(self) -> Diagnosis | None:
         """Says so if a window has the right outputs and the wrong class."""
@@ -105,3 +121,8 @@ class Comparison:
         """A field of Batch over all windows so far. None if there are none, or if any batch lacks it."""
         parts = [getattr(batch, name) for batch in self.batches]
         return np.concatenate(parts) if parts and all(part is not None for part in parts) else None
+
+
+def _shown(steps: float) -> float:
+    """A whole number as an int, and any other with enough digits to show that it is not whole."""
+    return int(steps) if float(steps).is_integer() and abs(steps) < 2**32 else float(f"{steps:.8g}")

@@ -37,6 +37,7 @@ class CaseRun:
         self.reproducing_windows: tuple[int, ...] = ()
         self.rig_error: str | None = None
         self.checks = Checks()  # of the whole image; `run_checks` sets them
+        self.warnings: list[str] = []  # the session's
         self._comparison = Comparison(case.model)
         self._conditions: Conditions | None = None
         self._stopped_window: int | None = None
@@ -66,10 +67,14 @@ class CaseRun:
             if self._comparison.has_failed and (damage := session.image_damage()):
                 self.diagnosis = Diagnosis("memory", None, damage)
         except CoreStopped as stop:
-            self.diagnosis = Diagnosis(stop.kind, None, f"In window {stop.window}: {stop}")
+            text = f"In window {stop.window}: {stop}" if self._conditions else str(stop)
+            self.diagnosis = Diagnosis(stop.kind, None, text)
             self._stopped_window = stop.window
         except RigError as error:
             self.rig_error = str(error)
+        if self._conditions:
+            self._conditions = session.conditions_after(self._conditions)
+            self.warnings = list(session.warnings())
         self._judge_beyond_outputs()
         after = session.traffic()
         before = before or after
@@ -133,6 +138,7 @@ class CaseRun:
             outputs=np.empty((0, 0), np.int8) if outputs is None else outputs,
             wrong_windows=tuple(comparison.wrong_windows),
             mismatches=tuple(comparison.mismatches),
+            difference=comparison.difference(),
             same_class=comparison.same_class,
             correct=comparison.correct,
             confusion=comparison.confusion(),
@@ -299,9 +305,12 @@ def _progress(run: CaseRun, runs: Sequence[CaseRun], emit: Listener) -> Callable
 def _warnings(run: Run, case_run: CaseRun) -> Iterator[str]:
     if run.verdict == "pass":
         yield from weaknesses(case_run.case.model)
+    yield from case_run.warnings
+    # Where hil's own image would use SysTick, the user's may own it. The session then says so.
+    has_counter = run.slot.board.chip.core.has_cycle_counter or case_run.plan.runtime.built_image
     if case_run.counter_disturbed:
         yield f"The code of model {run.model} {COUNTER_DISTURBED}"
-    elif run.done and run.cycles is None and run.slot.counts_cycles:
+    elif run.done and run.cycles is None and run.slot.counts_cycles and has_counter:
         yield f"The cycle counter of {run.board} does not advance, so there are no cycle counts."
     sets_clock = run.conditions and run.conditions.stack_bytes and run.slot.board.starts_external_clock
     if run.conditions and sets_clock and not run.conditions.external_clock:

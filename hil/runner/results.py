@@ -51,7 +51,17 @@ class Mismatch:
     window: int
     part: Literal["output", "quantized input"]
     expected: tuple[int, ...]
-    actual: tuple[int, ...]
+    actual: tuple[float, ...]  # whole numbers, unless a real output is on no level
+    error_result: int | None = None  # what the user's function returned, if that was negative
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far the board's outputs are from the stored ones, over all of them, in quantization steps."""
+
+    max: float
+    mean: float  # of the absolute differences
+    rms: float
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,7 @@ class Run:
     outputs: Levels = field(default_factory=lambda: np.empty((0, 0), np.int8))
     wrong_windows: tuple[int, ...] = ()
     mismatches: tuple[Mismatch, ...] = ()  # the first few
+    difference: Difference | None = None  # on a mismatch
     same_class: int = 0  # as the reference's
     correct: int | None = None  # against the labels, if there are any
     confusion: list[list[int]] | None = None  # windows by label, and then by the board's class

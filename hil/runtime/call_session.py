@@ -1,230 +1,320 @@
-"""Calling f(input, output) of the user's own image through the debugger, once for each window."""
+"""Calling a function of the user's own image through the debugger, once for each window."""
 
-from __future__ import annotations
-
-import struct
-import time
-from dataclasses import asdict
-from typing import TYPE_CHECKING
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from hil.elf.file import Elf
+from hil.elf.lookup import Place
 from hil.errors import RigError
-from hil.link.batch import Batch, Windows, as_bytes
+from hil.link.batch import Batch, Windows
 from hil.link.link import LinkError
-from hil.link.messages import Progress
-from hil.link.watch import DWT_CYCCNT, CoreStopped, CoreWatch, Expectation
+from hil.link.watch import CoreStopped, CoreWatch, Expectation
+from hil.model.classes import class_count
+from hil.model.levels import Levels
+from hil.probe.chip_setup import calm_watchdogs
 from hil.probe.clock_tree import read_clock_tree
 from hil.probe.connection import Device
+from hil.runtime import function_profile
+from hil.runtime.application import Application, Start
+from hil.runtime.call import ARGUMENT_REGISTERS, RETURN_VALUE, Call
+from hil.runtime.call_stub import Reply, Request, Stub
+from hil.runtime.call_timer import CallTimer
+from hil.runtime.encoding import unexpected_levels
 from hil.runtime.runtime import UNKNOWN_MACS, cycle_budget
-from hil.runtime.session import Conditions, Session
+from hil.runtime.session import DEFAULT_FILL, Conditions, LayerCycles, Session
 from hil.spec import Form, LinkName
-from hil.target.board import RAM_BASE
+from hil.suite.suite import SuiteModel
+from hil.target.family import ClockTree
 
-if TYPE_CHECKING:
-    from hil.runtime.user_elf import UserElf
-
-_DHCSR, _DEMCR, _DWT_CTRL = 0xE000_EDF0, 0xE000_EDFC, 0xE000_1000
-_HALT, _TRCENA, _CYCCNTENA = 0xA05F_0003, 1 << 24, 1
-_THUMB = 1 << 24
-_SYST_CSR, _SYST_RVR, _SYST_CVR = 0xE000_E010, 0xE000_E014, 0xE000_E018
-_SYST_ENABLE, _SYST_CLKSOURCE, _SYST_MAX = 1, 4, 0xFF_FFFF
-_SYST_DIVIDER = 8  # of the core clock, without CLKSOURCE
-_MOST_DRIFT_CYCLES = 32
-
-# The core reads the counter itself, since halting and resuming cost an undocumented number of cycles. The
-# stub's state is in r4-r11, which the function must preserve, so a call costs the probe no register access.
-_STUB = struct.pack(
-    "<28H",
-    0x2000,  # movs r0, #0
-    0x6020,  # str  r0, [r4]        CYCCNT = 0
-    *(0x465B, 0x6822, 0x681B),  # mov r3, r11; ldr r2, [r4]; ldr r3, [r3]
-    *(0x60BA, 0x60FB),  # str r2, [r7, #8]; str r3, [r7, #12]     CYCCNT and SysTick, before
-    0x4630,  # mov  r0, r6          input
-    0x4651,  # mov  r1, r10         output
-    0x6822,  # ldr  r2, [r4]
-    0x607A,  # str  r2, [r7, #4]    start
-    0x47A8,  # blx  r5
-    0x6821,  # ldr  r1, [r4]
-    0x6039,  # str  r1, [r7]        end
-    *(0x465B, 0x6822, 0x681B),
-    *(0x613A, 0x617B),  # str r2, [r7, #16]; str r3, [r7, #20]    and after
-    *(0xF8C8, 0x9000),  # str.w r9, [r8]   halt
-    *(0xF3BF, 0x8F4F),  # dsb
-    *(0xF3BF, 0x8F6F),  # isb
-    0xE7E5,  # b    back to the first
-    0x4770,  # bx   lr              an empty function, to find what the stub itself costs
-    0xBF00,  # nop
-)
-_EMPTY_FUNCTION = len(_STUB) - 4
-_COUNTS = struct.Struct("<6I")
-_NOT_RETURNED = b"\xff" * _COUNTS.size  # where the stub stores its counts
-_GUARD_BYTES = 32
-_LEAST_STACK_BYTES = 256
 _BATCH_WINDOWS = 32
+# A function may wait or print for this long, beyond the time that its model needs.
+_WAITING_S, _UNKNOWN_CLOCK_HZ = 2, 200_000_000
+# Where a pointer may lead: the RAMs of every STM32, and external memory. Never flash or a peripheral.
+_WRITABLE = (
+    range(0x1000_0000, 0x1100_0000),
+    range(0x2000_0000, 0x4000_0000),
+    range(0x6000_0000, 0xE000_0000),
+)
+
+
+@dataclass(frozen=True)
+class _Stopped:
+    """The application, halted at the start and ready for calls."""
+
+    stub: Stub
+    timer: CallTimer
+    request: Request
+    expected: Expectation
+    overhead: int | None  # what a call of an empty function counts; None if nothing counts
+    hang_cure: str
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """Of one call."""
+
+    outputs: bytes
+    result: int
+    stored_class: int | None
+    count: int | None  # cycles, or instructions on a virtual core with no timing model
+    overwrote_guard: bool
 
 
 class CallSession(Session):
-    def __init__(self, device: Device, runtime: UserElf) -> None:
-        super().__init__(device, [runtime.model.name] if runtime.model.has_state else [])
-        self._runtime = runtime
-        self._elf = Elf(runtime.image.elf)
-        model = runtime.model
-        self._input_bytes = _padded(model.input_size * (4 if runtime.form == "float" else 1))
-        self._output_bytes = _padded(model.output_size + _GUARD_BYTES)
-        macs = model.graph.macs if model.graph else UNKNOWN_MACS
-        self._budget = cycle_budget(macs, model.input_size, 0, optimize="0" if macs < UNKNOWN_MACS else "2")
-        self._input: int | None = None  # its address; None until the image is stopped at main
-        self._overhead: int | None = None  # None when the counter is dead
+    def __init__(self, device: Device, elf: Elf, model: SuiteModel, call: Call, start: Start) -> None:
+        super().__init__(device, [model.name] if model.has_state else [])
+        self._elf, self._model, self._call, self._start = elf, model, call, start
+        self._application = Application(device, elf)
+        self._output_bytes = model.output_size * call.outputs.item_bytes
+        self._stopped: _Stopped | None = None
         self._call_s = 0.0
-        self._cycles_per_tick, self._tick_period = 1, _SYST_MAX + 1
-        self._counter_disturbed = False
+        self._clocks: list[ClockTree] = []  # at the start, and then after each batch. The first has one call
+        self._why_untimed: str | None = None
+        self._results: list[tuple[int, bool]] = []  # what each call returned, and whether that is its class
+        self._window_by_count: dict[int, Windows] = {}
 
     def restart(self) -> None:
-        self._input = None
+        self._stopped = None
+
+    def close(self) -> None:
+        """The application starts again when the board is released, since it cannot go on from the stub."""
+        with contextlib.suppress(RigError):
+            self.device.reset_and_halt()
+
+    def conditions_after(self, before: Conditions) -> Conditions:
+        later = set(self._clocks[1:])
+        if len(later) > 1:
+            return replace(before, clock_hz=0)
+        return replace(before, **asdict(later.pop())) if later else before
+
+    def warnings(self) -> Iterator[str]:
+        name = self._call.name
+        if len(clocks := list(dict.fromkeys(self._clocks))) > 1:
+            speeds = " to ".join(
+                f"{each.clock_hz / 1e6:g} MHz with {each.wait_states} wait states" for each in clocks[:2]
+            )
+            effect = "no time is given" if len(set(self._clocks[1:])) > 1 else "times are for the later one"
+            yield f"The clock or the flash settings changed in a call, from {speeds}, so {effect}."
+        if self._why_untimed and self.device.slot.counts_cycles:
+            yield f"{self._why_untimed}, so there are no cycle counts."
+        results = [result for result, _ in self._results]
+        if self._call.result == "signed" and (negative := [each for each in results if each < 0]):
+            yield (
+                f"{name} returned {negative[0]}, which may be an error. Its result was negative in "
+                f"{len(negative):,} of {len(results):,} calls."
+            )
+        looks_like_class = len(set(results)) > 1 and set(results) <= set(
+            range(class_count(self._model.output_size))
+        )
+        wrong = sum(not is_class for _, is_class in self._results)
+        if self._call.result and looks_like_class and wrong and not self._call.returns_class:
+            yield (
+                f"If {name} should return the class, it is wrong in {wrong:,} of {len(results):,} calls. "
+                f"--read-class {RETURN_VALUE} makes that a failure."
+            )
+
+    def time_layers(
+        self, model: SuiteModel, windows: Windows, whole: int, quantize: int | None
+    ) -> tuple[LayerCycles, ...]:
+        """One row for each function, without what it calls, for a window that took the median time."""
+        window = self._window_by_count.get(whole, windows[0])
+        rows = self._retrying(self._profile, window, whole)
+        self._discard_state()
+        return rows or (LayerCycles("INFERENCE", None, self._call.name, 0, whole),)
 
     def _conditions(self, link: LinkName) -> Conditions:
         self._ready()
-        chip = self.device.identity
-        return Conditions(chip.dev_id, chip.rev_id, chip.uid.hex(), **asdict(read_clock_tree(self.device)))
+        chip, self._clocks = self.device.identity, [read_clock_tree(self.device)]
+        self._results.clear()
+        return Conditions(chip.dev_id, chip.rev_id, chip.uid.hex(), **asdict(self._clocks[0]))
 
     def _batch_limits(self, model: str, form: Form) -> tuple[int, int]:
         return 1, _BATCH_WINDOWS
 
     def _run(self, model: str, windows: Windows, link: LinkName, fill: int) -> Batch:
-        address, self._input = self._ready(), None  # after any trouble, start again
-        calls = [self._call(address, as_bytes(window), fill, index) for index, window in enumerate(windows)]
-        self._input = address
-        size = self._runtime.model.output_size
-        written = np.array([np.frombuffer(output, np.int8) for _, output in calls])
-        overwriting = np.flatnonzero((written[:, size:].view(np.uint8) != fill).any(axis=1))
-        cycles = np.array([cycles for cycles, _ in calls]) - (self._overhead or 0)
+        unwritten = unexpected_levels(self._model, fill)
+        with self._taken_over() as stopped:
+            calls = [self._call_once(stopped, each, unwritten, fill, at) for at, each in enumerate(windows)]
+        self._clocks.append(read_clock_tree(self.device))
+        decoded = [self._call.outputs.decode(each.outputs, self._model, unwritten) for each in calls]
+        outputs, steps = (np.array(column) for column in zip(*decoded, strict=True))
+        results = np.array([each.result for each in calls], np.int32)
+        is_class = self._model.class_rule.accepts(outputs, results)
+        self._results += zip(results.tolist(), is_class.tolist(), strict=True)
+        if self._call.class_place:
+            classes = np.array([each.stored_class for each in calls]).astype(np.int32)
+        else:
+            classes = results if self._call.returns_class else self._model.class_rule.classes(outputs)
+        counts = [each.count for each in calls if each.count is not None]
+        is_timed = len(counts) == len(calls)
+        self._window_by_count.update(zip(counts, windows, strict=True) if is_timed else ())
+        self._why_untimed = stopped.timer.why_untimed or self._why_untimed
         return Batch(
-            outputs=written[:, :size],
-            classes=self._runtime.model.class_rule.classes(written[:, :size]),
-            cycles=None
-            if self._overhead is None or self._counter_disturbed
-            else cycles.clip(0).astype(np.uint32),
-            payload_bytes=windows.nbytes + len(windows) * (size + 4),
-            overwriting_window=int(overwriting[0]) if len(overwriting) else None,
-            counter_disturbed=self._counter_disturbed,
+            outputs=outputs,
+            classes=classes,
+            cycles=np.array(counts, np.uint32) if is_timed else None,
+            payload_bytes=len(windows)
+            * (windows[0].size * self._call.window.item_bytes + self._output_bytes + 4),
+            overwriting_window=next((at for at, each in enumerate(calls) if each.overwrote_guard), None),
+            counter_disturbed=stopped.timer.is_disturbed,
+            steps=steps,
+            results=results if self._call.result == "signed" else None,
         )
 
-    def _ready(self) -> int:
-        if self._input is None:
-            self._reach_main()
-            self._input = self._install_stub()
-        return self._input
+    @contextlib.contextmanager
+    def _taken_over(self) -> Iterator[_Stopped]:
+        """After any trouble in this block, the application starts again."""
+        stopped, self._stopped = self._ready(), None
+        yield stopped
+        self._stopped = stopped
 
-    def _reach_main(self) -> None:
-        device, main = self.device, self._runtime.main
-        device.reset_and_halt()
-        self._enable_counter()
-        with device.rig_errors():
-            device.target.set_breakpoint(main)
-        try:
-            watch = self._resume_and_wait(Expectation(), window=0)
-            if device.read_register("pc") != main:
-                watch.raise_if_stopped()
-        except CoreStopped as stop:
-            raise CoreStopped(f"The image did not reach main. {stop.cause}", kind=stop.kind) from stop
-        finally:
-            with device.rig_errors():
-                device.target.remove_breakpoint(main)
+    def _ready(self) -> _Stopped:
+        if self._stopped is None:
+            self._application.run_to(self._start)
+            self._stopped = self._take_over()
+        return self._stopped
 
-    def _install_stub(self) -> int:
-        """Puts the stub and its buffers where main's own locals would be, and returns the input's address."""
-        device = self.device
-        size = _padded(len(_STUB)) + self._input_bytes + len(_NOT_RETURNED) + self._output_bytes
-        stack, ram_end = device.read_register("sp") & ~7, RAM_BASE + 1024 * device.slot.board.chip.ram_kib
-        on_stack = RAM_BASE < stack <= ram_end  # a stack in CCM will not do, since no code runs there
-        top = stack if on_stack else ram_end
-        floor = max(
-            [RAM_BASE, *(end for start, end in self._runtime.variables if start < top and end <= top)]
-        )
-        stub = top - size
-        if stub - _LEAST_STACK_BYTES < floor:
-            raise RigError(
-                f"The image leaves {top - floor:,} bytes of RAM free at main, "
-                f"and a call needs {size + _LEAST_STACK_BYTES:,} for its window, output and stack.",
-                "Give the image a larger stack.",
+    def _take_over(self) -> _Stopped:
+        device, call, start = self.device, self._call, self._start
+        kept = [device.read_register(f"r{number}") for number in range(ARGUMENT_REGISTERS)]
+        masks_interrupts = not start.is_set_up or bool(device.read_register("primask"))
+        hang_cure = "Interrupts are masked without --run-to, so a function that waits for SysTick needs that."
+        if start.is_set_up:
+            why = self._application.why_interrupts_wait()
+            hang_cure = (
+                f"At {start.name}, {why}, so SysTick may never come. Name another function." if why else ""
             )
-        address = stub + _padded(len(_STUB))
-        counts = address + self._input_bytes
-        device.write(stub, _STUB)
-        registers = {
-            "r4": DWT_CYCCNT,
-            "r5": stub + _EMPTY_FUNCTION | 1,
-            "r6": address,
-            "r7": counts,
-            "r8": _DHCSR,
-            "r9": _HALT,
-            "r10": counts + len(_NOT_RETURNED),
-            "r11": _SYST_CVR,
-            "sp": stub if on_stack else stack,
-            "pc": stub,
-            "xpsr": _THUMB,
-            "primask": 1,
-        }
-        for name, value in registers.items():
-            device.write_register(name, value)
-        self._enable_counter()
-        self._start_systick()
-        self._overhead = None
-        self._overhead = self._call(address, b"", 0, window=0)[0] or None
-        device.write_register("r5", self._runtime.function | 1)
+        window_bytes = 0 if call.window_place else self._model.input_size * call.window.item_bytes
+        stub = Stub(device, self._elf, window_bytes, 0 if call.outputs_place else self._output_bytes)
+        timer = CallTimer(device)
+        bases = {"window": stub.window, "outputs": stub.outputs, "number": 0}
+        empty = Request(
+            function=None,
+            arguments=[bases.get(each.kind, kept[at]) + each.value for at, each in enumerate(call.arguments)],
+            stores=[
+                *(calm_watchdogs(device, device.slot.board.chip.family) if start.is_set_up else ()),
+                *timer.stores,
+            ],
+            counter=timer.counter,
+            witness=timer.witness,
+        )
+        stopped = _Stopped(stub, timer, empty, Expectation(), overhead=0, hang_cure="")
+        stub.prepare(empty)
+        overhead = self._execute(stopped, 0, 0)[0].count or None
+        request = replace(empty, function=call.address, masks_interrupts=masks_interrupts)
+        expected = Expectation(0, self._cycle_budget(timer), timer.has_cyccnt and overhead is not None)
+        return _Stopped(stub, timer, request, expected, overhead, hang_cure)
+
+    def _cycle_budget(self, timer: CallTimer) -> int:
+        """The image may be built with -O0. Without CYCCNT the budget becomes a wait, so it is kept short."""
+        model = self._model
+        macs = model.graph.macs if model.graph else UNKNOWN_MACS
+        if not timer.has_cyccnt:
+            return cycle_budget(4 * macs, model.input_size, 0, optimize="2")
+        budget = cycle_budget(macs, model.input_size, 0, optimize="0" if model.graph else "2")
+        if self._start.is_set_up:
+            budget += _WAITING_S * (read_clock_tree(self.device).clock_hz or _UNKNOWN_CLOCK_HZ)
+        return budget
+
+    def _call_once(
+        self, stopped: _Stopped, window: Windows, unwritten: Levels, fill: int, number: int
+    ) -> _Outcome:
+        call = self._call
+        self._prepare(stopped, stopped.request, window, unwritten, fill, number)
+        outcome, watch = self._execute(stopped, fill, number)
+        self._call_s = watch.needed_s
+        if call.outputs_place:
+            outcome = replace(outcome, outputs=self._read(call.outputs_place, self._output_bytes, number))
+        if call.class_place:
+            content = self._read(call.class_place, call.class_bytes, number)
+            is_negative = content == b"\xff" * call.class_bytes or call.class_bytes == 4
+            outcome = replace(outcome, stored_class=int.from_bytes(content, "little", signed=is_negative))
+        return outcome
+
+    def _prepare(
+        self, stopped: _Stopped, request: Request, window: Windows, unwritten: Levels, fill: int, number: int
+    ) -> None:
+        """Overwrites whatever the last call left. The window comes last: a runtime may share their memory."""
+        call = self._call
+        outputs, values = call.outputs.unwritten(unwritten), call.window.encode(window)
+        stopped.stub.prepare(
+            request, b"" if call.outputs_place else outputs, b"" if call.window_place else values, fill
+        )
+        no_class = b"\xff" * call.class_bytes
+        for place, content in (
+            (call.class_place, no_class),
+            (call.outputs_place, outputs),
+            (call.window_place, values),
+        ):
+            if place:
+                self.device.write(self._address_of(place, number), content)
+
+    def _execute(self, stopped: _Stopped, fill: int, number: int) -> tuple[_Outcome, CoreWatch]:
+        """Makes the call that the stub has been prepared for."""
+        retired = self.device.instructions
+        self.device.resume()
+        reply, outputs, overwrote_guard, watch = self._await_return(stopped, fill, number)
+        count = stopped.timer.cycles(reply)
+        if stopped.timer.counter is None and retired is not None and not self.device.slot.counts_cycles:
+            count = (self.device.instructions or 0) - retired
+        count = None if count is None or stopped.overhead is None else max(count - stopped.overhead, 0)
+        return _Outcome(outputs, reply.result, None, count, overwrote_guard), watch
+
+    def _await_return(
+        self, stopped: _Stopped, fill: int, number: int
+    ) -> tuple[Reply, bytes, bool, CoreWatch]:
+        watch = self._application.watch(replace(stopped.expected, seconds=self._call_s), number)
+        for halts in itertools.count():
+            try:
+                self._application.wait(watch)
+            except CoreStopped as stop:
+                if stop.kind != "hang":
+                    raise
+                raise CoreStopped(stop.cause, stopped.hang_cure, stop.kind, stop.window) from stop
+            reply, outputs, overwrote_guard = stopped.stub.collect(fill)
+            if reply:
+                return reply, outputs, overwrote_guard, watch
+            if not self._application.serve_semihosting(halts):
+                break
+        watch.raise_if_stopped()
+        raise LinkError("The call did not come back.")
+
+    def _read(self, place: Place, size: int, number: int) -> bytes:
+        return self.device.read(self._address_of(place, number), size)
+
+    def _address_of(self, place: Place, number: int) -> int:
+        address = place.address
+        for offset in place.offsets:
+            pointer = self.device.read32(address)
+            address = pointer + offset
+            if not any(pointer in memory for memory in _WRITABLE) and not (
+                pointer and self._elf.symbol_at(address)
+            ):
+                raise CoreStopped(
+                    f"A pointer in {place.text} is 0x{pointer:08X}, which is not in RAM.",
+                    "With --run-to, name a function that runs after the application has set it.",
+                    window=number,
+                )
+        if not any(address in memory for memory in _WRITABLE):
+            raise CoreStopped(f"{place.text} is at 0x{address:08X}, which is not in RAM.", window=number)
         return address
 
-    def _enable_counter(self) -> None:
-        self.device.write32(_DEMCR, self.device.read32(_DEMCR) | _TRCENA)
-        self.device.write32(_DWT_CTRL, self.device.read32(_DWT_CTRL) | _CYCCNTENA)
-
-    def _start_systick(self) -> None:
-        """Has SysTick run as a witness of CYCCNT. If the image has started it, it stays as it is."""
-        device = self.device
-        control, reload = device.read32(_SYST_CSR), device.read32(_SYST_RVR) & _SYST_MAX
-        if not (control & _SYST_ENABLE and reload):
-            control, reload = _SYST_ENABLE | _SYST_CLKSOURCE, _SYST_MAX
-            for register, value in ((_SYST_RVR, reload), (_SYST_CVR, 0), (_SYST_CSR, control)):
-                device.write32(register, value)
-        self._cycles_per_tick = 1 if control & _SYST_CLKSOURCE else _SYST_DIVIDER
-        self._tick_period = reload + 1
-
-    def _agrees_with_systick(self, cycles: int, ticks: int) -> bool:
-        drift = cycles % 2**32 - ticks * self._cycles_per_tick + _MOST_DRIFT_CYCLES
-        return drift % (self._tick_period * self._cycles_per_tick) <= 2 * _MOST_DRIFT_CYCLES
-
-    def _call(self, address: int, data: bytes, fill: int, window: int) -> tuple[int, bytes]:
-        """The cycles, and the output with the guard that follows it."""
-        blank = _NOT_RETURNED + bytes([fill]) * self._output_bytes
-        self.device.write(address, data.ljust(self._input_bytes, b"\0") + blank)
-        watch = self._resume_and_wait(
-            Expectation(self._call_s, self._budget, self._overhead is not None), window
-        )
-        self._call_s = watch.needed_s
-        answer = self.device.read(address + self._input_bytes, len(blank))
-        if answer[:4] == _NOT_RETURNED[:4]:
-            watch.raise_if_stopped()
-            raise LinkError("The call did not come back.")
-        end, start, cycles_before, ticks_before, cycles_after, ticks_after = _COUNTS.unpack_from(answer)
-        if self._overhead is not None:
-            runs = cycles_after != end
-            if not (
-                runs and self._agrees_with_systick(cycles_after - cycles_before, ticks_before - ticks_after)
-            ):
-                self._counter_disturbed = True
-        return (end - start) % 2**32, answer[len(_NOT_RETURNED) :]
-
-    def _resume_and_wait(self, expected: Expectation, window: int) -> CoreWatch:
-        watch = CoreWatch(self.device, self._elf, lambda: Progress(busy=True, window=window), expected)
-        self.device.resume()
-        for pause in watch.pauses():
-            time.sleep(pause)
-            if watch.halted():
-                break
-        return watch
-
-
-def _padded(size: int) -> int:
-    return size + -size % 8
+    def _profile(self, window: Windows, whole: int) -> tuple[LayerCycles, ...] | None:
+        """A pass of its own, so that sampling cannot change a count."""
+        device, unwritten = self.device, unexpected_levels(self._model, DEFAULT_FILL)
+        with self._taken_over() as stopped:
+            if device.start_profile(function_profile.function_edges(self._elf)):
+                try:
+                    self._call_once(stopped, window, unwritten, DEFAULT_FILL, 0)
+                finally:
+                    cycles = device.take_profile()
+                return function_profile.exact_rows(self._elf, cycles, whole)
+            self._prepare(stopped, replace(stopped.request, repeats=True), window, unwritten, DEFAULT_FILL, 0)
+            device.resume()
+            samples = function_profile.sample_pc(device, stopped.stub.stop_repeating)
+            self._await_return(stopped, DEFAULT_FILL, 0)
+        return function_profile.sampled_rows(self._elf, samples, whole)

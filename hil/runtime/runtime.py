@@ -27,6 +27,7 @@ class OwnBuild:
     sha256: str
     flash_bytes: int
     ram_bytes: int
+    run_to: str | None = None
 
 
 class Runtime(ABC):

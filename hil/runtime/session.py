@@ -207,6 +207,14 @@ class Session(ABC):
             self.restart()
             self._sequences.mark_all_lost()
 
+    def conditions_after(self, before: Conditions) -> Conditions:
+        """Those under which the windows since `conditions` ran, for code that may have changed them."""
+        return before
+
+    def warnings(self) -> Iterator[str]:
+        """What was odd about the windows since `conditions`."""
+        return iter(())
+
     def image_damage(self) -> str | None:
         """Says where the code has overwritten its image in RAM, if it has. The image is then loaded again."""
         if damage := self.device.ram_image_damage():

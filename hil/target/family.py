@@ -122,6 +122,7 @@ class Family:
     option_bytes: OptionBytes
     debug: DebugUnit = field(default_factory=DebugUnit)
     watchdog_base: int = 0x4000_3000  # IWDG
+    window_watchdog_base: int = 0x4000_2C00  # WWDG
 
     def __str__(self) -> str:
         return self.name

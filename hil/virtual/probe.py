@@ -113,6 +113,16 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
             sections.clear()
         return taken
 
+    def start_profile(self, edges: Sequence[int]) -> None:
+        """Adds up the cycles that the core spends between these sorted addresses."""
+        with self.board.scheduler.visit():
+            self.board.chip.core.engine.start_profile(edges)
+
+    def take_profile(self) -> dict[int, int]:
+        """Ends that, and gives the cycles by the address at which each span starts."""
+        with self.board.scheduler.visit():
+            return self.board.chip.core.engine.take_profile()
+
     @property
     def session(self) -> Any:
         return self._session

@@ -11,7 +11,7 @@ def prove(evidence: Evidence) -> Finding | None:
     cure = "check the bounds of its loops, and the size of any scratch buffer that it uses"
     if not evidence.layers:
         return Finding(
-            "The function writes past its output.", f"window {window} changed the guard after it", cure
+            "The function writes past its output.", f"window {window} changed a guard beside it", cure
         )
     windows = evidence.case.model.int8_windows
     assert windows is not None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from hil.report.comparison import SETTINGS, changed_settings, describe_basis, describe_setting
-from hil.report.fields import REMAINDER, Fields, layer_title, size_parts, timed_runs
+from hil.report.fields import FUNCTION_ROWS, REMAINDER, Fields, layer_title, size_parts, timed_runs
 from hil.report.records import Baseline, Metric, NightRecord
 from hil.report.wording import capitalized, change
 
@@ -13,16 +13,20 @@ Pair = tuple[Fields, Fields | None]  # a layer, and the same one in the baseline
 
 def paired_layers(new: Sequence[Fields], old: Sequence[Fields]) -> list[Pair]:
     """Aligns layers by what they do, because a layer added to the model renumbers those after it."""
-    shapes = [[(layer.op, layer.macs) for layer in layers] for layers in (old, new)]
+    shapes = [[(_work(layer), layer.macs) for layer in layers] for layers in (old, new)]
     pairs: list[Pair] = []
     for _, old_start, old_end, start, end in SequenceMatcher(None, *shapes, autojunk=False).get_opcodes():  # type: ignore[call-overload]
         left = list(old[old_start:old_end])
         for layer in new[start:end]:
-            before = next((each for each in left if each.op == layer.op), None)
+            before = next((each for each in left if _work(each) == _work(layer)), None)
             if before:
                 left.remove(before)
             pairs.append((layer, before))
     return pairs
+
+
+def _work(layer: Fields) -> str:
+    return str(layer.kernel if layer.op in FUNCTION_ROWS else layer.op)
 
 
 def where_it_grew(metric: Metric, baseline: Baseline | None) -> list[str]:

@@ -63,6 +63,7 @@ H7 = Stm32H7(
     option_bytes=OptionBytes(0x5200_201C, software_watchdog=4, read_protection=0xFF00, unprotected=0xAA00),
     debug=DebugUnit(0x5C00_1000, {0x04: 0b111 | _DEBUG_CLOCKS, 0x34: 1 << 6, 0x54: 1 << 18}),
     watchdog_base=0x5800_4800,
+    window_watchdog_base=0x5000_3000,
 )
 _H7A = replace(
     H7,

@@ -111,6 +111,18 @@ class Engine:
     def pass_time(self, cycles: int) -> None:
         self._library.pass_time(self._block, cycles)
 
+    def start_profile(self, edges: Sequence[int]) -> None:
+        state = self.state
+        state.profile_edges = (ctypes.c_uint64 * len(edges))(*edges)
+        state.profile_cycles = (ctypes.c_uint64 * (len(edges) + 1))()
+        state.profile_edge_count, state.profiled_until = len(edges), state.cycles
+
+    def take_profile(self) -> dict[int, int]:
+        state, count = self.state, self.state.profile_edge_count
+        cycles = dict(zip(state.profile_edges[:count], state.profile_cycles[1 : count + 1], strict=True))
+        state.profile_edge_count = 0
+        return cycles
+
     def forget_loop(self) -> None:
         self._library.forget_loop(self._block)
 

@@ -79,6 +79,8 @@ class Shared(Structure):
         *_fields(c_uint64, "fpu_enabled fpu_used trap_unaligned trap_divide interrupt_waiting"),
         *_fields(c_uint64, "flash_unreadable wait_states line_shift prefetch code_cache data_cache"),
         ("counts_instructions", c_uint64),
+        *_fields(c_uint64, "profile_edge_count profiled_until"),
+        *_fields(POINTER(c_uint64), "profile_edges profile_cycles"),
         ("register_ids", c_uint64 * PC),
         *_fields(c_void_p, "unicorn read_register write_register stop"),
         ("decode", DecodeCallback),

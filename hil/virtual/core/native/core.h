@@ -91,6 +91,8 @@ typedef struct {
     uint64_t flash_unreadable, wait_states, line_shift, prefetch;
     uint64_t code_cache, data_cache; /* in lines; 0 while the cache is off */
     uint64_t counts_instructions;    /* for a core with no timing model: one cycle per instruction */
+    uint64_t profile_edge_count, profiled_until; /* no edges: no profile */
+    uint64_t *profile_edges, *profile_cycles;
     uint64_t register_ids[PC];
     void *unicorn;
     int (*read_register)(void *unicorn, int id, void *value);
@@ -204,6 +206,9 @@ void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t d
 void pipeline_skip(core_t *core, const instruction_t *instruction);
 void pipeline_jump(core_t *core, uint32_t target);
 EXPORT void pass_time(core_t *core, uint64_t cycles);
+
+/* profile.c */
+void profile_previous(core_t *core);
 
 /* idle.c */
 EXPORT void forget_loop(core_t *core);

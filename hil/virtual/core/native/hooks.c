@@ -119,6 +119,9 @@ EXPORT void on_instruction(void *unicorn, uint64_t address, uint32_t size, core_
         core->shared.stop(unicorn);
         return;
     }
+    if (core->shared.profile_edge_count) {
+        profile_previous(core);
+    }
     core->shared.pc = pc;
     const instruction_t *instruction = instruction_at(core, pc);
     uint32_t data_address = instruction->flags & (READS | WRITES) ? data_address_of(core, instruction) : 0;
