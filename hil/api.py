@@ -103,7 +103,7 @@ class FlashedBoard:
     def reset(self) -> None:
         """Restarts the firmware before the next window, so that each model's state starts afresh."""
         self._session.restart()
-        self._session.start_afresh()
+        self._session.reset_state()
 
     def _model(self, name: str | None) -> SuiteModel:
         chosen = {case.model for case in self._plan.cases if name in (None, case.model.name)}

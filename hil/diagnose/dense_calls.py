@@ -1,6 +1,6 @@
 """Watches the calls of the dense kernel in code with no layers to step through, as in a user's infer119.c.
 
-Breakpoints do the watching, so the image stays the one that failed.
+It uses breakpoints, so the image that failed is not changed.
 """
 
 import contextlib
@@ -76,7 +76,7 @@ def watch_dense_calls(
 
 
 def _read_arguments(device: Device) -> tuple[dict[str, Any], int]:
-    """At the kernel's entry: the fields of a DenseCall, if its sizes are sane, and its output's address."""
+    """At the kernel's entry: the fields of a DenseCall, if its sizes are valid, and its output's address."""
 
     def words(address: int, count: int, kind: str = "i") -> tuple[int, ...]:
         return struct.unpack(f"<{count}{kind}", device.read(address, 4 * count))

@@ -34,7 +34,7 @@ class TensorOffset:
 
 
 def tensor_offsets_of(graph: Graph, built: BuiltModel) -> dict[int, TensorOffset]:
-    """By tensor index."""
+    """Returns where each tensor is in the arena and which layer writes it, by tensor index."""
     tensor_offsets = {
         layer.tensor: TensorOffset(layer.offset, position) for position, layer in enumerate(built.layers)
     }
@@ -126,7 +126,9 @@ class Evidence:
 
     @cached_property
     def _matching_reference(self) -> tuple[HostReference, Int8Array]:
-        """The reference that gives the stored outputs; failing that the board's; failing that the first."""
+        """Picks the reference that gives the stored outputs, or else the board's outputs, or else the
+        first one.
+        """
         tried = []
         for reference in references(self.experiments.plan.suite, self.model, self.header):
             tried.append((reference, reference.outputs(self.inputs)))
@@ -202,7 +204,9 @@ class Evidence:
         return self.experiments.repeat(self.model.name, self.sent[sent], fill).select(wanted)
 
     def stepping_at(self, row: int) -> HarnessSession:
-        """A session to step through this row's window, which finds the state that the window should."""
+        """Returns a session to step through this row's window, with the state that the window should start
+        from.
+        """
         session = self.experiments.stepping()
         if self.has_state:
             session.start_after(self.model.name, self.inputs[:row])
@@ -231,7 +235,7 @@ class Evidence:
         return np.concatenate([self.suspects, others[: self.board_windows // 2]])
 
     def _first_row_with_wrong_layer(self) -> int:
-        """An error can lie in the state for many windows before an output shows it.
+        """An error can stay in the state for many windows before an output shows it.
 
         Bisection finds a wrong window that follows a right one, which is where an error begins.
         """
@@ -271,7 +275,7 @@ class Evidence:
 
     @cached_property
     def first_mismatch(self) -> FirstMismatch | None:
-        """None where there are no layers to read, or none of them differs."""
+        """The first layer that differs. None if there are no layers to read, or none of them differs."""
         return (
             self.first_mismatch_in(self.trace) if self.layers and not self.board_matches_reference else None
         )
@@ -303,7 +307,10 @@ class Evidence:
         return found.op.index if found else None
 
     def first_mismatch_in(self, trace: Trace) -> FirstMismatch | None:
-        """The trace may be of only the first few of the traced windows."""
+        """Finds the first layer that differs in a trace.
+
+        The trace may be of only the first few of the traced windows.
+        """
         count = len(trace.layers[0])
         return self._compare(trace, {index: values[:count] for index, values in self.expected_trace.items()})
 

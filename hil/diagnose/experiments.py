@@ -32,7 +32,10 @@ class Trace:
 
 
 class Experiments:
-    """Layers are read from the very image that failed. Closing puts that image back on the board."""
+    """Runs experiments on the image that failed, or on other builds.
+
+    Closing puts that image back on the board.
+    """
 
     def __init__(self, device: Device, plan: Plan) -> None:
         self.plan = plan
@@ -74,7 +77,7 @@ class Experiments:
             session.outputs(case.model.name, case.windows[:window])
 
     def trace(self, model: str, windows: Int8Array) -> Trace:
-        """With state, the windows follow those of the session's `start_after`."""
+        """Reads each layer's output. With state, the windows follow those of the session's `start_after`."""
         traces = [self.stepping().layer_outputs(model, window) for window in windows]
         layers = [np.stack(layer) for layer in zip(*(outputs for outputs, _ in traces), strict=True)]
         return Trace(layers, min((layer for _, layer in traces if layer is not None), default=None))

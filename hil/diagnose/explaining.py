@@ -12,9 +12,9 @@ from hil.diagnose.dense_calls import DENSE_KERNEL
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.experiments import Experiments
 from hil.diagnose.set_up import try_after_set_up
-from hil.diagnose.stack import with_tried_stack
 from hil.elf.file import Elf
 from hil.errors import FirmwareError, HilError, InputError, RigError
+from hil.link.watch import STACK_CURE_START, CoreStopped
 from hil.model.codegen import Layer
 from hil.probe.connection import Device
 from hil.runner.execute import CaseRun, run_checks
@@ -44,7 +44,7 @@ def explain(device: Device, failed: Sequence[CaseRun]) -> Iterator[CaseRun]:
 
 
 def _cause(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
-    set_up, remark = try_after_set_up(experiments, case, run)
+    set_up, note = try_after_set_up(experiments, case, run)
     if set_up:
         return set_up
     found = (locate_stop if run.diagnosis else diagnose)(experiments, case, run)
@@ -53,8 +53,8 @@ def _cause(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
         for each in run.mismatches
         if each.error_result
     ]
-    remarks = [remark] if remark and (run.diagnosis or found.cause in _MAY_FOLLOW_FROM_SET_UP) else []
-    return replace(found, text="\n".join([found.text, *results[:1], *remarks]))
+    notes = [note] if note and (run.diagnosis or found.cause in _MAY_FOLLOW_FROM_SET_UP) else []
+    return replace(found, text="\n".join([found.text, *results[:1], *notes]))
 
 
 def _fewest(experiments: Experiments, failed: CaseRun, diagnosis: Diagnosis) -> tuple[int, ...]:
@@ -224,3 +224,35 @@ def _caveats(evidence: Evidence) -> list[str]:
         if not evidence.stored_matches_reference and not evidence.board_matches_reference:
             return [f"The stored outputs are not those of {evidence.reference.name} either."]
     return []
+
+
+_BATCH_BYTES = 1024  # left for the handshake, beside one window
+_MARGIN_BYTES = 256
+_MORE_WINDOWS = 32  # tried after the one that overflowed
+
+
+def with_tried_stack(experiments: Experiments, case: Case, run: Run, diagnosis: Diagnosis) -> Diagnosis:
+    """Builds again with all free RAM as the stack, and measures how much of that the code uses."""
+    image = experiments.plan.runtime.built_image
+    if diagnosis.cause != "stack-overflow" or image is None:
+        return diagnosis
+    window_bytes = case.windows[0].nbytes + case.model.input_size + case.model.outputs[0].nbytes
+    largest = image.sizes.stack + image.sizes.spare_stack + image.sizes.batch - window_bytes - _BATCH_BYTES
+    windows = case.windows[: (run.stopped_window or 0) + _MORE_WINDOWS]
+    with contextlib.suppress(HilError):
+        try:
+            session = experiments.session_with(replace(experiments.plan.spec, stack=largest))
+            used = max(batch.stack_used or 0 for batch in session.stream(case.model.name, windows))
+        except CoreStopped as stop:
+            if stop.kind != diagnosis.cause:
+                raise
+            cure = (
+                f"No --stack cures it: {largest:,} bytes, all the free RAM, overflow too. "
+                "Look for endless recursion, or use smaller arrays or a larger board."
+            )
+        else:
+            size = min(used + _MARGIN_BYTES + -used % _MARGIN_BYTES, largest)
+            cure = f"Cure: pass --stack {size}. Given a larger stack, the code ran and used {used:,} bytes."
+        lines = [line for line in diagnosis.text.splitlines() if not line.startswith(STACK_CURE_START)]
+        return replace(diagnosis, text="\n".join([*lines, cure]))
+    return diagnosis

@@ -25,12 +25,15 @@ class Explanation:
 
 
 def is_varied(values: Int8Array) -> bool:
-    """One value throughout is what many faults give, so matching it proves none of them."""
+    """Whether the values differ. Many faults give a constant, so matching a constant proves none of them."""
     return bool(values.min() != values.max())
 
 
 def explain(evidence: Evidence, faults: FaultModels, *, may_be_constant: bool = False) -> Explanation | None:
-    """`may_be_constant` is for a fault so specific that even a constant output proves it."""
+    """Finds the fault that gives the board's bytes.
+
+    `may_be_constant` is for a fault so specific that even a constant output proves it.
+    """
     if evidence.board_matches_reference:
         return None
     if not evidence.layers:
@@ -51,7 +54,7 @@ def replay_proof(values: Int8Array, what: str) -> str:
 def first_changed(
     evidence: Evidence, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
 ) -> Operator | None:
-    """Where a replay first departs from the reference, in the windows that the board gets wrong."""
+    """Where a replay first differs from the reference, in the windows that the board gets wrong."""
     windows, network = evidence.inputs[evidence.suspects], evidence.reference.network
     right, replayed = evidence.reference.trace(windows), network.trace(windows, scheme, faults)
     changed = (

@@ -66,7 +66,7 @@ class Network:
         return outputs_among(self.graph, self.trace(windows, scheme, faults))
 
     def run_alone(self, op: Operator, given: list[Int8Array], engine: Engine = "litert") -> Int8Array:
-        """An interpreter's output for one operator, from its `operands`. Any state starts afresh."""
+        """An interpreter's output for one operator, from its `operands`. Any state is reset."""
         assert self._tflite is not None
         inputs = dict(zip((tensor.index for tensor in op.inputs if tensor.in_arena), given, strict=True))
         if op.output.index not in self._alone:

@@ -29,7 +29,7 @@ def check_destination(folder: Path) -> None:
 
 
 def save(folder: Path, plans: Sequence[Plan], runs: Sequence[Run]) -> Note:
-    """Saves the first build that failed, and says how to run it. If that fails, the verdict still stands."""
+    """Saves the first build that failed, and says how to run it. If that fails, the verdict is kept."""
     failed = [run for run in runs if run.verdict == "fail"]
     plan = next(plan for plan in plans if (plan.slot, plan.variant) == (failed[0].slot, failed[0].variant))
     failed = [run for run in failed if run.variant == plan.variant]
@@ -83,7 +83,7 @@ def _with_copied_files(folder: Path, plans: Sequence[Plan]) -> RunSpec:
     try:
         root = os.path.commonpath([*used, *(path.parent for path in files)]) if files else ""
     except ValueError as error:
-        raise InputError("Your sources lie on more than one drive.") from error
+        raise InputError("Your sources are on more than one drive.") from error
 
     def copy_of(path: Path) -> Path:
         return Path(_FILES_FOLDER, path.relative_to(root))

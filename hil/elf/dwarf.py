@@ -61,7 +61,7 @@ class DebugInfo:
 
 
 def _row_at(program: Any, pc: int) -> Any:
-    """The line table's row for pc. Line 0 marks code made from several lines; the row before stands in."""
+    """The line table's row for pc. Line 0 marks code made from several lines; the row before is used."""
     previous = None
     for row in (entry.state for entry in program.get_entries() if entry.state):
         if previous is not None and previous.address <= pc < row.address:

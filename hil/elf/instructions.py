@@ -27,7 +27,10 @@ def is_dsp(mnemonic: str) -> bool:
 
 
 def needing_cortex_m4(object_file: Path) -> str | None:
-    """The first DSP or FPU instruction. A .cpu directive lets them in, and clang's attributes hide that."""
+    """Finds the first DSP or FPU instruction.
+
+    A .cpu directive allows them, and clang's attributes do not show it.
+    """
     mnemonics = (mnemonic for code in _code_in(object_file) for mnemonic, _ in decode(code))
     return next((mnemonic for mnemonic in mnemonics if is_dsp(mnemonic) or mnemonic.startswith("v")), None)
 

@@ -132,7 +132,9 @@ def _pad_beforehand(model: Any, op: Operator, raw: Any) -> None:
 
 
 def _drop_unused_codes(model: Any) -> None:
-    """An interpreter refuses a file that so much as lists an operator that it lacks."""
+    """Removes unused operator codes: an interpreter refuses a file that even lists an operator that it
+    lacks.
+    """
     operators = [operator for subgraph in model.subgraphs for operator in subgraph.operators or ()]
     codes = sorted({operator.opcodeIndex for operator in operators})
     model.operatorCodes = [model.operatorCodes[code] for code in codes]

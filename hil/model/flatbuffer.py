@@ -135,7 +135,10 @@ def _unpack_subgraph(root: Any, index: int, file_bytes: int, name: str) -> Any:
 
 
 def _keras_names(tflite: bytes) -> dict[int, str]:
-    """By tensor. The converter reorders outputs and names them all alike; only the signature tells which."""
+    """Returns the Keras names by tensor, from the signature.
+
+    The converter reorders outputs and names them all alike.
+    """
     root = schema.Model.GetRootAs(tflite)
     if not root.SignatureDefsLength() or (signature := root.SignatureDefs(0)).SubgraphIndex():
         return {}

@@ -1,4 +1,4 @@
-"""Works out, on the host, the shape arithmetic that a dynamic batch size leaves in a model."""
+"""Computes, on the host, the shape arithmetic that a dynamic batch size leaves in a model."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

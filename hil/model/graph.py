@@ -135,7 +135,7 @@ class Graph:
 
     @property
     def input_dtype(self) -> str:
-        """Of all inputs: the reader refuses a mixture. The same holds for outputs."""
+        """The type of all inputs: the reader refuses a mixture. The same is true of outputs."""
         return self.inputs[0].dtype
 
     @property

@@ -33,7 +33,7 @@ _WITH_GAPS = ("SVDF", LSTM)  # an absent operand may come before one that is the
 
 
 def read_graph(tflite: bytes, name: str) -> Graph:
-    """Every refusal of a model comes from here: code can be generated for any graph that this returns."""
+    """Reads a model. Every refusal comes from here: code can be generated for any graph that this returns."""
     return fold_padding(_graph_of(parse(tflite, name), name))
 
 
@@ -106,7 +106,7 @@ def _graph_of(file: ModelFile, name: str) -> Graph:
     builder = _GraphBuilder(core, name)
     with np.errstate(all="ignore"):
         for node in core.nodes:
-            builder.visit(node)
+            builder.add_operator(node)
     outputs = builder.finish()
     validation.refuse_mixed_edges(core, name)
     if builder.folded:
@@ -140,7 +140,7 @@ class _GraphBuilder:
             except UnsupportedError as error:
                 self.problems.append(f"input: {error}")
 
-    def visit(self, node: Node) -> None:
+    def add_operator(self, node: Node) -> None:
         indices, options = list(node.inputs), node.options
         if node.name in _WITH_GAPS:
             options = {

@@ -1,4 +1,4 @@
-"""Models that are sound but that hil cannot run, each with what cures it."""
+"""Refuses valid models that hil cannot run, and gives the cure for each."""
 
 from collections.abc import Iterable
 
@@ -60,7 +60,7 @@ def refuse_unknown_operators(core: ModelFile, name: str) -> None:
 
 
 def refuse_mixed_edges(core: ModelFile, name: str) -> None:
-    """A window is one array, and so are its outputs."""
+    """Refuses inputs or outputs of several types: a window is one array, and so are its outputs."""
     for side, indices in (("input", core.inputs), ("output", core.outputs)):
         if len(types := sorted({core.tensors[index].dtype for index in indices})) > 1:
             raise InputError(

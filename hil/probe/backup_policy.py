@@ -1,7 +1,7 @@
 """Decides, before anything is erased, what must be saved and in which backup.
 
 A sector is hil's own only if it holds exactly what the chip's write record says. Every other sector that
-is not blank is saved. The mark in hil's images never excuses a sector from that, because it says nothing
+is not blank is saved. The mark in hil's images never prevents that, because it says nothing
 about the bytes behind it. It only helps to choose the backup that a plain `hil restore` puts back.
 """
 
@@ -32,13 +32,16 @@ class BackupPolicy:
             )
 
     def save_before_restoring(self, present: Sectors, restored: Sectors) -> Backup | None:
-        """The result is not the default backup, or a second `hil restore` would undo the first."""
+        """Saves what a restore overwrites.
+
+        It is not the default backup, or a second `hil restore` would undo the first.
+        """
         if all(content == restored[address] for address, content in self._foreign(present).items()):
             return None
         return self._save_by_number(present, "what the restore overwrites")
 
     def save_before_flashing(self, present: Sectors, read: Callable[[int, int], bytes]) -> Backup | None:
-        """Returns the backup that took sectors which would be lost, if there were any."""
+        """Saves the sectors that would be lost, if there are any, and returns the backup that holds them."""
         boot = present.get(FLASH_BASE) or read(FLASH_BASE, len(self._slot.board.chip.sectors[0]))
         if has_mark(boot) and not self.record.knows_image(boot):
             log.info("The chip holds a hil image that %s does not describe", self.record.path)
@@ -59,7 +62,9 @@ class BackupPolicy:
         return has_mark(first_sector) or (FLASH_BASE in self.record.unfinished and not has_stack_pointer)
 
     def _extend(self, previous: Backup, present: Sectors, foreign: Sectors) -> Backup | None:
-        """The firmware of the previous backup is still replaced, and this image may reach more of it."""
+        """Adds sectors to the previous backup: its firmware is still replaced, and this image may erase
+        more of it.
+        """
         grown = present | previous.sectors
         differing = {address: data for address, data in foreign.items() if data != grown[address]}
         # Where hil verified a write, somebody has written since. Anything else may be the remains of an image
@@ -90,7 +95,7 @@ class BackupPolicy:
             backup = default_backup(self._uid)
         except InputError as error:
             self._notes.append(
-                f"{error.cause} hil leaves it alone, and saves what it erases in a new backup."
+                f"{error.cause} hil does not change it, and saves what it erases in a new backup."
             )
             return None
         return backup if backup and backup.fits(self._slot.board.chip.sectors) else None

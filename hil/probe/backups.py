@@ -34,7 +34,7 @@ class Backup:
     probe_id: str
     saved: str  # local time
     sectors: Sectors
-    by_number_only: bool = False  # a plain `hil restore` passes over it
+    by_number_only: bool = False  # a plain `hil restore` skips it
 
     @property
     def number(self) -> int:

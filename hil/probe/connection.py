@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from hil.errors import RigError
 from hil.probe import drivers, ram_image
 from hil.probe.chip_setup import DebugSettings, HardwareWatchdog
-from hil.probe.identity import ChipRefused, confirm_chip, remarks
+from hil.probe.identity import ChipRefused, chip_notes, confirm_chip
 from hil.probe.locks import ProbeBusy
 from hil.probe.ports import SerialChoice, choose_port
 from hil.probe.probe_ids import REMOTE, VIRTUAL, is_on_usb
@@ -34,6 +34,7 @@ from hil.target.core import (
     VTOR,
     XPSR_THUMB,
 )
+from hil.target.family import ClockTree
 
 if TYPE_CHECKING:
     from hil.elf.file import Elf
@@ -302,7 +303,10 @@ def connect(slot: Slot, wait_s: float = 0) -> Iterator[Device]:
             with drivers.rig_errors(slot.probe_id):
                 confirm_chip(chip.target, chip.identity, slot.board, boards[1:])
                 device = Device(_as_found(held, chip), chip, supply)
-                device.notes += [*_how_it_went(slot, chip), *remarks(chip.target, chip.identity, slot.board)]
+                device.notes += [
+                    *_how_it_went(slot, chip),
+                    *chip_notes(chip.target, chip.identity, slot.board),
+                ]
             with device._in_use():
                 yield device
 
@@ -344,3 +348,14 @@ def _how_it_went(slot: Slot, chip: OpenChip) -> Iterator[str]:
         yield "Connected under reset: the chip did not answer while its firmware ran."
     elif chip.connect_mode != TAKE_OVER[0]:
         yield f"Connected with SWD lowered to {chip.connect_mode.clock_hz / 1e6:g} MHz after an error."
+
+
+def read_clock_tree(device: Device) -> ClockTree:
+    """Reads the clocks.
+
+    clock_hz is 0 if unknown: in a family that hil cannot set up, or with an unknown crystal.
+    """
+    board = device.slot.board
+    if not board.chip.is_programmable:
+        return ClockTree(0, external_clock=False, wait_states=0, prefetch=False, caches=False)
+    return board.chip.flash_family.read_clock_tree(device.read32, board)

@@ -25,7 +25,7 @@ class AttachedProbe:
     needed_firmware: str | None = None  # if it is the probe's old firmware that hides the board's ID
     board_id: str | None = None  # what an ST-Link says that it is soldered to
     chip: ChipIdentity | None = None  # read only where no board file has that ID
-    candidates: tuple[Board, ...] = ()  # the boards with a file that this may be, going by the chip alone
+    candidates: tuple[Board, ...] = ()  # the boards with a file that this may be, based on the chip alone
     problem: RigError | None = None
     silent: bool = False  # the problem is only that the chip did not answer without a halt or a reset
 
@@ -65,7 +65,10 @@ def attached_probes(more_boards: Sequence[Board] = (), only: str | None = None) 
 
 
 def retry_under_reset(entry: AttachedProbe, more_boards: Sequence[Board] = ()) -> AttachedProbe:
-    """Asks a silent chip again, halting or resetting it: for a board that is about to be used."""
+    """Connects again to a chip that did not answer, with a halt or a reset.
+
+    Only for a board that will be used.
+    """
     from hil.probe.sessions import TAKE_OVER
 
     if not entry.silent:

@@ -178,7 +178,7 @@ def open_probe(probe: Any, probe_id: str) -> None:
 
 @contextmanager
 def opened_probe(probe_id: str) -> Iterator[Any]:
-    """Opens a probe, and leaves its chip alone. The caller holds the lock."""
+    """Opens a probe without touching its chip. The caller holds the lock."""
     from hil.probe.pyocd_adapter import skip_board_lookup
 
     probe = find_probe(probe_id)
@@ -195,8 +195,8 @@ def opened_probe(probe_id: str) -> Iterator[Any]:
 def read_board_id(probe: Any) -> str | None:
     """The ID of the board that an open ST-Link is part of, if it tells."""
     board_id = None
-    # If the probe does not tell, pyOCD searches the disks through each system's own tools, and lets through
-    # whatever their output trips.
+    # If the probe does not tell, pyOCD searches the disks through each system's own tools, and does not catch
+    # the errors that their output causes.
     with suppress(Exception):
         board_id = probe.board_id
     return board_id if isinstance(board_id, str) and board_id.isalnum() and board_id != "0000" else None
@@ -215,7 +215,10 @@ def pulse_reset(probe_id: str) -> None:
 
 
 def _is_refusal(error: BaseException) -> bool:
-    """A probe that was listed is permitted; macOS and Windows report another program's claim as EACCES."""
+    """Whether another program holds the probe.
+
+    A listed probe has permission, but macOS and Windows say EACCES.
+    """
     causes = (error, error.__cause__)
     return any(isinstance(each, OSError) and each.errno in (errno.EBUSY, errno.EACCES) for each in causes)
 

@@ -53,7 +53,7 @@ _STACK_SYMBOLS = (
     ("__StackLimit", "__StackTop"),
     ("_sstack", "_estack"),
 )
-_OVERRUN_REACH = 1 << 20  # an SP further below the stack than this is wild, not overflowed
+_OVERRUN_REACH = 1 << 20  # an SP further below the stack than this is corrupt, not overflowed
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class CoreStop:
 
 
 def describe_stop(device: Device, elf: Elf) -> CoreStop:
-    """Halts the core if it runs."""
+    """Says why and where the core stopped. Halts it first if it runs."""
     stop = _describe(device, elf)
     damage = device.ram_image_damage() if stop.kind != "halted" else None
     return replace(stop, text=f"{stop.text} {damage}") if damage else stop
@@ -99,7 +99,8 @@ def _fault(what: str, stack: Stack, frame: StackFrame | None, elf: Elf, *, impre
         text = f"{what}. The stack, at 0x{stack.stack_pointer_in_use():08X}, does not say where."
         return CoreStop("fault", text, None, stack.top.pc)
     function = elf.function_at(frame.pc)
-    if function is None and (caller := stack.caller(frame)):  # after a wild jump, the caller is to blame
+    # After a jump to a bad address, the caller is to blame.
+    if function is None and (caller := stack.caller(frame)):
         function = elf.function_at(caller.pc)
     where = _whereabouts(stack, frame, elf)
     late = " The write itself was a few instructions earlier." if imprecise else ""

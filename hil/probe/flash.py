@@ -159,7 +159,7 @@ def _saving() -> Iterator[None]:
 
 
 def _store_record(policy: BackupPolicy) -> None:
-    """The flash is right by now, so a failure here is no reason to stop."""
+    """Stores the write record. The flash is correct by now, so a failure here does not stop the run."""
     try:
         policy.record.save()
     except OSError as error:
@@ -167,7 +167,7 @@ def _store_record(policy: BackupPolicy) -> None:
 
 
 def _read_twice(device: Device, address: int, size: int) -> bytes:
-    """SWD's one parity bit per word lets some errors through, and this may be the only copy."""
+    """Reads flash twice and compares: SWD's parity bit misses some errors, and this may be the only copy."""
     content = device.read(address, size)
     if not is_blank(content) and device.read(address, size) != content:
         raise RigError(

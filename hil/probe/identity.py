@@ -33,7 +33,7 @@ class ChipIdentity:
 
     @property
     def assumed(self) -> Chip | None:
-        """The part that it is taken for when no board names one."""
+        """The part that hil assumes when no board names one."""
         return self.die.assumed_part(self.flash_kib) if self.die else None
 
     def can_be(self, board: Board) -> bool:
@@ -53,7 +53,10 @@ class NoAnswer(Exception):
 
 
 def read_identity(target: Any, boards: Iterable[Board]) -> ChipIdentity:
-    """Reads only. The boards' chips add to the chip table, and the first one's address is tried first."""
+    """Identifies the chip, with reads only.
+
+    The boards' chips add to the chip table, and the first one's address is tried first.
+    """
     core = target.selected_core
     chips = [board.chip for board in boards if board.chip.core.part_number == core.core_type]
     dies = [die for die in all_dies() if die.core.part_number == core.core_type]
@@ -74,7 +77,10 @@ def read_identity(target: Any, boards: Iterable[Board]) -> ChipIdentity:
 
 
 def _read_if_present(target: Any, address: int) -> int | None:
-    """Chips with one core have DBGMCU at different addresses, and the wrong one may fault."""
+    """Reads a word that may not exist.
+
+    Chips with one core have DBGMCU at different addresses, and the wrong one may fault.
+    """
     from pyocd.core.exceptions import TransferFaultError
 
     try:
@@ -113,7 +119,7 @@ def _read_uid(target: Any, family: Family) -> bytes:
 
 
 def _refuse_locked_chip(target: Any, family: Family, core: Core) -> None:
-    """Comes first, since protection also hides the flash size and the UID."""
+    """Refuses a protected chip. This comes first, since protection also hides the flash size and the UID."""
     is_secure = core.has_trustzone and target.read32(DSCSR) & DSCSR_CDS
     options = 0 if is_secure else target.read32(family.option_bytes.register)
     if is_secure or options & family.option_bytes.trustzone:
@@ -128,8 +134,8 @@ def _refuse_locked_chip(target: Any, family: Family, core: Core) -> None:
     raise ChipRefused(
         "The chip is read-protected (RDP level 1), so its firmware can be neither saved nor replaced. "
         "Nothing was erased.",
-        "Removing the protection erases the whole chip for good, so hil never does it. If that firmware "
-        "can go, set RDP to level 0 with STM32CubeProgrammer. Either way, power-cycle the board: a "
+        "Removing the protection erases the whole chip permanently, so hil never does it. If that firmware "
+        "may be lost, set RDP to level 0 with STM32CubeProgrammer. Either way, power-cycle the board: a "
         "protected chip stops once a debugger has attached.",
     )
 
@@ -148,15 +154,15 @@ def confirm_chip(target: Any, identity: ChipIdentity, board: Board, known: Itera
         )
     if not board.has_file and any(_read_if_present(target, ram.stop - 4) is None for ram in chip.rams):
         raise ChipRefused(
-            f"The chip has less RAM than the {chip.name} that hil took it for. Nothing was written.",
+            f"The chip has less RAM than the {chip.name} that hil assumed. Nothing was written.",
             "Pass the part number that is printed on it, as in --board stm32f101c8.",
         )
 
 
-def remarks(target: Any, identity: ChipIdentity, board: Board) -> list[str]:
-    """What is unusual about a chip that passed for the board's."""
+def chip_notes(target: Any, identity: ChipIdentity, board: Board) -> list[str]:
+    """Returns notes on what is unusual about a chip that was accepted for the board."""
     chip = board.chip
-    notes = list(chip.family.remarks(target.read32(chip.family.debug.base), target.dp.dpidr.idr))
+    notes = list(chip.family.chip_notes(target.read32(chip.family.debug.base), target.dp.dpidr.idr))
     if len(target.cores) > 1:
         notes.append("The chip's second core starts its own firmware at each reset, and may disturb the run.")
     if board.code_in == "ram":

@@ -54,7 +54,7 @@ def probe_lock(probe_id: str, *, wait_s: float = 0, board: str | None = None) ->
 
 
 def last_holder(probe_id: str) -> Holder | None:
-    """Who took the lock last; while it is busy, who has it."""
+    """Returns the process that took the lock last, which is its holder while it is busy."""
     try:
         return Holder.model_validate_json(_path(probe_id, ".json").read_bytes())
     except (OSError, ValueError):

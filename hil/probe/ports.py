@@ -17,7 +17,7 @@ class SerialChoice:
 
 
 def port_of_probe(probe_id: str) -> str | None:
-    """The port under the probe's USB serial number: port names change from one plugging to the next."""
+    """Finds a port by the probe's USB serial number, because port names change at each plug-in."""
     from serial.tools.list_ports import comports
 
     # A J-Link's ID is its serial number without the leading zeros.
@@ -27,7 +27,7 @@ def port_of_probe(probe_id: str) -> str | None:
 
 
 def choose_port(board: Board, probe_id: str, *, is_stlink: bool) -> SerialChoice:
-    """For a real board for which no port was named."""
+    """Chooses the port of a real board for which no port was named."""
     if board.code_in == "ram":
         return SerialChoice(None, "An image in RAM drives no pin, so it has no serial port.")
     if board.uart is None:
@@ -39,7 +39,7 @@ def choose_port(board: Board, probe_id: str, *, is_stlink: bool) -> SerialChoice
     if not board.uart.wired_to_probe:
         return SerialChoice(None, f"The board has no serial port wired to its probe. {adapter}")
     if probe_id.startswith(REMOTE):
-        return SerialChoice(None, "A remote probe brings no serial port; pass --port socket://HOST:PORT.")
+        return SerialChoice(None, "A remote probe has no serial port; pass --port socket://HOST:PORT.")
     port = port_of_probe(probe_id)
     if port is None:
         return SerialChoice(None, f"Probe {probe_id} shows no serial port. {adapter}")
@@ -53,7 +53,7 @@ def choose_port(board: Board, probe_id: str, *, is_stlink: bool) -> SerialChoice
 
 
 def permission_problem(port: str) -> RigError | None:
-    """Looks without opening: that would disturb a run in progress."""
+    """Checks the port's permissions without opening it, which would disturb a run in progress."""
     if sys.platform == "win32" or os.access(port, os.R_OK | os.W_OK):
         return None
     try:

@@ -26,7 +26,7 @@ _CRC_BLOCK_BYTES = 4096
 
 
 def holds(device: Device, address: int, data: bytes) -> bool:
-    """Whether the flash has these bytes. The chip itself checks a long stretch, by CRC-32."""
+    """Whether the flash has these bytes. The chip itself checks a long range, by CRC-32."""
     start = data[:_FIRST_LOOK_BYTES]
     if device.read(address, len(start)) != start:
         return False
@@ -134,7 +134,7 @@ def _pieces_to_program(data: bytes, word_bytes: int) -> Iterator[tuple[int, byte
 def _algorithm(device: Device) -> Iterator[Any]:
     """One algorithm serves every sector.
 
-    pyOCD's need a chip fresh from reset: they set zero wait states, and unlock the flash without looking.
+    pyOCD's algorithms need a reset first: they set zero wait states, and unlock the flash without a check.
     """
     from pyocd.flash.flash import Flash
 
@@ -146,7 +146,7 @@ def _algorithm(device: Device) -> Iterator[Any]:
         yield flash
         flash.cleanup()
     finally:
-        # Or pyOCD would call into an algorithm that failed, and that the next reset has made stale.
+        # Otherwise pyOCD would call into an algorithm that failed, and that the next reset has made stale.
         device.target.session.context_state.current_flash_algo = None
 
 

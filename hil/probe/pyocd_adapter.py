@@ -45,24 +45,34 @@ def firmware_for_board_id(link: Any) -> str | None:
 
 
 def finish_transfers_before_signals(link: Any) -> None:
-    """Left waiting for a command's data, an ST-Link takes the next commands for it, and seems dead."""
+    """Delays signals during a transfer.
+
+    An ST-Link that waits for a command's data reads the next commands as that data, and seems dead.
+    """
     link._device.transfer = _uninterrupted()(link._device.transfer)
 
 
 def release_usb(link: Any) -> None:
-    """The ST-Link driver keeps its USB claim when a command fails while it opens or closes."""
+    """Releases the USB claim, which the ST-Link driver keeps when a command fails while it opens or
+    closes.
+    """
     if link._device.is_open:
         with suppress(OSError):
             link._device.close()
 
 
 def skip_board_lookup(probe: Any) -> None:
-    """Asking an ST-Link for its board opens it once more, and may search the mounted disks."""
+    """Stops pyOCD from asking an ST-Link for its board, which opens it again and may search the mounted
+    disks.
+    """
     probe.create_associated_board = lambda: None
 
 
 def wait_after_each_nrst_edge(probe: Any) -> None:
-    """pyOCD drops its reset catch straight after releasing NRST, when the chip may still be in reset."""
+    """Adds a wait after each NRST edge.
+
+    pyOCD drops its reset catch straight after releasing NRST, when the chip may still be in reset.
+    """
     drive = probe.assert_reset
 
     def drive_and_wait(asserted: bool) -> None:
@@ -74,13 +84,16 @@ def wait_after_each_nrst_edge(probe: Any) -> None:
 
 
 def forget_cached_registers(access_port: Any) -> None:
-    """After a failed transfer, the write of CSW may be the one that was lost."""
+    """Clears pyOCD's register cache. After a failed transfer, the lost write may be that of CSW."""
     access_port._invalidate_cache()
 
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Python's handlers of SIGINT and SIGTERM run after the block. Only the main thread ever runs them."""
+    """Delays Python's handlers of SIGINT and SIGTERM until after the block.
+
+    Only the main thread runs them.
+    """
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
     arrived: set[int] = set()
@@ -96,7 +109,7 @@ def _uninterrupted() -> Iterator[None]:
 
 
 class _Connection:
-    """Stands where pyOCD's ClientSocket does."""
+    """Replaces pyOCD's ClientSocket."""
 
     def __init__(self, host: str, port: int) -> None:
         self._address = (host, port)
@@ -107,7 +120,7 @@ class _Connection:
         self._replies = self._socket.makefile("rb")
 
     def set_timeout(self, _timeout: float) -> None:
-        """pyOCD asks for 0.1 s, only to try again for ever."""
+        """Ignores the time-out: pyOCD asks for 0.1 s, and then tries again for ever."""
 
     def write(self, request: bytes) -> None:
         self._socket.sendall(request)
@@ -140,7 +153,7 @@ class RemoteProbe(TCPClientProbe):  # type: ignore[misc]
         try:
             return super()._perform_request_without_raise(request, *args)
         except (OSError, ValueError, TypeError) as error:
-            # A late reply would be taken for the next request's, so nothing more is sent.
+            # A late reply would be mistaken for the next request's, so nothing more is sent.
             self._socket.close()
             self._is_open = False
             if isinstance(error, OSError):

@@ -36,9 +36,7 @@ def describe_damage(memory: MemoryAccess, image: Elf) -> str | None:
         if (wrong := _first_difference(memory, part.start, image.read(part.start, len(part)))) is not None:
             name = image.symbol_at(wrong)
             where = f"0x{wrong:08X}, in {name}" if name else f"0x{wrong:08X}"
-            return (
-                f"The image in RAM was overwritten, first at {where}. From flash, that write would not land."
-            )
+            return f"The image in RAM was overwritten, first at {where}. Flash would ignore that write."
     return None
 
 

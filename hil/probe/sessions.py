@@ -1,4 +1,7 @@
-"""Getting from a probe's ID to a chip that answers: more slowly, then under reset, until it does."""
+"""Connects from a probe's ID to its chip.
+
+If the chip does not answer, tries more slowly, then under reset.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -47,7 +50,7 @@ class ConnectMode:
         return self.mode == "under-reset"
 
 
-LOOK = (ConnectMode("attach", _FASTEST), ConnectMode("attach", _SLOWEST))  # leaves running firmware alone
+LOOK = (ConnectMode("attach", _FASTEST), ConnectMode("attach", _SLOWEST))  # does not disturb firmware
 TAKE_OVER = (
     ConnectMode("halt", _FASTEST),
     ConnectMode("halt", _FAST),
@@ -122,7 +125,7 @@ def _connect(session: Any, connect_mode: ConnectMode, boards: Sequence[Board]) -
 
 
 def _close(session: Any, connect_mode: ConnectMode) -> None:
-    """Each step may fail on a probe that has gone, and must not keep the next from running."""
+    """Closes the session. Each step may fail on an unplugged probe, and the next one must still run."""
     probe = session.probe
     try:
         with suppress(*driver_errors()):
@@ -141,7 +144,10 @@ def _close(session: Any, connect_mode: ConnectMode) -> None:
 
 
 def _resume_and_detach(target: Any) -> None:
-    """pyOCD would clear DEMCR after resuming, and so stop the cycle counter of firmware that has started."""
+    """Resumes the core and detaches.
+
+    pyOCD would clear DEMCR after resuming, and so stop the cycle counter of firmware that has started.
+    """
     for core in target.cores.values():
         core.write32(DEMCR, 0)
         core.write32(DHCSR, DBGKEY | C_DEBUGEN)

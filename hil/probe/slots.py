@@ -1,4 +1,4 @@
-"""From the command line's words to the boards that a run uses."""
+"""Chooses the boards that a run uses, from the user's options."""
 
 import json
 import logging
@@ -118,7 +118,7 @@ def remember_real_probe(probe_id: str) -> None:
 
 
 def missing_probe_problem() -> RigError | None:
-    """Why finding no probe is an error here: a dead USB hub must not turn a night green."""
+    """Says why finding no probe is an error here: a dead USB hub must not give a pass on virtual boards."""
     if not _marker().exists():
         return None
     return RigError(
@@ -178,13 +178,11 @@ def _slot_of_probe(probe_id: str, named: Sequence[Board], port: str | None) -> S
     if probe_id.startswith(VIRTUAL):
         board = find_board(virtual_board_name(probe_id))
         if named and named[0].name != board.name:
-            raise InputError(
-                f"Probe {probe_id} is a {board.name}, not a {named[0].name}.", "Leave --board out."
-            )
+            raise InputError(f"Probe {probe_id} is a {board.name}, not a {named[0].name}.", "Omit --board.")
         named = [board]
     find_probe(probe_id)  # a wrong ID is refused before anything is built
     if named:
-        # The user's word beats a board ID, since a Nucleo's ST-Link can be wired to another board.
+        # The user's choice overrides a board ID, since a Nucleo's ST-Link can be wired to another board.
         return Slot(named[0], probe_id)
     if probe_id.startswith(REMOTE):
         return _slot_of(AttachedProbe(probe_id, "remote probe", silent=True), port)
@@ -209,7 +207,10 @@ def _real_slots(
 
 
 def _is_usable(entry: AttachedProbe) -> bool:
-    """A busy probe whose board is known counts: connecting decides whether to wait for it."""
+    """Whether a probe can be chosen.
+
+    A busy one with a known board can: connecting decides whether to wait.
+    """
     return entry.problem is None or (isinstance(entry.problem, ProbeBusy) and entry.board is not None)
 
 
@@ -294,7 +295,7 @@ def _matches(
 def _chip_allows(entry: AttachedProbe, board: Board) -> bool:
     if entry.chip:
         return entry.chip.can_be(board)
-    # A part number also stands for a known board that carries it.
+    # A part number also matches a known board with that chip.
     return not board.has_file and entry.board is not None and entry.board.chip == board.chip
 
 

@@ -9,7 +9,7 @@ PAGE_BYTES = 4096  # the most that a flash algorithm's RAM buffer takes
 
 
 def target_name(board: Board) -> str:
-    """In the form that pyOCD normalizes names to."""
+    """Returns the board's target name, in the form that pyOCD normalizes names to."""
     return "hil_" + "".join(letter if letter.isalnum() else "_" for letter in board.name)
 
 

@@ -23,7 +23,10 @@ _Result = TypeVar("_Result")
 
 
 def _commands(address: int, size: int) -> int:
-    """An ST-Link moves the bytes before and after the whole words with commands of their own."""
+    """Counts the commands of a transfer.
+
+    An ST-Link moves the bytes before and after the whole words with commands of their own.
+    """
     head = -address % 4 if size > -address % 4 else 0
     body, tail = divmod(size - head, 4)
     return bool(head) + -(-body * 4 // BLOCK_BYTES) + bool(tail)

@@ -1,4 +1,4 @@
-"""Walking a halted core's stack, from where it is to who called it."""
+"""Unwinds a halted core's stack, from the current function to its callers."""
 
 import struct
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ class Stack:
         return StackFrame(registers | {PC: registers[LR]}, innermost=False)
 
     def interrupted(self) -> StackFrame | None:
-        """The code that the current exception broke into, from what the core stacked on entry."""
+        """The code that the current exception interrupted, from what the core stacked on entry."""
         frame: StackFrame | None = self.top
         for _ in range(_MAX_HANDLER_DEPTH):
             frame = self.caller(frame) if frame else None
@@ -73,7 +73,7 @@ class Stack:
         return None
 
     def stack_pointer_in_use(self) -> int:
-        """The interrupted code's: an RTOS's threads run on PSP, and handlers on MSP."""
+        """The stack pointer of the interrupted code: an RTOS's threads run on PSP, and handlers on MSP."""
         link = self.top.registers[LR]
         from_thread = link >= _EXC_RETURN and link & _RETURNS_TO_PSP
         return self._device.read_register("psp") if from_thread else self.top.sp
@@ -106,7 +106,7 @@ class Stack:
         return StackFrame(frame.registers | dict(zip(_STACKED_REGISTERS, values, strict=True)) | {SP: sp})
 
     def _read(self, address: int, size: int) -> bytes | None:
-        """None outside RAM: a wild stack pointer must not look like trouble with the probe."""
+        """Reads RAM, or returns None outside it: a corrupt stack pointer must not look like a probe error."""
         if any(address in memory and address + size <= memory.stop for memory in self._memories):
             return self._device.read(address, size)
         return None

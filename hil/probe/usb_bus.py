@@ -1,4 +1,4 @@
-"""Probes that are on the USB bus but that pyOCD cannot open, which it leaves out without a word."""
+"""Probes that are on the USB bus but that pyOCD cannot open, and silently omits."""
 
 import errno
 import sys
@@ -13,7 +13,7 @@ UDEV_FILE = "/etc/udev/rules.d/60-hil.rules"
 
 _ST_LINK_V1 = (0x0483, 0x3744)
 _SEGGER = 0x1366
-# Keil's, which most CMSIS-DAP dongles borrow, and Raspberry Pi's: pyOCD knows them only by a string
+# Keil's, which most CMSIS-DAP dongles use, and Raspberry Pi's: pyOCD knows them only by a string
 # that cannot be read without permission.
 _MORE_CMSIS_DAP = ((0xC251, 0xF001), (0xC251, 0xF002), (0x2E8A, 0x000C))
 

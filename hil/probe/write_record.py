@@ -22,7 +22,10 @@ def has_mark(first_sector: bytes) -> bool:
 
 @dataclass
 class WriteRecord:
-    """It is stored before erasing and again after verifying, so that an interrupted write is known too."""
+    """The record of one chip.
+
+    It is stored before erasing and after verifying, so it shows an interrupted write.
+    """
 
     path: Path
     sectors: Sectors = field(default_factory=dict)
@@ -31,7 +34,7 @@ class WriteRecord:
 
     @classmethod
     def load(cls, uid: bytes) -> Self:
-        """Raises InputError if the file is damaged."""
+        """Reads the record. Raises InputError if the file is damaged."""
         path = chip_folder(uid) / _FILE_NAME
         with damage_as_input_error(path):
             if not path.exists():

@@ -95,7 +95,7 @@ def make_plan(suite: Suite, slot: Slot, spec: RunSpec) -> Plan:
     slot = slot.running_from(spec.code_in)
     if slot.board.code_in == "ram" and "uart" in spec.links:
         raise InputError(
-            f"From RAM, {slot.board.name} drives no pin, so it has no serial port.", "Leave --link uart out."
+            f"From RAM, {slot.board.name} drives no pin, so it has no serial port.", "Omit --link uart."
         )
     runtime = build_runtime(suite, slot.board, spec)
     notes = [Note(text) for text in (*suite.notes, *runtime.notes)]

@@ -16,8 +16,7 @@ from hil.link.watch import CoreStopped, CoreWatch, Expectation
 from hil.model.classes import class_count
 from hil.model.levels import Levels
 from hil.probe.chip_setup import calm_watchdogs
-from hil.probe.clock_tree import read_clock_tree
-from hil.probe.connection import Device
+from hil.probe.connection import Device, read_clock_tree
 from hil.runtime import function_profile
 from hil.runtime.application import Application, Start
 from hil.runtime.call import ARGUMENT_REGISTERS, RETURN_VALUE, Call

@@ -58,7 +58,7 @@ def describe_finding(
             return "memory", f"writes before the start of {output}", _BOUNDS_CURE
         case FindingKind.PAST_SCRATCH:
             declared = f"the {layer.scratch_size:,} bytes of scratch" if layer else "the scratch"
-            cure = "have its _get_buffer_size function ask for all that it uses"
+            cure = "make its _get_buffer_size function ask for all that it uses"
             return "memory", f"uses more than {declared} that it declared", cure
     return "memory", "writes outside its output and its scratch", f"{_BOUNDS_CURE}; never write to an input"
 
@@ -102,8 +102,8 @@ class Checker:
                 self._checks.violations[model] = Violation(stop.kind, None, text, stop.window, stopped=True)
 
     def _fresh_breakpoints(self) -> contextlib.closing[Breakpoints]:
-        """Starts the models' state afresh, and has any reset for that come before a breakpoint is set."""
-        self._session.start_afresh()
+        """Resets the models' state, so that no reset comes after a breakpoint is set."""
+        self._session.reset_state()
         self._session.conditions()
         return contextlib.closing(Breakpoints(self._session.device))
 
@@ -111,7 +111,7 @@ class Checker:
         if self._is_all_ours:
             windows = windows[: min(max(len(windows) // _SAMPLE_ONE_IN, 1), _SAMPLE_MOST)]
         finding = None
-        self._session.start_afresh()
+        self._session.reset_state()
         for result in self._session.checked_passes(model, windows):
             self._on_batch()
             if result.disturbing_layers:
@@ -134,7 +134,7 @@ class Checker:
         proof = (
             "the memory around its buffers held a pattern before the call, and did not after it"
             if finding.window is None
-            else f"seen in window {finding.window}, in an untimed pass that looks after each call"
+            else f"seen in window {finding.window}, in an untimed pass that checks each call"
         )
         return Violation(
             cause,
@@ -226,7 +226,7 @@ class Checker:
             f"What the {'model calls' if len(self._work) == 1 else 'models call'}: "
             f"{', '.join(sorted(called)) or 'no kernel that can be replaced'}.",
             f"Proof: no breakpoint at its start was reached in {windows:,} windows.",
-            "Cure: run a model that calls it, replace a function that is called, or take it out.",
+            "Cure: run a model that calls it, replace a function that is called, or remove it.",
         ]
         return Violation("never-called", None, "\n".join(lines), 0)
 
@@ -277,5 +277,5 @@ def _status_text(status: int) -> str:
 
 
 def _in_groups(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """As many at a time as there are breakpoints."""
+    """Splits functions into groups, with as many in each as there are breakpoints."""
     return (items[start : start + MOST_BREAKPOINTS] for start in range(0, len(items), MOST_BREAKPOINTS))

@@ -82,14 +82,14 @@ class HarnessSession(Session):
             return Checker(self, work, on_batch).run()
         finally:
             self.restart()
-            self.start_afresh()
+            self.reset_state()
 
     def checked_passes(
         self, model: str, windows: Windows, breakpoints: Breakpoints | None = None
     ) -> Iterator[CheckedPass]:
         """Runs the windows untimed and layer by layer, and gives what was found in each batch.
 
-        They follow those already sent, so call `start_afresh` first.
+        They follow those already sent, so call `reset_state` first.
         """
         entry = self.runtime.models[model].entry
 
@@ -143,7 +143,7 @@ class HarnessSession(Session):
         def send(part: Windows, _: int) -> Reply:
             return self._send(model, "memory", batches.layers_request(entry, part, layers, DEFAULT_FILL))
 
-        self.start_afresh()
+        self.reset_state()
         replies = [
             self._retrying(self._send_next, model, send, windows[start : start + size], start)
             for start in range(0, len(windows), size)
@@ -151,7 +151,9 @@ class HarnessSession(Session):
         return np.frombuffer(b"".join(reply.results for reply in replies), "<u4").reshape(-1, layers)
 
     def start_after(self, model: str, earlier: Levels) -> None:
-        """Has the methods that step through a window find the state that these windows leave."""
+        """Sets the windows that run first, so that a step through a window starts from the state that they
+        leave.
+        """
         self._sequences.clear()
         size = self._batch_limits(model, "int8")[1]
         for start in range(0, len(earlier), size):

@@ -148,7 +148,7 @@ class Session(ABC):
         """Gets the link ready, and tells how the chip is set up."""
         return replace(self._retrying(self._conditions, link), code_in=self.device.code_in)
 
-    def start_afresh(self) -> None:
+    def reset_state(self) -> None:
         """Gives the state of every model its first values, through a reset if any of them has run."""
         if self._sequences.has_begun:
             self.restart()
@@ -165,7 +165,7 @@ class Session(ABC):
     ) -> Iterator[Batch]:
         """State starts afresh, unless `keep_state` makes these windows follow those already sent."""
         if not keep_state:
-            self.start_afresh()
+            self.reset_state()
         batches = self._in_batches(model, windows, lambda part, _: self._run(model, part, link, fill))
         return batches if self.device.slot.counts_cycles else map(_as_instructions, batches)
 

@@ -84,7 +84,7 @@ def amend_suite(suite: Suite, options: SuiteOptions) -> Suite:
     if options.windows and options.windows > (most := max(model.count for model in models)):
         notes.append(f"There are only {most:,} windows, fewer than --windows asks for.")
     notes += [
-        f"Model {model.name} has state, so its windows are one sequence, and each run starts it afresh."
+        f"Model {model.name} has state, so its windows are one sequence, and each run starts with a reset."
         for model in models
         if model.has_state
     ]
@@ -92,10 +92,10 @@ def amend_suite(suite: Suite, options: SuiteOptions) -> Suite:
     reference, graphs = suite.reference, [model.graph for model in models if model.graph]
     if options.expected or (options.reference and suite.firmware == "user"):
         origin = choose_recorder(options.reference, *graphs)
-        # Outputs that only TFLM can have given are taken for its own, so that the board rounds as it does.
+        # Outputs that only TFLM can have given count as TFLM's, so that the board rounds as it does.
         reference = Reference(origin if options.reference or origin == "tflm" else "stored", "")
     elif options.inputs or options.reference not in (None, reference.interpreter):
-        # New windows keep the suite's way of rounding. LiteRT stands in for TensorFlow, an extra.
+        # New windows keep the suite's way of rounding. LiteRT replaces TensorFlow, which is optional.
         kept = reference.interpreter if reference.interpreter in ("tflm", "xnnpack") else None
         recorder = choose_recorder(options.reference or kept, *graphs)
         reference = reference_of(recorder)
@@ -132,7 +132,7 @@ def _with_files(model: SuiteModel, options: SuiteOptions) -> tuple[SuiteModel, t
         if are_levels(windows) and ("float" in options.forms or not graph):
             raise InputError(
                 f"{options.inputs} holds {windows.dtype} windows: quantized ones cannot be sent as float.",
-                "Give real values as floats" + (", or leave out --input float." if graph else "."),
+                "Give real values as floats" + (", or omit --input float." if graph else "."),
             )
         model = _with_windows(model, windows)
     if options.expected:
@@ -143,7 +143,7 @@ def _with_files(model: SuiteModel, options: SuiteOptions) -> tuple[SuiteModel, t
         labels, said = read_labels(options.labels, model.count, class_count(model.output_size))
         model, notes = replace(model, labels=labels), notes + said
         if graph and len(graph.outputs) > 1:
-            notes += ("Accuracy takes the largest value of all outputs together for the class.",)
+            notes += ("For accuracy, the class is the largest value of all outputs together.",)
     return model, notes
 
 

@@ -17,7 +17,7 @@ _PROGRAM = "from hil.suite.engines import serve; serve()"
 
 
 class EngineError(Exception):
-    """The interpreter refused the model, crashed or hung; the text has its own words, if it said any."""
+    """The interpreter refused the model, crashed or hung; the text includes its message, if any."""
 
 
 class _EngineProcess:

@@ -1,6 +1,6 @@
 """The program that runs interpreters, in a process of its own: pickled jobs in, pickled results out.
 
-An interpreter aborts on some models and writes to stderr at will, and TensorFlow is large.
+An interpreter aborts on some models and writes to stderr at any time, and TensorFlow is large.
 """
 
 import importlib
@@ -100,7 +100,7 @@ def _run(job: InterpreterJob) -> list[Levels]:
 
 
 def serve() -> None:
-    """Answers each job with its results, or with the interpreter's complaint as text, until stdin ends."""
+    """Answers each job with its results, or with the interpreter's error as text, until stdin ends."""
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as replies:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not enter a reply
         while job := _next_job():

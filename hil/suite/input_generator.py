@@ -149,7 +149,7 @@ def _candidates(graph: Graph, coarse: InputQuantizer, count: int, random: np.ran
 
 
 def _texture(tensor: Tensor, zero_point: int, random: np.random.Generator) -> NDArray[np.float64]:
-    """Noise of some strength around real zero or some other level, with coarse and fine grain."""
+    """Noise of some strength around real zero or some other level, both coarse and fine."""
     field = sum(random.uniform(0.1, 1) * _patches(tensor, random) for _ in range(3))
     field = field + random.uniform(0.05, 1) * random.standard_normal(tensor.shape)
     centre = zero_point if random.random() < 0.5 else random.uniform(-64, 64)
@@ -160,7 +160,7 @@ def _texture(tensor: Tensor, zero_point: int, random: np.random.Generator) -> ND
 
 
 def _patches(tensor: Tensor, random: np.random.Generator) -> NDArray[np.float64]:
-    """Noise that holds still over a random stretch of each axis."""
+    """Makes noise that is constant over a random range of each axis."""
     cells = [round(size ** random.random()) for size in tensor.shape]
     spread = [np.arange(size) * number // size for size, number in zip(tensor.shape, cells, strict=True)]
     return np.asarray(random.standard_normal(cells)[np.ix_(*spread)])

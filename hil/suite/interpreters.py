@@ -65,7 +65,7 @@ def interpreter_version(engine: Engine) -> str:
 
 
 def run_interpreter(tflite: bytes, windows: Levels, engine: Engine) -> Levels:
-    """The outputs of the model's core, one row per window. State starts afresh, and then carries on."""
+    """The outputs of the model's core, one row per window. State is reset before the first window."""
     graph, core = _prepared(tflite)
     return np.hstack(_run(core, graph, windows, engine, trace=None))
 
@@ -86,7 +86,7 @@ def trace_interpreter(tflite: bytes, windows: Levels, engine: Engine, warm_up: i
 
 @lru_cache(maxsize=1)
 def _prepared(tflite: bytes) -> tuple[Graph, bytes]:
-    """Choosing windows and proving a cause each run one model hundreds of times."""
+    """Prepares a model once, since choosing windows and proving a cause each run it hundreds of times."""
     return read_any_graph(tflite, "The model"), core_tflite(tflite)
 
 

@@ -1,4 +1,4 @@
-"""What makes a pass prove less than it seems to. It is all in the suite, so it costs the board nothing."""
+"""Warns of suites whose pass would prove little. It reads only the suite, and needs no board."""
 
 from collections.abc import Iterator
 
@@ -68,7 +68,9 @@ def _is_varied(model: SuiteModel) -> bool:
 
 
 def _saturated_inputs(model: SuiteModel) -> float:
-    """In the window a third of the way down from the worst, so that a few boundary windows do not count."""
+    """Measures saturation in the window a third of the way from the worst, to ignore a few boundary
+    windows.
+    """
     if model.int8_windows is None:
         return 0.0
     if model.quantizer and model.float_windows is not None:

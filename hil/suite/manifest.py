@@ -1,4 +1,4 @@
-"""suite.json. Suites outlive releases: add optional keys only, or raise the format."""
+"""suite.json. Later releases must read it: add optional keys only, or raise the format."""
 
 import json
 from pathlib import Path
@@ -94,7 +94,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def _check_format(folder: Path, content: object) -> None:
-    """Comes before validation, since a later format may look like anything."""
+    """Checks the format number before validation, since a later format may have any structure."""
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is not int or version < 1:
         raise damaged(folder, f"{MANIFEST} has no format number")

@@ -1,4 +1,4 @@
-"""The work of `hil quantize`: convert a user's float model, and judge the calibration by its results."""
+"""The work of `hil quantize`: convert a user's float model, and check the calibration by its results."""
 
 import math
 from dataclasses import dataclass
@@ -122,7 +122,7 @@ def _missed_classes(model: FloatModel, sample: _Data, test: _Data) -> list[str]:
         listed += "..."
     evidence = "its labels" if sample.labels is not None else "the float model's answers"
     return [
-        f"The calibration data misses class {listed}, going by {evidence}. "
+        f"The calibration data misses class {listed}, based on {evidence}. "
         "Add windows of every class, or their values may fall outside the calibrated ranges."
     ]
 

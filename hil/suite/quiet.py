@@ -1,4 +1,4 @@
-"""Keeping the chatter of Keras and the TensorFlow converter off the user's terminal."""
+"""Hides the log output of Keras and the TensorFlow converter."""
 
 import io
 import os
@@ -13,7 +13,7 @@ _STDERR = 2
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Swallows prints, warnings and what C++ writes to stderr."""
+    """Discards prints, warnings and what C++ writes to stderr."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     # oneDNN picks its order of summing by CPU, which would make calibration differ between machines.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")

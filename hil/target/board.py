@@ -22,7 +22,7 @@ __all__ = ["CCM_BASE", "FLASH_BASE", "MAX_FLASH_KIB", "RAM_BASE", "Board", "find
 FORMAT = 2
 MAX_FLASH_KIB = 2048  # of any chip that hil programs
 
-Supply = Literal["ldo"]  # how an H7's core is fed
+Supply = Literal["ldo"]  # how an H7's core is powered
 Pin = Annotated[str, Field(pattern=r"^P[A-I](1[0-5]|[0-9])$")]
 
 
@@ -78,18 +78,18 @@ class Board:
         if code_in == "flash" and not self.chip.is_programmable:
             raise InputError(
                 f"hil cannot program the flash of the {self.chip.name} on {self.name}.",
-                "Leave --from out, to run from RAM.",
+                "Omit --from, to run from RAM.",
             )
         return replace(self, code_in=code_in or self.code_in)
 
     @property
     def starts_external_clock(self) -> bool:
-        """Whether hil's images for it do."""
+        """Whether hil's images for this board start its external clock."""
         return self.code_in == "flash" and self.clock.hse_hz is not None
 
     @property
     def serial_pins(self) -> Uart | None:
-        """Those that its images drive: an image in RAM leaves every pin alone."""
+        """The serial pins that its images drive. An image in RAM drives no pin."""
         return self.uart if self.code_in == "flash" else None
 
 
@@ -138,7 +138,10 @@ class _Format1Chip(_Table):
 
     @model_validator(mode="after")
     def _check_erase_units(self) -> Self:
-        """A wrong unit size would erase more than was saved, or less than is written."""
+        """Checks the erase units.
+
+        A wrong unit size would erase more than was saved, or less than is written.
+        """
         total = sum(count * kib for count, kib in self.erase_units)
         if total != self.flash_kib:
             raise ValueError(f"erase_units add up to {total} KiB, but flash_kib is {self.flash_kib}")

@@ -84,7 +84,7 @@ class Chip:
 
     @property
     def usable_flash_bytes(self) -> int:
-        """All of it, except on a few large parts whose last sectors hil cannot program."""
+        """The flash that hil can program: all of it, except the last sectors of a few large parts."""
         return KIB * (sum(count * kib for count, kib in self.erase_units) or self.flash_kib)
 
     @property
@@ -104,7 +104,7 @@ class Die:
     family: Family
     core: Core
     dev_id: int
-    line: str  # what a chip is taken for when only its device ID is known
+    line: str  # what hil assumes when only its device ID is known
     parts: str  # a regular expression
     ram_kib: int  # the least that any part has
     more_ram_kib: Mapping[str, int] = field(default_factory=dict)  # by the start of a part number, as a regex

@@ -44,7 +44,7 @@ class Core:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        """For GCC and clang alike."""
+        """The compiler flags for this core, which are the same for GCC and clang."""
         floats = ("-mfloat-abi=hard", f"-mfpu={self.fpu}") if self.fpu else ("-mfloat-abi=soft",)
         return (f"-mcpu={self.name}", "-mthumb", *floats)
 

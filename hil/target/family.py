@@ -127,7 +127,7 @@ class Family:
     def __str__(self) -> str:
         return self.name
 
-    def remarks(self, idcode: int, dpidr: int) -> Iterator[str]:
+    def chip_notes(self, idcode: int, dpidr: int) -> Iterator[str]:
         """Notes on what is unusual about a chip, from DBGMCU_IDCODE and the debug port's ID."""
         return iter(())
 

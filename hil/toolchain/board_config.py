@@ -27,7 +27,7 @@ def _for_ram(board: Board, mhz: int | None) -> BoardConfig:
     if mhz is not None and mhz * 1_000_000 != reset_hz:
         raise InputError(
             f"From RAM, {board.name} runs at its reset clock of {reset_hz / 1e6:.3g} MHz, not at {mhz} MHz.",
-            "Omit --clock, or pass --from flash." if board.chip.is_programmable else "Leave --clock out.",
+            "Omit --clock, or pass --from flash." if board.chip.is_programmable else "Omit --clock.",
         )
     return _config(board, "ram", {"RESET_HZ": reset_hz, "USART": 0}, reset_hz)
 

@@ -13,7 +13,7 @@ from hil.virtual.probe_id import ProbeId
 from hil.virtual.scheduler import Scheduler
 from hil.virtual.serial_port import open_serial_port
 
-_STRIKE_AT_SECTION = 104  # firmware that times its windows also times a few things at start-up
+_FAULT_AT_SECTION = 104  # firmware that times its windows also times a few things at start-up
 _BOOT_CYCLES = 500_000  # a board has been running for a while when a probe reaches it
 _LEVEL_1 = 0x55  # of read-out protection
 _STUCK_BIT = {7: 0x80}  # the top bit of the reset vector, which every image clears
@@ -105,10 +105,12 @@ class VirtualBoard:
         self.chip.core.on_timed_section = self._on_timed_section
 
     def _on_timed_section(self) -> None:
-        """The firmware restarted its cycle counter, which is all that the chip can see of a window."""
+        """Called when the firmware restarts its cycle counter, which is all that the chip sees of a
+        window.
+        """
         self.timed_sections += 1
         self._glitches.on_timed_section()
-        if self.timed_sections == _STRIKE_AT_SECTION:
+        if self.timed_sections == _FAULT_AT_SECTION:
             if "unplug" in self._id.faults:
                 self.chip.core.afterwards(self._unplug)
             elif "reset" in self._id.faults:

@@ -44,7 +44,9 @@ def _find_chip(name: str) -> ChipModel:
 
 
 def _matching_chip(name: str) -> ChipModel | None:
-    """Takes any package, whose letter is the last but one: STM32F407ZG and STM32F407xG give the F407VG."""
+    """Finds a chip in any package, whose letter is the last but one: STM32F407ZG and STM32F407xG give the
+    F407VG.
+    """
     name = name.upper()
     pattern = f"{re.escape(name[:-2])}.{re.escape(name[-1:])}"
     return CHIPS.get(name) or next(
@@ -70,7 +72,7 @@ def _find_board(name: str) -> BoardModel:
 
 
 def _with_trustzone(chip: ChipModel) -> ChipModel:
-    """After a reset all memory is secure, so RAM answers only at its secure address."""
+    """Enables TrustZone. After a reset all memory is secure, so RAM answers only at its secure address."""
     return replace(
         chip,
         is_secure=True,

@@ -163,7 +163,7 @@ class DebugPort:
 
     def _read(self, port: _MemoryPort, address: int, size: int, count: int) -> Sequence[int]:
         chip, address = self._chip, self._bus_address(port, address)
-        if (address, size, count) == (_DHCSR, 4, 1):  # answered without holding the core up
+        if (address, size, count) == (_DHCSR, 4, 1):  # answered without stopping the core
             if chip.core.is_executing:
                 chip.core.debug.halted.wait(_POLL_SECONDS)
             elif any(watchdog.is_running for watchdog in chip.watchdogs):

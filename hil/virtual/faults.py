@@ -30,7 +30,7 @@ class Glitches:
     """Says which debug transfers fail.
 
     One fails soon after every 50 timed sections or so, which puts some among a run's few transfers.
-    Others fail by count, each after eight times as many as the last, so any retried job gets through.
+    Others fail by count, each after eight times as many as the last, so any retried job can finish.
     """
 
     def __init__(self, seed: str) -> None:

@@ -39,7 +39,7 @@ class Memory:
 
 
 def pages_of(content: bytes) -> memoryview:
-    """Unicorn wants memory that is page-aligned and never moves."""
+    """Returns memory that is page-aligned and never moves, as Unicorn requires."""
     pages = mmap.mmap(-1, len(content))
     pages[:] = content
     return memoryview(pages)

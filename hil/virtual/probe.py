@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 
 @contextmanager
 def _as_probe_error() -> Iterator[None]:
-    """pyOCD's tools print their own errors plainly, and others with a traceback."""
+    """Turns errors into pyOCD's, which its tools print without a traceback."""
     try:
         yield
     except HilError as error:
@@ -38,7 +38,7 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
 
     @classmethod
     def get_all_connected_probes(cls, unique_id: str | None = None, is_explicit: bool = False) -> list[Any]:
-        """Virtual probes are never listed: only a whole ID brings one into being."""
+        """Lists nothing: a virtual probe exists only when its whole ID is given."""
         probe = cls.get_probe_with_id(unique_id, is_explicit) if unique_id else None
         return [probe] if probe else []
 

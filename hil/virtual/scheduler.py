@@ -13,7 +13,7 @@ from hil.virtual.core.shared import NEVER
 
 # A real core runs on between two debug transfers. Without this share, a host that polls would stall it.
 _CYCLES_BETWEEN_VISITS = 20_000
-_SHARE_JITTER_CYCLES = 1024  # so that samples of the PC do not fall in step with a loop
+_SHARE_JITTER_CYCLES = 1024  # so that samples of the PC do not synchronize with a loop
 _TURN_TIMEOUT_SECONDS = 60
 _MOST_LAG_SECONDS = 0.05
 
@@ -23,7 +23,7 @@ class Scheduler:
         self._chip = chip
         self._state = chip.core.engine.state
         self._turn = threading.Condition()
-        self._door = threading.Lock()  # one visitor at a time
+        self._door = threading.Lock()  # one other thread at a time
         self._visitor_waits = False
         self._share_ends_at = 0
         self._jitter = random.Random(0)
@@ -42,7 +42,7 @@ class Scheduler:
         self._thread.start()
 
     def stop(self) -> None:
-        """Python crashes at exit if Unicorn is still running."""
+        """Stops the thread. Python crashes at exit if Unicorn is still running."""
         self._stopping = True
         self._state.yield_at = 0
         with self._turn:
@@ -51,7 +51,7 @@ class Scheduler:
 
     def check(self) -> None:
         if self._failure is not None:
-            raise RigError(f"The virtual chip broke down: {self._failure!r}.", "This is a bug in hil.")
+            raise RigError(f"The virtual chip failed: {self._failure!r}.", "This is a bug in hil.")
 
     @contextmanager
     def visit(self) -> Iterator[None]:

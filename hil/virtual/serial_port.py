@@ -47,7 +47,7 @@ class SerialPort(ABC):
         self._ring()
 
     def hang_up(self) -> None:
-        """The port vanishes, as on unplugging. Safe from any thread."""
+        """Removes the port, as unplugging does. Safe from any thread."""
         self._closing = True
         self._ring()
 
@@ -56,7 +56,7 @@ class SerialPort(ABC):
         self._thread.join(60)
 
     def _ring(self) -> None:
-        with suppress(OSError):  # it has rung already, or the port is gone
+        with suppress(OSError):  # it was woken already, or the port is gone
             self._ringer.send(b"!")
 
     def _serve(self) -> None:
@@ -107,7 +107,7 @@ class Terminal(SerialPort):
         import tty
 
         super().__init__()
-        # The host's side stays open here too, so that the port outlives each program that uses it.
+        # The host's side stays open here too, so that the port remains when a program closes it.
         self._ours, self._theirs = os.openpty()
         self.url = os.ttyname(self._theirs)
         tty.setraw(self._theirs)

@@ -3,11 +3,11 @@
 import pytest
 
 from hil.errors import RigError
-from hil.probe.clock_tree import read_clock_tree
 from hil.probe.connection import connect
 from hil.probe.flash import flash_image
 from hil.probe.slots import choose_slots
 from hil.runtime import build_runtime
+from hil.runtime.call_session import read_clock_tree
 from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
 from tests.probe.images import elf_of, firmware

@@ -37,7 +37,7 @@ def test_good_calibration_keeps_the_accuracy(task, per_channel, scales):
 def test_labels_show_a_missed_class(task, tmp_path):
     labels = write(tmp_path / "l.npy", np.arange(60) % 2)
     (warning,) = quantize(task.model, task.inputs, calibration_labels=labels).warnings
-    assert "misses class 2, going by its labels" in warning
+    assert "misses class 2, based on its labels" in warning
 
 
 def test_code_in_a_model_is_not_run(task, tmp_path):

@@ -18,7 +18,10 @@ _HALVINGS = 40
 
 
 def _can_be_fitted(mismatch: FirstMismatch) -> bool:
-    """Clamped bytes, few bytes and errors of 1 all fit some scale by chance."""
+    """Whether a fit would prove anything.
+
+    Clamped bytes, few bytes and errors of 1 fit some scale by chance.
+    """
     low, high = fused_range(mismatch.op)
     errors = np.abs(mismatch.actual.astype(int) - mismatch.expected)
     return bool(
@@ -43,7 +46,7 @@ def _swapped_scales(mismatch: FirstMismatch, rounding: replay.Rounding) -> dict[
 
 
 def _common_scale(mismatch: FirstMismatch, rounding: replay.Rounding) -> float | None:
-    """One multiplier that gives every channel's bytes. Results grow with it, so it is found by halving."""
+    """One multiplier that gives every channel's bytes. Results grow with it, so it is found by bisection."""
     sums, reals = (
         replay.accumulate(mismatch.op, mismatch.inputs[0]),
         real_multipliers(mismatch.op),

@@ -28,7 +28,7 @@ class _Correction:
     what: str
     cure: str
     header: Header
-    tolerance: int = 0  # in steps of the output, where the header has lost bits for good
+    tolerance: int = 0  # in steps of the output, where the header has lost bits
 
 
 def prove(evidence: Evidence) -> Finding | None:

@@ -39,7 +39,7 @@ def prove(evidence: Evidence) -> Finding | None:
                 what, cure = f"The code takes the windows as if {what}.", "give them to the model as they are"
             else:
                 what = f"{what[0].upper()}{what[1:]}."
-            proof = f"converted so on the host, the windows give all {seen.nbytes:,} bytes of the {subject}"
+            proof = f"that conversion, on the host, gives all {seen.nbytes:,} bytes of the {subject}"
             return Finding(what, proof, cure)
     return None
 
@@ -85,7 +85,7 @@ def _layouts(graph: Graph) -> Iterator[tuple[str, str, Rearrange]]:
 
 
 def _transposed(wanted: tuple[int, ...], order: tuple[int, ...]) -> tuple[str, str, Rearrange]:
-    """For windows whose axes are the model's in this order."""
+    """Returns the candidate for windows whose axes are the model's in this order."""
     held = tuple(wanted[axis] for axis in order)
     back = (0, *(order.index(axis) + 1 for axis in range(len(order))))
     planar = order == (len(order) - 1, *range(len(order) - 1))

@@ -39,15 +39,15 @@ def _usual_errors(right: InputQuantizer) -> Iterator[WrongQuantizer]:
             yield changed(f"by another tie rule: halves go {words}, and not {_TIES[right.ties]}", ties=ties)
     if right.mean is not None or right.deviation is not None:
         yield changed("without normalization", mean=None, deviation=None)
-        yield changed("with part of the normalization missing: the mean is not taken off", mean=None)
+        yield changed("with part of the normalization missing: the mean is not subtracted", mean=None)
         yield changed(
-            "with part of the normalization missing: the deviation is not divided by", deviation=None
+            "with part of the normalization missing: there is no division by the deviation", deviation=None
         )
     yield changed(f"without the zero point, {right.zero_point[0]}", zero_point=0 * right.zero_point)
     yield changed(
         f"with the wrong sign on the zero point, {right.zero_point[0]}", zero_point=-right.zero_point
     )
-    yield changed("with the scale multiplied by instead of divided by", scale=1 / right.scale)
+    yield changed("by multiplying by the scale instead of dividing", scale=1 / right.scale)
     yield changed("without the scale", scale=np.ones_like(right.scale))
     yield WrongQuantizer("by truncating instead of rounding", _by_rule(right, np.trunc))
     yield WrongQuantizer("by rounding down instead of to the nearest", _by_rule(right, np.floor))
@@ -97,7 +97,7 @@ _ZOOMS = 12
 
 @dataclass(frozen=True)
 class _Observation:
-    """Bytes that came of the float windows, by way of their quantized form."""
+    """Bytes that were computed from the float windows, through their quantized form."""
 
     subject: str
     what: str
@@ -134,7 +134,7 @@ def prove(evidence: Evidence) -> Finding | None:
         if candidate := _header_error(evidence, right, seen) or _search(evidence, right, seen):
             return Finding(
                 f"{seen.subject} quantized {candidate.words}.",
-                f"quantizing so on the host gives all {seen.values.nbytes:,} bytes of {seen.what}",
+                f"quantizing in that way on the host gives all {seen.values.nbytes:,} bytes of {seen.what}",
                 "take the scale and zero point from the model's input tensor (`hil inspect`), normalize as "
                 "in training, and round as the suite does",
             )
@@ -167,7 +167,7 @@ def _observations(evidence: Evidence, windows: FloatArray) -> Iterator[_Observat
 
 
 def _header_error(evidence: Evidence, right: InputQuantizer, seen: _Observation) -> WrongQuantizer | None:
-    """A model119.h states the quantized windows too, and its constants may not give them."""
+    """Checks whether the constants of a model119.h give the quantized windows that it also holds."""
     if evidence.header is None or right.mean is None or right.deviation is None:
         return None
     if np.array_equal(right.quantize(seen.windows), evidence.inputs):
@@ -204,7 +204,7 @@ def _search(evidence: Evidence, right: InputQuantizer, seen: _Observation) -> Wr
 
 
 def _scale(right: InputQuantizer, seen: _Observation) -> WrongQuantizer | None:
-    """Closes in on the scale whose results are nearest to those seen."""
+    """Searches for the scale whose results are nearest to those seen."""
     centre, step, reach = 0.0, 0.25, 4 * _SCALE_OCTAVES
     for _ in range(_ZOOMS):
         octaves = sorted(centre + step * np.arange(-reach, reach + 1), key=lambda each: abs(each - centre))

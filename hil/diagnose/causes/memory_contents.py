@@ -48,7 +48,7 @@ def _tree_is_at_fault(evidence: Evidence) -> bool:
 
 
 def _alone(evidence: Evidence, mismatch: FirstMismatch, fill: int) -> Int8Array:
-    """Within a whole inference, the layers before it cover the fill with their own leftovers."""
+    """Runs the layer alone. Within a whole inference, the layers before it overwrite the fill."""
     row = differing(mismatch.actual, mismatch.expected)[0]
     offsets = (
         evidence.tensor_offsets[tensor.index].offset for tensor in mismatch.op.inputs if tensor.in_arena
@@ -59,7 +59,10 @@ def _alone(evidence: Evidence, mismatch: FirstMismatch, fill: int) -> Int8Array:
 
 
 def _fill_that_matters(output: Callable[[int], Int8Array]) -> int | None:
-    """Each output must come twice, or code that keeps state would pass for code that reads the fill."""
+    """Finds a fill that changes the output.
+
+    Each output must repeat, or code that keeps state would seem to read the fill.
+    """
     usual = output(DEFAULT_FILL)
     for fill in _OTHER_FILLS:
         other = output(fill)

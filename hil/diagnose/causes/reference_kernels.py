@@ -46,7 +46,7 @@ def _origin_of_stored_outputs(evidence: Evidence) -> Finding | None:
 
 
 def _interpreter_of_board(evidence: Evidence) -> Finding | None:
-    """For the user's own runtime, which may be right by another interpreter than the suite's."""
+    """Finds another interpreter than the suite's that gives the outputs of the user's own runtime."""
     engine = next(_giving(evidence, evidence.actual, tuple(_NAMES)), None)
     if engine is None:
         return None

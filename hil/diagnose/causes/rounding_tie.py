@@ -32,7 +32,7 @@ def prove(evidence: Evidence) -> Finding | None:
     if evidence.model.tflite and evidence.spec.reference != "tflm":
         cure = f"record with --reference tflm, whose dense layer is Q31 too, or {cure}"
     return Finding(
-        "A sum lands on an exact half. The desktop's dense layer rounds it away from zero in float64, and "
+        "A sum is an exact half. The desktop's dense layer rounds it away from zero in float64, and "
         "Q31 rounds it up. No switch of CMSIS-NN matches that.",
         replay_proof(actual, "the board's layer" if evidence.layers else "the board's outputs"),
         cure,

@@ -51,7 +51,7 @@ def _in_board_outputs(evidence: Evidence) -> Finding | None:
 
 
 def _in_one_layer(evidence: Evidence) -> Finding | None:
-    """For SVDF and the LSTM, whose kernels keep the state. Other layers may keep theirs."""
+    """Tests the state of one SVDF or LSTM layer, whose kernel keeps it. Other layers may keep theirs."""
     mismatch, interpreter = evidence.first_mismatch, evidence.reference.interpreter
     if mismatch is None or interpreter is None or mismatch.op.name not in ("SVDF", LSTM):
         return None
@@ -64,7 +64,7 @@ def _in_one_layer(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         f"Layer {mismatch.op.index} drops its state between calls, so it runs each window as the first.",
-        f"started afresh for each window, that layer gives the board's {mismatch.actual.nbytes:,} bytes",
+        f"reset before each window, that layer gives the board's {mismatch.actual.nbytes:,} bytes",
         f"have {mismatch.layer.kernel} read the state that it is given and write it back, and never clear it",
         mismatch.op.index,
     )
@@ -79,7 +79,8 @@ def _windows_as_if_alone(evidence: Evidence, seen: Levels) -> int:
     for row in rows:
         if not np.array_equal(evidence.reference.outputs(evidence.inputs[row : row + 1])[0], seen[row]):
             return 0
-    # A model that is quiet without its past gives one value throughout, and so does code that never runs it.
+    # A model with no output without earlier windows gives one value throughout, and so does code that never
+    # runs it.
     return len(rows) if is_varied(seen) else 0
 
 

@@ -39,7 +39,7 @@ def _in_stored_outputs(evidence: Evidence) -> Finding | None:
     if evidence.stored_matches_reference or not (proof := _by_warm_up(evidence, evidence.stored, "stored")):
         return None
     return Finding(
-        "The stored outputs came from an interpreter with state left from before. The board starts afresh.",
+        "The stored outputs came from an interpreter with state left from before. The board has none.",
         proof,
         "record with a new interpreter, as `hil record` does: reset_all_variables() skips resource variables",
     )
@@ -72,7 +72,10 @@ def _warm_ups(evidence: Evidence) -> Iterator[tuple[str, Levels]]:
 
 
 def _by_second_pass(evidence: Evidence) -> str | None:
-    """State forgets its start. So if only that is wrong, the same windows are right when they come again."""
+    """Sends the windows again.
+
+    The first state loses its effect over time, so if only that is wrong, they are then right.
+    """
     if evidence.suspects[0] > 0:  # a start that shows only later cannot be told from a fault that comes later
         return None
     count = len(evidence.inputs)
@@ -80,7 +83,7 @@ def _by_second_pass(evidence: Evidence) -> str | None:
     right = evidence.reference.outputs(np.tile(evidence.inputs, (passes, 1)))
     if not is_varied(right[-count:]):
         return None
-    for _ in range(2):  # a fault that comes and goes could look like this once
+    for _ in range(2):  # an intermittent fault could look like this once
         actual = evidence.experiments.repeat(evidence.model.name, np.tile(evidence.sent, (passes, 1))).outputs
         wrong = differing(actual, right)
         if not len(wrong) or wrong[0] > 0 or wrong[-1] >= len(right) - count:

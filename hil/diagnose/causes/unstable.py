@@ -12,7 +12,7 @@ _TRACES_A_BOARD_WINDOW = 2
 def prove(evidence: Evidence) -> Finding | None:
     if evidence.has_state:  # then a window should give other outputs when it comes again
         return None
-    # Back to back and then in turn, which catches state that is left by the window before.
+    # Each window repeated, and then all in turn, which catches state that is left by the window before.
     rows = np.concatenate([evidence.suspects.repeat(_REPEATS - 1), evidence.suspects])
     again = evidence.repeat(rows).outputs
     changed = differing(again, evidence.actual[rows])
@@ -33,7 +33,10 @@ def prove(evidence: Evidence) -> Finding | None:
 
 
 def _first_layer_caught(evidence: Evidence) -> int | None:
-    """A fault that comes and goes may spare any one trace, or hit only a later layer in it."""
+    """Finds the first unstable layer.
+
+    An intermittent fault may miss any one trace, or hit only a later layer.
+    """
     if not evidence.layers:
         return None
     windows = evidence.inputs[evidence.traced]
@@ -51,7 +54,7 @@ def _first_layer_caught(evidence: Evidence) -> int | None:
 
 
 def _layer_after_rewinding(evidence: Evidence) -> int | None:
-    """A fault that is rare but not random comes again at the same point after a reset."""
+    """Finds the layer by repeating the run from a reset, where a rare but not random fault comes again."""
     first = evidence.traced[:1]
     evidence.experiments.rewind(evidence.case, int(evidence.numbers[first[0]]))
     mismatch = evidence.first_mismatch_in(

@@ -19,7 +19,7 @@ def prove(evidence: Evidence) -> Finding | None:
     window = evidence.numbers[evidence.traced[changed[0]]]
     return Finding(
         "The same window gives different outputs.",
-        f"window {window} gives other outputs layer by layer than in one go",
+        f"window {window} gives other outputs layer by layer than in one call",
         "look for an uninitialized or static variable in the kernels, or for a read of a timer",
         evidence.first_mismatch.op.index if evidence.first_mismatch else None,
     )

@@ -35,7 +35,10 @@ def _fault_models(op: Operator) -> dict[str, FaultModel]:
 
 
 def _shifted_output(evidence: Evidence) -> Explanation | None:
-    """For operators that are not replayed, such as softmax. A clamped value does not say what it was."""
+    """Tests a shifted output, for operators that are not replayed, such as softmax.
+
+    Clamped values are ignored.
+    """
     mismatch = evidence.first_mismatch
     if mismatch is None or is_replayable(mismatch.op) or mismatch.op.output.dtype != "int8":
         return None
@@ -47,7 +50,7 @@ def _shifted_output(evidence: Evidence) -> Explanation | None:
         shifted = mismatch.expected[free].astype(int) + (sign - 1) * mismatch.op.output.zero_point
         if any(np.array_equal(each, actual) for each in (shifted.clip(-128, 127), shifted.astype(np.int8))):
             proof = (
-                f"shifting the reference's output so gives all {actual.size:,} bytes that it does not clamp"
+                f"that shift of the reference's output gives all {actual.size:,} bytes that it does not clamp"
             )
             return Explanation(f"The output offset {way}.", mismatch.op.index, proof)
     return None

@@ -29,7 +29,7 @@ class Arena:
 
 
 def peak_bytes(blocks: Sequence[ArenaBlock]) -> int:
-    """The most that is alive at once, which no plan can beat."""
+    """The most that is alive at once, which is the lower limit for any plan."""
     return max(live_bytes(blocks, step) for step in {block.first for block in blocks})
 
 
@@ -38,7 +38,7 @@ def live_bytes(blocks: Sequence[ArenaBlock], step: int) -> int:
 
 
 def plan_arena(blocks: Sequence[ArenaBlock]) -> Arena:
-    """Tries the orders that usually work, then lets blocks that stick out above the peak choose sooner."""
+    """Tries the orders that usually work, then places the blocks that end above the peak earlier."""
     peak = peak_bytes(blocks)
     orders, plans, chance = list(_usual_orders(blocks, peak)), [], random.Random(0)
     for attempt in range(len(orders) + min(_MAX_TRIES, _SEARCH_EFFORT // len(blocks) ** 2)):

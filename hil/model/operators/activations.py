@@ -1,4 +1,4 @@
-"""Smooth functions. The desktop works LOGISTIC and TANH out in float32, and TFLM in fixed point."""
+"""Smooth functions. The desktop computes LOGISTIC and TANH in float32, and TFLM in fixed point."""
 
 import math
 from collections.abc import Callable

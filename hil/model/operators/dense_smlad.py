@@ -13,7 +13,7 @@ _GROUP = 4  # outputs that are summed together
 
 
 def smlad_call(op: Operator) -> Call:
-    """For a FULLY_CONNECTED, per channel or per tensor."""
+    """Returns the call for a FULLY_CONNECTED, per channel or per tensor."""
     units, depth = op.inputs[1].shape
     words = np.pad(weighted.weights_of(op).values, ((0, 0), (0, -depth % _WORD))).reshape(units, -1, _WORD)
     multipliers, shifts = weighted.multipliers_of(op)
@@ -43,7 +43,7 @@ def _interleaved(words: NDArray[np.int8]) -> NDArray[np.int8]:
 
 
 def _folded_bias(words: NDArray[np.int8], bias: NDArray[np.int32], input_offset: int) -> NDArray[np.int32]:
-    """With the input offset's share of each sum, and less the products of neighbouring weights."""
+    """With the input offset's share of each sum, and minus the products of neighbouring weights."""
     wide = words.astype(np.int64)
     neighbours = (wide[..., 0::2] * wide[..., 1::2]).sum(axis=(1, 2))
     folded = bias + input_offset * wide.sum(axis=(1, 2)) - neighbours

@@ -1,4 +1,4 @@
-"""HARD_SWISH, x * relu6(x + 3) / 6, which both references work out in 16-bit fixed point."""
+"""HARD_SWISH, x * relu6(x + 3) / 6, which both references compute in 16-bit fixed point."""
 
 from typing import Any
 
@@ -32,7 +32,8 @@ def _gate(fine: Integers, fine_scale: Real) -> Integers:
     """From 0 at x = -3 to 1 at x = 3, in Q15."""
     multiplier, shift = _q15(fine_scale / (3 / _ONE))
     require(shift < 32, "its input scale is out of range")
-    if shift > 0:  # all but one bit of the shift comes first, so that only the last can saturate for good
+    # All but one bit of the shift comes first, so that only the last can lose bits by saturating.
+    if shift > 0:
         thirds = _int16(_multiply(_int16(fine << (shift - 1)), multiplier) << 1)
     else:
         thirds = rounding_shift(_multiply(fine, multiplier), -shift)

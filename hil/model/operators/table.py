@@ -1,4 +1,4 @@
-"""A function of one int8 value is a table of 256, worked out on the host in the reference's arithmetic."""
+"""A function of one int8 value is a table of 256, computed on the host in the reference's arithmetic."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from hil.model.graph import Operator
 from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators.unit import Array, Call, KernelTarget, Unit, Value, require_operands, same_shape
 
-# From the input's levels less its zero point, to the output's levels before they are clamped to int8.
+# From the input's levels minus its zero point, to the output's levels before they are clamped to int8.
 Curve = Callable[[Operator, Integers, Reference], NDArray[Any]]
 
 

@@ -52,7 +52,7 @@ def _interpret(numbers: Numbers, values: NDArray[Any], graph: Graph | None) -> R
     if values.dtype == dtype:
         return values, ()
     if graph and is_uint8(graph.outer_outputs) and is_whole(values, *UINT8_RANGE).all():
-        note = f"{numbers.name}: took the values for the model's uint8 output."
+        note = f"{numbers.name}: read the values as the model's uint8 output."
         return to_core(numbers.name, values, graph.outer_outputs, graph.outputs), (note,)
 
     stray = ~is_whole(values, low, high)
@@ -60,7 +60,7 @@ def _interpret(numbers: Numbers, values: NDArray[Any], graph: Graph | None) -> R
         levels, off_level = _nearest_levels(values, graph, numbers.is_text)
         gives_floats = any(tensor.dtype == "float32" for tensor in graph.outer_outputs)
         if not off_level.any() and (stray.any() or gives_floats):
-            return levels.astype(dtype), (f"{numbers.name}: took the values for dequantized outputs.",)
+            return levels.astype(dtype), (f"{numbers.name}: read the values as dequantized outputs.",)
         if (np.rint(values) != values).mean() > 0.1 or off_level.sum() < stray.sum():
             levels_count = high - low + 1
             raise InputError(
@@ -88,7 +88,7 @@ def _nearest_levels(
 
 
 def _read_raw(path: Path, count: int, size: int, graph: Graph | None) -> Numbers:
-    """The number of windows is known, so the file's size gives its type."""
+    """Reads a raw file. The number of windows is known, so the file's size gives its type."""
     level = np.dtype(graph.output_dtype if graph else "int8")
     if graph and is_uint8(graph.outer_outputs):
         level = np.dtype(np.uint8)

@@ -66,7 +66,7 @@ def _from_one_hot(numbers: Numbers) -> np.ndarray:
 
 
 def _from_names(numbers: Numbers, classes: int) -> Read:
-    """Keras and scikit-learn number classes in the sorted order of their names."""
+    """Numbers the classes in the sorted order of their names, as Keras and scikit-learn do."""
     values = numbers.values
     texts = np.strings.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values
     names, labels = np.unique(texts.ravel(), return_inverse=True)
@@ -113,7 +113,7 @@ def _read_text(path: Path, count: int, classes: int) -> Numbers:
 
 
 def _unnamed_columns(path: Path, delimiter: str, start: list[Row], count: int, classes: int) -> Numbers:
-    """A column of numbers, one-hot rows, or failing those the only column of text."""
+    """A column of numbers, one-hot rows, or else the only column of text."""
     width, below_titles = len(start[-1].cells), start[len(start) // 2 :]
     texts = [column for column in range(width) if is_text(below_titles, column)]
     shape = (classes if width >= classes else 1,)
@@ -141,7 +141,10 @@ def _named_column(start: list[Row]) -> tuple[int, int] | None:
 
 
 def _without_titles(path: Path, delimiter: str, start: list[Row], count: int, column: int) -> Numbers:
-    """A heading over names is told from a name by the number of windows, and by standing only once."""
+    """Removes a heading above names.
+
+    It is recognized by the number of windows, and by appearing only once.
+    """
     cells = ["".join(row.cells[column : column + 1]).strip() for row in read_rows(path, delimiter)]
     spare = len(cells) - count
     below = set(cells[max(spare, 0) :])

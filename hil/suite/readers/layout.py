@@ -108,7 +108,10 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _first_data_row(path: Path, sample: list[Row], size: int) -> int:
-    """A row that is mostly numbers is data, so that a typing error cannot turn a window into a title."""
+    """Finds the first row of data.
+
+    A row that is mostly numbers is data, so that a typing error cannot turn a window into a title.
+    """
     for position, row in enumerate(sample):
         filled = [cell.strip() for cell in row.cells if cell.strip()]
         numeric = sum(number_in(cell) is not None or bool(_MISSING.fullmatch(cell)) for cell in filled)
@@ -141,9 +144,9 @@ def without_numbered_header(numbers: Numbers, size: int, count: int | None) -> N
     is_numbering = len(first) > 3 and np.array_equal(np.sort(first), np.arange(len(first)))
     if not len(rest) or not (from_zero or is_scale or is_numbering):
         return numbers
-    if count is None and len(first) == size == 1:  # nothing can tell, and many a ramp begins at 0
+    if count is None and len(first) == size == 1:  # nothing can tell, and many ramps begin at 0
         note = (
-            f"{numbers.name}: took the 0 in row {numbers.rows[0]} for a window. "
+            f"{numbers.name}: read the 0 in row {numbers.rows[0]} as a window. "
             "If it is pandas' name for the column, delete it."
         )
         return replace(numbers, notes=(*numbers.notes, note))
@@ -162,7 +165,7 @@ def without_numbered_header(numbers: Numbers, size: int, count: int | None) -> N
         )
     if not is_header:
         return numbers
-    note = f"{numbers.name}: took row {numbers.rows[0]}, which counts up, for the columns' names."
+    note = f"{numbers.name}: read row {numbers.rows[0]}, which counts up, as the columns' names."
     return replace(numbers, values=rest, rows=numbers.rows[1:], notes=(*numbers.notes, note))
 
 

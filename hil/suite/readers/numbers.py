@@ -61,7 +61,7 @@ class Numbers:
             size, axes = math.prod(shape), squeezed(shape)
             laid_out = f" ({shape_text(axes)})" if len(axes) > 1 else ""
             raise InputError(
-                f"{self.name} {found}, but the model has {size:,} {what} a window{laid_out}.",
+                f"{self.name} {found}, but the model has {size:,} {what} per window{laid_out}.",
                 "Give one window per row, with its values in the model's order and no other columns.",
             )
         rows = self.values.reshape(-1, math.prod(shape))

@@ -80,7 +80,10 @@ def _number(path: Path, row: Row, column: int) -> float:
 
 
 class _DecimalMarks:
-    """1,234 and 1.234 can each mean a thousand or one. Other cells must settle it, or the file is refused."""
+    """1,234 and 1.234 can each mean a thousand or one.
+
+    Other cells must show which, or the file is refused.
+    """
 
     def __init__(self, path: Path, columns: list[int]) -> None:
         self._path, self._columns = path, columns

@@ -49,7 +49,7 @@ def _interpret(numbers: Numbers, values: NDArray[Any], said: str | None, graph: 
     if graph and is_uint8(graph.outer_inputs) and is_whole(values, *UINT8_RANGE).all():
         if values.dtype != np.uint8 and said is None:
             raise InputError(f"{numbers.name} holds only whole numbers from 0 to 255.", _SAY_WHICH)
-        note = f"{numbers.name}: took the values for the model's uint8 input."
+        note = f"{numbers.name}: read the values as the model's uint8 input."
         return to_core(numbers.name, values, graph.outer_inputs, graph.inputs), (note,)
 
     stray = ~is_whole(values, low, high)
@@ -63,7 +63,7 @@ def _interpret(numbers: Numbers, values: NDArray[Any], said: str | None, graph: 
             f"{numbers.first(stray)} is not an {dtype} value, a whole number from {low} to {high}.",
             "Correct it if the windows are quantized. If they are real values, pass --input float.",
         )
-    note = f"{numbers.name}: took the whole numbers for real values, since many are outside {dtype}."
+    note = f"{numbers.name}: read the whole numbers as real values, since many are outside {dtype}."
     return values.astype(np.float32, copy=False), (note,) if all_whole else ()
 
 
@@ -89,7 +89,7 @@ def _read_raw(path: Path, size: int, said: str | None, graph: Graph | None) -> N
     if said is None and (could_be_floats or _look_real(floats)):
         raise InputError(f"{path} is raw, and its bytes may be {dtype} or float32 values.", _SAY_WHICH)
     if said == "float":
-        doubt = f"{path} was read as float32, but many values are absurd. Is it {dtype} or float64?"
+        doubt = f"{path} was read as float32, but many values are very unlikely. Is it {dtype} or float64?"
         return Numbers(str(path), floats, notes=() if _look_real(floats) or not floats.any() else (doubt,))
     check_amount(path, values=data.size)
     doubt = f"{path} was read as {dtype}, but its bytes look like float32. If they are, pass --input float."

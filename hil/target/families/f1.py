@@ -49,7 +49,7 @@ class Stm32F1(FlashFamily):
     firmware = "f1"
     hsi_hz = 8 * MHZ
 
-    def remarks(self, idcode: int, dpidr: int) -> Iterator[str]:
+    def chip_notes(self, idcode: int, dpidr: int) -> Iterator[str]:
         if bits(idcode, 31, 16) == _GD32_REV_ID:
             yield "The chip looks like a GD32F103, a clone: its cycle counts may differ from an STM32's."
         elif dpidr != _ST_DPIDR:

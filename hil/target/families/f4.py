@@ -46,12 +46,12 @@ class Stm32F4(FlashFamily):
     firmware = "f4"
     hsi_hz = 16 * MHZ
 
-    def remarks(self, idcode: int, dpidr: int) -> Iterator[str]:
+    def chip_notes(self, idcode: int, dpidr: int) -> Iterator[str]:
         if bits(idcode, 11, 0) == REVISION_A_DEV_ID:
             yield "The chip is an F407 of revision A, whose flash prefetch ST says not to use."
 
     def sector_sizes_kib(self, chip: Chip) -> tuple[int, ...]:
-        """As in the largest part. A smaller one has the first few."""
+        """The sector sizes of the largest part. A smaller one has the first few."""
         # The F413's one bank goes on past 1 MiB, where pyOCD's algorithms expect a second bank.
         return _BANK_SECTORS_KIB if chip.dev_id == _F413 else 2 * _BANK_SECTORS_KIB
 
@@ -82,7 +82,9 @@ class Stm32F4(FlashFamily):
         return None
 
     def plls(self, chip: Chip, source_hz: int, output_hz: int, *, external: bool) -> Iterator[Pll]:
-        """The fastest VCO and the slowest input first: a large n is within every edition of the manuals."""
+        """Yields the fastest VCO and the slowest input first: every edition of the manuals allows a large
+        n.
+        """
         assert chip.limits
         vco_min_mhz = chip.limits.vco_min_mhz
         for p in (8, 6, 4, 2):

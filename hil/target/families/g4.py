@@ -38,7 +38,7 @@ class Stm32G4(Stm32L4):
         return self.own_algorithm(chip)
 
     def after_programming(self, registers: Registers) -> None:
-        """It has no PEMPTY."""
+        """Does nothing, since the G4 has no PEMPTY."""
 
 
 G4 = Stm32G4(

@@ -121,7 +121,10 @@ class Stm32L4(FlashFamily):
         ]
 
     def _protected_areas(self, read32: Read32, chip: Chip, offset: int) -> Iterator[range]:
-        """In bytes from the start of a bank. An area that is not in use ends before it starts."""
+        """Returns the areas in bytes from the start of a bank.
+
+        One that is not in use ends before it starts.
+        """
         bank_bytes = self.banks[chip.dev_id].largest_kib * KIB
 
         def area(first: int, last: int, unit: int) -> range:

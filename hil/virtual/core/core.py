@@ -93,7 +93,7 @@ class Core:
         self.locked_up = True
 
     def reconsider(self) -> None:
-        """Ends the run after this instruction, since what is due next may have changed."""
+        """Ends the run after this instruction, since the next event may have changed."""
         self.engine.state.stop_at = 0
 
     def afterwards(self, action: Callable[[], None]) -> None:
@@ -156,7 +156,7 @@ class Core:
         return False
 
     def _execute(self) -> bool:
-        """True if the run ended with nothing to handle."""
+        """Runs instructions. Returns True if the run ended with nothing to handle."""
         self.chip.refresh_code()
         started_at = self.engine.state.instructions
         self.is_in_instruction, self._faulted = True, False
@@ -190,7 +190,10 @@ class Core:
             self.exceptions.raise_hard_fault(ex.DEBUGEVT)
 
     def _finish_hint(self) -> bool:
-        """WFI sleeps. YIELD and WFE, which may always return early, do nothing."""
+        """Carries out a hint instruction.
+
+        WFI sleeps. YIELD and WFE, which may always return early, do nothing.
+        """
         pc = self.engine.state.pc
         instruction, size = self.engine.instruction_at(pc)
         if instruction.kind is Kind.HINT:
@@ -207,7 +210,10 @@ class Core:
             self.exceptions.raise_fault(Fault(ex.UNDEFINSTR))
 
     def _fault(self, fault: Fault, sentence: str, *, precise: bool = True) -> None:
-        """Unicorn finishes the instruction under way, so a precise fault puts the registers back."""
+        """Takes a fault.
+
+        Unicorn finishes the current instruction, so a precise fault restores the registers.
+        """
         if self._faulted:
             return
         self._faulted = True
@@ -235,7 +241,7 @@ class Core:
             value, steady_until = self.chip.bus.poll(address, size)
         except BusError:
             self._fault(
-                Fault(ex.PRECISERR, address), f"The read of {address:#010x} at {{pc}} met a bus error."
+                Fault(ex.PRECISERR, address), f"The read of {address:#010x} at {{pc}} caused a bus error."
             )
             return 0
         state = self.engine.state
@@ -254,4 +260,4 @@ class Core:
             unbuffered = self.processor.is_v6m or bool(self.system.held(ACTLR) & DISDEFWBUF)
             precise = unbuffered or address >= 0xE000_0000
             fault = Fault(ex.PRECISERR, address) if precise else Fault(ex.IMPRECISERR)
-            self._fault(fault, f"The write to {address:#010x} at {{pc}} met a bus error.", precise=precise)
+            self._fault(fault, f"The write to {address:#010x} at {{pc}} caused a bus error.", precise=precise)

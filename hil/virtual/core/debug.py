@@ -83,7 +83,9 @@ class DebugControl:
             self.halt(VCATCH)
 
     def status(self) -> int:
-        """DHCSR. Safe while the core's thread runs, which is why the sticky bits come from counters."""
+        """Returns DHCSR. It is safe while the core's thread runs, because the sticky bits come from
+        counters.
+        """
         core, halted = self._core, self.halted.is_set()
         resets, instructions = self._resets, self._engine.state.instructions
         flags = {

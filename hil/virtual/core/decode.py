@@ -202,7 +202,7 @@ def _signed(value: int, bits: int) -> int:
 
 
 def _conditional_branch(offset: int) -> Instruction:
-    """Whether it is taken shows by where it leads."""
+    """Decodes a conditional branch. The next address shows whether it was taken."""
     return Instruction(flags=FORWARDS, offset=offset)
 
 

@@ -13,7 +13,7 @@ from unicorn.unicorn_py3.unicorn import uclib
 from hil.virtual.core import shared
 from hil.virtual.core.decode import Instruction, decode, size_of
 from hil.virtual.core.processors import Processor
-from hil.virtual.core.shared import NEVER, PC, DecodedSlot, Shared, Trap, Window
+from hil.virtual.core.shared import NEVER, PC, AddressWindow, DecodedSlot, Shared, Trap
 from hil.virtual.memory import Memory
 
 XPSR, MSP, PSP = arm.UC_ARM_REG_XPSR, arm.UC_ARM_REG_MSP, arm.UC_ARM_REG_PSP
@@ -53,7 +53,7 @@ class Engine:
         model = getattr(arm, f"UC_CPU_ARM_CORTEX_{processor.unicorn_model}")
         self._unicorn = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, model)
         self._unicorn.ctl_set_tcg_buffer_size(_TRANSLATION_BUFFER)
-        self._windows: list[Window] = []
+        self._windows: list[AddressWindow] = []
         self._stop = Stop.ASKED
         self._error: BaseException | None = None
         self._map_memory()
@@ -99,13 +99,13 @@ class Engine:
             self._unicorn.reg_write(arm.UC_ARM_REG_APSR_NZCV, self.get(XPSR))
 
     def jump(self, target: int) -> None:
-        """Bit 0 of the target becomes the Thumb bit."""
+        """Jumps to the target, whose bit 0 becomes the Thumb bit."""
         self.set(R[PC], target)
         self._library.redirect(self._block, target & ~1)
         self.forget_loop()
 
     def forget_it_state(self) -> None:
-        """Before a memory hook Unicorn publishes the IT bits, and then forgets to clear them."""
+        """Clears the IT bits, which Unicorn stores before a memory hook and does not clear afterwards."""
         self._unicorn.reg_write(arm.UC_ARM_REG_EPSR, THUMB)
 
     def pass_time(self, cycles: int) -> None:
@@ -130,7 +130,7 @@ class Engine:
         self._library.empty_caches(self._block, code, data)
 
     def forget_code(self, address: int, size: int) -> None:
-        """Drops Unicorn's translations of memory that was changed behind its back."""
+        """Drops Unicorn's translations of memory that was changed from outside it."""
         self._unicorn.ctl_remove_cache(address, address + size)
 
     def code_memory(self, address: int) -> Memory | None:
@@ -155,7 +155,10 @@ class Engine:
         slot[0] = DecodedSlot(pointer, address, first, second, size_of(first), *instruction)
 
     def _guarded(self, callback: Callable[..., int | None]) -> Callable[..., int | None]:
-        """ctypes would print an exception and carry on; this ends the run and raises it there."""
+        """Wraps a callback so that an exception ends the run and is raised there.
+
+        ctypes would only print it.
+        """
 
         def guarded(*arguments: Any) -> int | None:
             try:
@@ -168,7 +171,7 @@ class Engine:
         return guarded
 
     def _window(self, base: int) -> Any:
-        self._windows.append(Window(addressof(self._block), base))
+        self._windows.append(AddressWindow(addressof(self._block), base))
         return byref(self._windows[-1])
 
     def _map_memory(self) -> None:

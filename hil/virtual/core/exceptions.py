@@ -139,7 +139,7 @@ class Exceptions:
         self._core.debug.catch_vector(number)
 
     def leave(self, link: int) -> None:
-        """The handler has branched to `link`, an EXC_RETURN value."""
+        """Returns from an exception, after the handler has branched to `link`, an EXC_RETURN value."""
         engine = self._engine
         to_thread = bool(link & _TO_THREAD)
         if link ^ self._exc_return not in _RETURN_MODES or to_thread != (len(self.active) == 1):
@@ -167,7 +167,7 @@ class Exceptions:
         self._go_to(pc & ~1 | bool(xpsr & THUMB), _RETURN_CYCLES)
 
     def _push_frame(self) -> bool:
-        """False if a word could not be stored. The stack pointer moves regardless."""
+        """Pushes the frame. Returns False if a word could not be stored; the stack pointer still moves."""
         engine = self._engine
         registers, size = _frame_layout(bool(engine.state.fpu_used))
         top = engine.get(R[SP])

@@ -90,7 +90,7 @@ class Shared(Structure):
     )
 
 
-class Window(Structure):
+class AddressWindow(Structure):
     _fields_ = (("core", c_void_p), ("base", c_uint64))
 
 

@@ -65,7 +65,7 @@ class SystemControl(Peripheral):
 
     @property
     def mpu_is_enabled(self) -> bool:
-        """The MPU protects nothing here. Where it could make memory uncacheable, it is taken to do so."""
+        """The MPU protects nothing here. Where it could make memory uncacheable, we assume that it does."""
         return bool(self.held(MPU_CTRL) & 1)
 
     def next_tick_at(self) -> int:

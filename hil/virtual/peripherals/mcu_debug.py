@@ -1,4 +1,4 @@
-"""DBGMCU: the chip's identity, and what goes on while the core sleeps or is halted."""
+"""DBGMCU: the chip's identity, and what keeps running while the core sleeps or is halted."""
 
 from collections.abc import Mapping
 

@@ -12,7 +12,7 @@ class RTC_ISR:
 
 
 class Rtc(Peripheral):
-    """Its time stands still."""
+    """An RTC whose time does not advance."""
 
     def read(self, offset: int) -> int:
         if offset != RTC_ISR.OFFSET:

@@ -166,7 +166,7 @@ def test_a_sensor_log_has_a_row_for_each_moment(read):
 def test_a_zero_that_may_be_a_header_is_told(tmp_path):
     windows, (note,) = read_windows(write(tmp_path / "x.csv", "0\n0.5\n1.5\n"), (1, 1), ())
     assert len(windows) == 3
-    assert "took the 0 in row 1 for a window" in note
+    assert "read the 0 in row 1 as a window" in note
 
 
 def test_channels_first_is_refused(read):

@@ -26,7 +26,7 @@ _WITH_DSP: dict[str, _Chooser] = _ON_ANY_CORE | {
 
 
 def tuned_call(op: Operator, target: KernelTarget) -> Call | None:
-    """For an operator that its unit has accepted."""
+    """Returns the call of our kernel, if one applies. The operator's unit must have accepted it."""
     choose = (_WITH_DSP if target.dsp else _ON_ANY_CORE).get(op.name)
     if not target.tuned or choose is None or {op.source.dtype, op.output.dtype} != {"int8"}:
         return None

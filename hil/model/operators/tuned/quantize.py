@@ -40,6 +40,6 @@ def gains_of(quantizer: InputQuantizer, values: slice) -> NDArray[np.int32] | No
 
 
 def _one_period(rows: NDArray[np.int32]) -> NDArray[np.int32]:
-    """An image is usually normalized by channel, and many an input not at all."""
+    """An image is usually normalized by channel, and many inputs not at all."""
     periods = (period for period in range(1, len(rows) + 1) if len(rows) % period == 0)
     return next(rows[:period] for period in periods if (rows[period:] == rows[:-period]).all())

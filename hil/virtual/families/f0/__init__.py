@@ -52,7 +52,7 @@ class Port(gpio.Port):
 
 
 class Syscfg(Peripheral):
-    """Maps SRAM to address 0, which stands in for VTOR. Only the core's vector fetches follow that here."""
+    """Maps SRAM to address 0, which replaces VTOR. Only the core's vector fetches follow that here."""
 
     def write(self, offset: int, value: int) -> None:
         super().write(offset, value)

@@ -91,7 +91,7 @@ _F407VG = replace(
     boosted_scales={},
     bus_mhz={"APB1": 42, "APB2": 84},
 )
-# Users meet the first F407 unawares. It reports the F2's ID.
+# A user's board may have the first revision of the F407, which reports the F2's ID.
 _F407_REVISION_A = replace(
     _F407VG,
     name="STM32F407VG-A",

@@ -36,7 +36,9 @@ class Flash(flash.Flash):
 
     def write_access_control(self, value: int) -> None:
         if not value & FLASH_ACR.DBG_SWEN:
-            self.chip.violation("FLASH_ACR.DBG_SWEN was cleared, which shuts the debugger out until a reset.")
+            self.chip.violation(
+                "FLASH_ACR.DBG_SWEN was cleared, which disconnects the debugger until a reset."
+            )
         super().write_access_control(value)
 
 

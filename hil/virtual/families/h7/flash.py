@@ -53,7 +53,7 @@ class Flash(EccFlash):
     WORD_BYTES, PROGRAM_SECONDS = 32, 100e-6
     ERRORS = {
         "sequence": ("PGSERR", SR.PGSERR),
-        "size": ("not modelled, and taken for INCERR", SR.INCERR),
+        "size": ("not modelled, and treated as INCERR", SR.INCERR),
         "alignment": ("INCERR", SR.INCERR),
         "overwrite": ("its ECC is now wrong", 0),
         "protection": ("WRPERR", SR.WRPERR),

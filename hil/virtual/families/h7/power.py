@@ -29,7 +29,7 @@ class PWR_D3CR:
 
 
 class Power(power.Power):
-    """On a board whose core is fed by the LDO."""
+    """On a board whose core is powered by the LDO."""
 
     VOS = PWR_D3CR.VOS
     AT_RESET = {PWR_D3CR.OFFSET: in_field(1, PWR_D3CR.VOS)}
@@ -57,7 +57,7 @@ class Power(power.Power):
         return 480 if self.is_boosted and self.scale == 3 else _CORE_MHZ[self.scale]
 
     def check_ram_write(self) -> None:
-        if not self._is_chosen:  # ST's own start-up code long did so
+        if not self._is_chosen:  # ST's own start-up code did so for years
             self.chip.violation("RAM was written before PWR_CR3 had chosen the supply.")
 
     def read(self, offset: int) -> int:
@@ -82,7 +82,7 @@ class Power(power.Power):
 
 
 class SmpsPower(Power):
-    """On a board whose core is fed directly by the switching regulator. Bit 2 of PWR_CR3 enables that."""
+    """On a board whose core is powered directly by the switching regulator. Bit 2 of PWR_CR3 enables that."""
 
     def chosen(self, value: int) -> tuple[int, bool]:
         return value & _SUPPLY, value & _SUPPLY == bit(2)
