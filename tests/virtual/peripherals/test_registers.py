@@ -21,7 +21,6 @@ SVD_FILES = {
 OTHER_NAMES = {
     "DBGMCU": ("DBG",),
     "FLASH": ("Flash",),
-    "ADC1": ("ADC",),
     "USART": ("USART1",),
     "TIM": ("TIM2",),
 }
