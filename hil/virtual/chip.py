@@ -33,7 +33,6 @@ class Chip:
         self.debugger_attached = False
         self.reset_cause = ResetCause.POWER
         self.on_reset: Callable[[], None] = lambda: None
-        self._flash_changes_seen = 0
         self._clock = (0.0, 0, 1.0)  # seconds and cycles when the core's clock last changed, and its rate
 
         self.flash_memory = Memory(FLASH_BASE, pages_of(b"\xff" * 1024 * model.flash_kib), writable=False)
@@ -123,10 +122,10 @@ class Chip:
 
     def refresh_code(self) -> None:
         """Drops translations of flash that has changed."""
-        if self._flash_changes_seen != self.flash.changes:
-            self._flash_changes_seen = self.flash.changes
+        if changed := self.flash.changed_cells:
+            self.flash.changed_cells = range(0)
             for base in (FLASH_BASE, *self.model.flash_aliases):
-                self.core.engine.forget_code(base, self.flash_memory.size)
+                self.core.engine.forget_code(base + changed.start, len(changed))
 
     def rewired(self) -> None:
         for usart in self.usarts:

@@ -183,8 +183,7 @@ def rig(name, firmware=None, **options):
         if firmware:
             board = session.probe.board
             with board.scheduler.visit():
-                board.chip.flash_memory.write(FLASH, firmware.content)
-                board.chip.flash.changes += 1
+                board.chip.flash.set_cells(0, firmware.content)
         opened = Rig(session, firmware)
         opened.restart()
         yield opened

@@ -85,6 +85,20 @@ def test_stored_flash_that_cannot_be_used_is_refused(offender, content, words):
     assert stored.read_bytes() == content
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [(F103, "a55a" + "ff00" * 7), (F407, "ecaa000000000000" + "ff0f000000000000" * 2)],
+)
+def test_flash_that_was_stored_in_format_1_opens(offender, name, options):
+    with v.rig(name, offender):
+        pass
+    (stored,) = data_dir().glob("virtual/*/*.flash")
+    stored.write_bytes(b"hilflash\x01\x00" + bytes((len(options) // 2, 0)) + bytes.fromhex(options) + b"abcd")
+    with v.rig(name) as rig:
+        assert bytes(rig.target.read_memory_block8(v.FLASH, 5)) == b"abcd\xff"
+        assert not rig.probe.board.chip.watchdogs[0].is_running
+
+
 def test_virtual_probes_are_not_listed():
     from hil.virtual.probe import VirtualProbe
 

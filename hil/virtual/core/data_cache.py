@@ -23,6 +23,12 @@ class _Region(NamedTuple):
     behind: Memory
     clean: Memory  # each line as it was when last loaded or cleaned; a line that differs is dirty
 
+    def lines_that_differ(self) -> list[int]:
+        """The lines of each KiB in which the three are not the same."""
+        blocks = range(self.cached.base, self.cached.base + self.cached.size, 1024)
+        differing = (at for at in blocks if len({memory.read(at, 1024) for memory in self}) > 1)
+        return [line for at in differing for line in range(at, at + 1024, _LINE_BYTES)]
+
 
 class DataCache:
     OFFSETS = range(DCIMVAC, DCCISW + 4)
@@ -49,12 +55,12 @@ class DataCache:
 
     def maintain(self, register: int, value: int) -> None:
         """An operation by set and way acts on every line, at set 0 of way 0, where CMSIS's loops end."""
-        for cached, behind, clean in self._regions:
+        for region in self._regions:
+            cached, behind, clean = region
             if register not in _BY_ADDRESS:
-                lines = range(cached.base, cached.base + cached.size, _LINE_BYTES) if value == 0 else range(0)
+                lines = region.lines_that_differ() if value == 0 else []
             else:
-                start = value & -_LINE_BYTES
-                lines = range(start, start + 1) if cached.holds(start, _LINE_BYTES) else range(0)
+                lines = [value & -_LINE_BYTES] if cached.holds(value, 1) else []
             for at in lines:
                 line = cached.read(at, _LINE_BYTES)
                 if register in _CLEANS and line != clean.read(at, _LINE_BYTES):

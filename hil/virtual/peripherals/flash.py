@@ -83,6 +83,7 @@ class FlashController(Peripheral, ABC):
         self.options = bytearray(self.option_bytes(self.FACTORY_OPTIONS))
         self.stuck_bits: dict[int, int] = {}  # by offset, the bits that will not program
         self.changes = 0
+        self.changed_cells = range(0)  # since the core last dropped its translations of them
 
     @abstractmethod
     def store(self, offset: int, size: int, value: int) -> None:
@@ -219,15 +220,26 @@ class FlashController(Peripheral, ABC):
     def steady_until(self, offset: int) -> int:
         return 0 if offset == self.BUSY.offset and self._was_busy else NEVER
 
+    def set_cells(self, offset: int, content: bytes) -> None:
+        """Changes flash with no rules and in no time."""
+        before, end = self.changed_cells, offset + len(content)
+        self.cells[offset:end] = content
+        self.changed_cells = (
+            range(min(before.start, offset), max(before.stop, end)) if before else range(offset, end)
+        )
+        self.changes += 1
+
     def program(self, offset: int, content: bytes, seconds: float) -> None:
         """Programming only clears bits."""
-        for at, byte in enumerate(content, offset):
-            self.cells[at] &= byte | self.stuck_bits.get(at, 0)
+        cells = enumerate(content, offset)
+        self.set_cells(
+            offset, bytes(self.cells[at] & (byte | self.stuck_bits.get(at, 0)) for at, byte in cells)
+        )
         self.work_for(seconds)
 
     def erase(self, units: range, seconds: float) -> None:
         start, end = self.unit_starts[units.start], self.unit_starts[units.stop]
-        self.cells[start:end] = b"\xff" * (end - start)
+        self.set_cells(start, b"\xff" * (end - start))
         self.work_for(seconds)
 
     @property

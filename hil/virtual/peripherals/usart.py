@@ -118,7 +118,8 @@ class Usart(EventSource, ABC):
 
     def can_use(self, direction: str) -> bool:
         """Whether the board's TX or RX pin is one of this USART's."""
-        return self._pin(direction) in self.chip.model.usart_pins.get(f"{self.name}_{direction}", ())
+        pin, model = self._pin(direction), self.chip.model
+        return pin in model.usart_pins.get(f"{self.name}_{direction}", ()) and f"GPIO{pin[1]}" in model.blocks
 
     def reconfigured(self) -> None:
         if not self.registers:  # unused since its reset
