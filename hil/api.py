@@ -31,7 +31,7 @@ _NOT_FOR_ONE_BOARD = ("boards", "links", "every", "reproducer")
 
 
 def run(what: StrPath | None = None, **options: Any) -> Result:
-    """Does what `hil run` does, and takes its options as keywords.
+    """Runs a suite. Does what `hil run` does, and takes its options as keywords.
 
     A mismatch, and trouble on a board, are in the result. Trouble before any board is touched raises.
     """
@@ -101,7 +101,7 @@ class FlashedBoard:
         )
 
     def reset(self) -> None:
-        """Restarts the firmware before the next window, so that each model's state starts afresh."""
+        """Restarts the firmware before the next window, which resets each model's state."""
         self._session.restart()
         self._session.reset_state()
 

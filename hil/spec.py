@@ -20,7 +20,7 @@ Recorder = Literal["litert", "tensorflow", "tflm", "xnnpack"]
 ToolchainName = Literal["gcc", "clang"]
 Optimization = Literal["0", "1", "2", "3", "s"]
 RoundingChoice = Literal["match", "single", "double"]
-Rounding = Literal["single", "double", "single-in-dense"]  # what a choice comes to in a build
+Rounding = Literal["single", "double", "single-in-dense"]  # what a --rounding choice means for a build
 KernelsChoice = Literal["cmsis-nn", "hil"]
 DenseChoice = Literal["cmsis-nn", "smlad"]
 
@@ -105,7 +105,7 @@ class BuildOptions:
     ] = ()
     stack: Annotated[
         int | None,
-        Option("--stack", "The least size of the stack. Default: 1 to 8 KiB.", "BYTES", most=2**24),
+        Option("--stack", "The minimum size of the stack. Default: 1 to 8 KiB.", "BYTES", most=2**24),
     ] = None
     arena_in_ccm: bool = False
 

@@ -1,4 +1,4 @@
-/* Convolutions as anyone would first write them, for the bench's shapes: one image, with a stride of 1. */
+/* Convolutions in plain C, with no tuning, for the bench's shapes: one image, with a stride of 1. */
 #include "cases.h"
 
 typedef struct {

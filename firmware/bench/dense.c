@@ -1,4 +1,4 @@
-/* Dense layers as anyone would first write them. */
+/* Dense layers in plain C, with no tuning. */
 #include "cases.h"
 
 void hil_plain_dense_float(const hil_dense_float_t *layer, const void *input, void *output)

@@ -12,7 +12,7 @@
  *     sum       = bias[o] + the sum over i of (input[i] + input_offset) * weights[o * inputs + i]
  *     output[o] = clamp(arm_nn_requantize(sum, multipliers[o], shifts[o]) + output_offset, lowest, highest)
  *
- * Every field is a word, for the sake of assembly. */
+ * Every field is a word, which is easy to read from assembly. */
 typedef struct {
     const int8_t *weights;
     const int32_t *bias;
@@ -24,7 +24,7 @@ typedef struct {
     int32_t output_offset;
     int32_t lowest;
     int32_t highest;
-    void *scratch; /* 4 bytes an input, aligned to a word */
+    void *scratch; /* 4 bytes per input, aligned to a word */
 } hil_dense_t;
 
 typedef void hil_dense_kernel_t(const hil_dense_t *layer, const int8_t *input, int8_t *output);

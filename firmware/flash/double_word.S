@@ -1,7 +1,7 @@
 /* A flash algorithm, in the form that pyOCD calls, for the controller of the L4, L4+ and G4 (RM0351 3.3,
  * RM0432 3.3, RM0440 3.3). It runs from any address in RAM, and each function returns 0 or the error flags.
  *
- * hil/target/double_word_flash.py holds the assembled words, so that `hil restore` needs no compiler.
+ * hil/target/flash_algorithms.py holds the assembled words, so that `hil restore` needs no compiler.
  * A test compares the two, and prints the new words when this file has changed. */
     .syntax unified
     .thumb

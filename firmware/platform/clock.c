@@ -1,4 +1,4 @@
-/* Carries out a clock plan that the host worked out (hil/toolchain/clocks.py). */
+/* Carries out a clock plan that the host computed (hil/toolchain/clocks.py). */
 #include "platform.h"
 #include "stm32.h"
 
@@ -8,7 +8,7 @@ typedef struct {
     uint32_t hpre, ppre1, ppre2;         /* as RCC_CFGR encodes them */
     uint32_t wait_states;
     bool overdrive;
-    bool ahb_step; /* the core reaches and leaves this clock by way of half of it, to spare the regulator */
+    bool ahb_step; /* the core reaches and leaves this clock by way of half of it, to protect the regulator */
     bool external;
 } clock_plan_t;
 

@@ -1,5 +1,5 @@
 /* A user's infer119.c has no layers to run one by one. To profile it, its calls of the dense kernel are
- * renamed to come here, where each is timed. hil/runner/users_calls.py reads the log. */
+ * renamed to come here, where each is timed. hil/runtime/user_source.py reads the log. */
 #include "cmsis_nn_compat.h"
 #include "platform.h"
 

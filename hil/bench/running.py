@@ -1,14 +1,25 @@
-"""Runs a bench on several boards at once, with one process for each."""
+"""Runs a bench: one process for each board, which flashes each image, and checks and then times each case."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from hil.bench.board_bench import bench_on_board
+import numpy as np
+from numpy.typing import NDArray
+
+from hil.bench.images import Trial
 from hil.bench.options import BenchOptions
 from hil.bench.plan import BenchPlan
-from hil.bench.results import BenchResult, Measurement
-from hil.runner.events import Collector, Listener
-from hil.runner.execute import run_boards
-from hil.runtime.checks import COUNTER_DISTURBED
+from hil.bench.problems import Problem
+from hil.bench.results import BenchResult, Measurement, Outcome
+from hil.bench.source import CHECK_FAILED, STAGES, STATUS_BYTES
+from hil.link.batch import Batch
+from hil.link.checks import registers_in
+from hil.link.watch import CoreStopped
+from hil.runner.events import Activity, Collector, Listener
+from hil.runner.execute import connected, run_boards
+from hil.runner.results import Cycles
+from hil.runtime.checks import COUNTER_DISTURBED, describe_finding
+from hil.runtime.harness_session import HarnessSession
 
 KNOWN_SEQUENCE = 100  # one-cycle instructions, which the harness times at every start
 _KNOWN_SEQUENCE_SLACK = 5  # for the fetches of the two reads, when flash has wait states
@@ -56,3 +67,133 @@ def _warnings(measurement: Measurement) -> Iterator[str]:
         yield f"The counter of {board} gave {counted} for {KNOWN_SEQUENCE} cycles. Do not trust its times."
     if measurement.slot.board.starts_external_clock and not conditions.external_clock:
         yield f"The external clock of {board} did not start, so it ran on its internal one."
+
+
+_MOST_TIMED = 9  # of the random inputs
+_OVERHEAD = 1  # the warm one of the two empty stages
+_COLD, _WARM = (number for number, stage in enumerate(STAGES) if stage == "kernel")
+_OUTCOMES: dict[str, Outcome] = {"hang": "hang", "stack-overflow": "stack-overflow", "memory": "wrong"}
+_SUSPICIOUS_CYCLES = 12  # enough to store a constant, from flash with wait states
+_MOST_MACS_PER_CYCLE = 4  # twice what SMLAD can do
+
+
+def bench_on_board(plan: BenchPlan, emit: Listener) -> None:
+    total = len(plan.blanks)
+    done = 0
+    with connected(plan.slot, emit) as device:
+        for image in plan.images:
+            emit(Activity(plan.slot, "flashing", done, total))
+            with image.load(device) as session:
+                assert isinstance(session, HarnessSession)
+                bench = _Bench(session)
+                for trial in image.trials:
+                    emit(Activity(plan.slot, trial.blank.title, done, total))
+                    emit(bench.measure(trial))
+                    done += 1
+
+
+class _Bench:
+    def __init__(self, session: HarnessSession) -> None:
+        self._session = session
+        self._stage_instructions: int | None = None
+
+    def measure(self, trial: Trial) -> Measurement:
+        blank = replace(trial.blank, slot=self._session.device.slot, conditions=self._session.conditions())
+        try:
+            measurement = self._check_and_time(trial, blank)
+        except CoreStopped as stop:
+            measurement = replace(blank, outcome=_OUTCOMES.get(stop.kind, "fault"), detail=str(stop))
+        if measurement.verdict == "fail":  # it may have written anywhere, so the next one starts from reset
+            self._session.restart()
+        return measurement
+
+    def _check_and_time(self, trial: Trial, blank: Measurement) -> Measurement:
+        windows = trial.problem.inputs.view(np.int8)
+        batches = list(self._session.stream(trial.model, windows))
+        if detail := what_is_wrong(trial.problem, batches):
+            return replace(blank, outcome="wrong", detail=detail)
+        right = replace(blank, outcome="exact" if trial.checked else "unchecked")
+        passes = list(self._session.checked_passes(trial.model, windows)) if trial.kernel.files else []
+        if finding := next((each.finding for each in passes if each.finding), None):
+            _, does, _ = describe_finding(finding, None, self._session)
+            return replace(blank, outcome="wrong", detail=f"It {does}.")
+        if any(each.disturbs_counter(stage) for each in passes for stage in (_COLD, _WARM)):
+            return replace(right, counter_disturbed=True)
+        if not blank.slot.counts_cycles:
+            return replace(right, instructions=self._instructions(trial.model, windows[0]))
+        if any(batch.cycles is None for batch in batches):
+            return right
+        timed = windows[: min(trial.problem.random_count, _MOST_TIMED)]
+        stages = self._session.layer_cycles(trial.model, timed).astype(np.int64)
+        cycles = np.maximum(stages - stages[:, _OVERHEAD].min(), 0)
+        warm = Cycles.of(cycles[:, _WARM], blank.slot)
+        return replace(
+            right,
+            warnings=(*right.warnings, *_removed_work(trial, warm.median)),
+            cycles=warm,
+            cold_cycles=int(cycles[0, _COLD]),
+            instructions=self._instructions(trial.model, windows[0]),
+        )
+
+    def _instructions(self, model: str, window: NDArray[np.int8]) -> int | None:
+        """Returns the instructions that the kernel's stage adds to a request, minus those of an empty
+        stage.
+        """
+        if self._session.device.instructions is None:
+            return None
+        retries = self._session.traffic().retries
+        if self._stage_instructions is None:
+            self._stage_instructions = self._added_by(model, window, _OVERHEAD)
+        count = self._added_by(model, window, _COLD) - self._stage_instructions
+        if self._session.traffic().retries == retries:
+            return count
+        self._stage_instructions = None  # some request ran twice
+        return None
+
+    def _added_by(self, model: str, window: NDArray[np.int8], stage: int) -> int:
+        counts = [self._session.device.instructions or 0]
+        for first in (stage, stage + 1):
+            self._session.layer_cycles(model, window[np.newaxis], first)
+            counts.append(self._session.device.instructions or 0)
+        return int(np.diff(counts, 2)[0])
+
+
+def _removed_work(trial: Trial, cycles: int) -> Iterator[str]:
+    """A warning for a bench_ function in C that is too quick to have done its work."""
+    kernel, macs = trial.kernel, trial.blank.macs
+    if kernel.family != "custom" or trial.has_assembly:
+        return
+    if cycles <= _SUSPICIOUS_CYCLES or cycles * _MOST_MACS_PER_CYCLE < macs:
+        yield (
+            f"{kernel.name} takes almost no time, so the compiler has probably removed its work. "
+            "Take its inputs from variables that are not static or const, and store its result in one."
+        )
+
+
+def what_is_wrong(problem: Problem, batches: Sequence[Batch]) -> str | None:
+    returned = np.concatenate([batch.outputs for batch in batches])
+    status = int(np.bitwise_or.reduce(returned[:, :STATUS_BYTES].copy().view("<u4"), axis=None))
+    if changed := registers_in(status):
+        return f"It changes {', '.join(changed)}, which a function must preserve."
+    if status & CHECK_FAILED:
+        return "Its check function returned 0."
+    if any(batch.overwriting_window is not None for batch in batches):
+        return "It writes outside its buffers: past the end of its output, or before its input."
+    return _mismatch(problem, returned[:, STATUS_BYTES:].tobytes())
+
+
+def _mismatch(problem: Problem, returned: bytes) -> str | None:
+    expected = problem.expected
+    if returned == expected.tobytes():
+        return None
+    actual = np.frombuffer(returned, expected.dtype).reshape(expected.shape)
+    bits = f"u{expected.itemsize}"  # so that a float's sign of zero counts too
+    differs = actual.view(bits) != expected.view(bits)
+    row, column = np.argwhere(differs)[0]
+    text = (
+        f"{differs.sum():,} of {differs.size:,} outputs differ. The first is output {column} for "
+        f"{problem.describe_input(row)}: expected {expected[row, column]}, got {actual[row, column]}."
+    )
+    if problem.otherwise_rounded is not None and np.array_equal(actual, problem.otherwise_rounded):
+        text += " It is exact under the other --rounding."
+    return text

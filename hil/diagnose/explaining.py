@@ -39,7 +39,7 @@ def explain(device: Device, failed: Sequence[CaseRun]) -> Iterator[CaseRun]:
             known[symptoms] = diagnosis, _fewest(experiments, each, diagnosis) if wanted else ()
         each.diagnosis, each.reproducing_windows = known[symptoms]
         yield each
-    with contextlib.suppress(RigError):  # the verdict stands, whatever becomes of the rig
+    with contextlib.suppress(RigError):  # the verdict is kept, even if the rig breaks
         experiments.close()
 
 
@@ -164,7 +164,7 @@ def _where(evidence: Evidence, layer: int | None) -> list[str]:
 
 
 def _wrong_window(evidence: Evidence) -> list[str]:
-    """With state, one error can make all later windows wrong, so only the first tells anything."""
+    """Names the first wrong window. With state, one error can make all later windows wrong."""
     if not (evidence.has_state and evidence.run.wrong_windows):
         return []
     first = shown = evidence.run.wrong_windows[0]

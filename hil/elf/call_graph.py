@@ -26,7 +26,7 @@ class CallGraph:
         return [name for name in dict.fromkeys(names) if name and name != function]
 
     def code_bytes(self, function: str) -> int | None:
-        """Of the function and all that it calls. None for assembly without .type and .size."""
+        """The size of the function and all that it calls. None for assembly without .type and .size."""
         return sum(len(self._code[start]) for start in self._reach(function)) or None
 
     def reaches(self, function: str, other: str) -> bool:
@@ -41,7 +41,7 @@ class CallGraph:
     def _reach(self, function: str) -> list[int]:
         symbol = self._elf.symbol(function)
         reached = [symbol.address] if symbol and symbol.address in self._code else []
-        for start in reached:  # grows as it goes
+        for start in reached:  # the list grows during the loop
             for target in self._targets(start):
                 if target in self._code and target not in reached:
                     reached.append(target)

@@ -27,7 +27,7 @@ _MOST_ORIGINS = 8
 
 @dataclass(frozen=True)
 class CType:
-    """A type without its typedefs, which live on in `text`."""
+    """A type without its typedefs, which remain in `text`."""
 
     kind: Kind
     text: str
@@ -42,7 +42,7 @@ class CType:
         return self.kind in ("signed", "unsigned")
 
     def members(self) -> dict[str, tuple[int, CType]]:
-        """A struct's, with their offsets. They are read late, since a struct may point to itself."""
+        """A struct's members, with their offsets. They are read late, since a struct may point to itself."""
         found: dict[str, tuple[int, CType]] = {}
         for child in self.entry.iter_children() if self.entry else ():
             is_data = child.tag in ("DW_TAG_member", "DW_TAG_inheritance")
@@ -89,14 +89,17 @@ class Signature:
 
 
 class Declarations:
-    """Where the debug information is missing or damaged, the answer is None."""
+    """Looks up declarations. Where the debug information is missing or damaged, the answer is None."""
 
     def __init__(self, elf_file: Any) -> None:
         self._elf_file = elf_file
         self._dwarf: Any = None
 
     def signature(self, symbol: str, address: int) -> Signature | None:
-        """Of the function at an address. Without debug information, a C++ symbol still tells its types."""
+        """Returns the signature of the function at an address.
+
+        Without debug information, a C++ symbol still gives its types.
+        """
         with suppress(Exception):
             for entry in self._entries("DW_TAG_subprogram", address, address | 1):
                 start = entry.attributes.get("DW_AT_low_pc")

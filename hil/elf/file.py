@@ -66,7 +66,7 @@ class Elf:
         try:
             tables = _tables(self._file.stream.getvalue())
             self.segments, self.sections, self._symbols, self.definitions, self.ram_end = tables
-        except Exception as error:  # pyelftools meets damage with exceptions of every kind
+        except Exception as error:  # for a damaged file, pyelftools raises exceptions of every kind
             raise _damaged(path, error) from error
         if not self.segments:
             raise InputError(f"{path} holds nothing to flash.", "Pass the linked image, with its code.")
@@ -321,7 +321,7 @@ def _ram_end(file: Any) -> int:
 
 
 def _symbols(file: Any) -> tuple[dict[str, Symbol], list[Definition]]:
-    """Symbols by name, and all definitions. Of two alike, a global beats a weak or a static."""
+    """Symbols by name, and all definitions. A global wins over a weak or static of its name."""
     rank = {"STB_GLOBAL": 0, "STB_WEAK": 1}
     entries = [entry for table in file.iter_sections("SHT_SYMTAB") for entry in table.iter_symbols()]
     symbols: dict[str, Symbol] = {}

@@ -41,7 +41,7 @@ def find_functions(elf: Elf, name: str) -> list[Definition]:
     if copy := next((each for each in copies if is_named(each.symbol.partition(".")[0], name)), None):
         raise InputError(
             f"The compiler has replaced {name} by {copy.symbol}, which may take other parameters.",
-            "Mark it __attribute__((used, noinline)), or take away its `static`.",
+            "Mark it __attribute__((used, noinline)), or remove its `static`.",
         )
     raise InputError(f"{elf.path} has no function {name}.", _similar(elf, name, functions=True) + _KEEP_IT)
 
@@ -61,7 +61,10 @@ def find_code(elf: Elf, name: str) -> int:
 
 
 def find_variable(elf: Elf, text: str) -> Variable:
-    """Takes a name, or a path as in C: `input->data.int8`, `buffers[0]`. A pointer means its target."""
+    """Finds a variable by its name, or by a path as in C: `input->data.int8`, `buffers[0]`.
+
+    A pointer means its target.
+    """
     parts = _VARIABLE.fullmatch(re.sub(r"\s*(->|[.\[\]])\s*", r"\1", text.strip()))
     found = _named(elf, parts["name"], functions=False) if parts else []
     if not parts or not found:
@@ -100,7 +103,7 @@ def only_one(name: str, found: list[Definition]) -> Definition:
 
 
 def _named(elf: Elf, name: str, *, functions: bool) -> list[Definition]:
-    """The very symbol is preferred, and then a name in full."""
+    """Finds the symbols with a name. An exact symbol is preferred, and then a full name."""
     of_kind = [each for each in elf.definitions if each.is_function == functions]
     exact = [each for each in of_kind if each.symbol == name]
     last_word = re.findall(r"\w+", plain_name(name).partition("<")[0])[-1:]

@@ -7,7 +7,7 @@ from hil.target.family import DebugUnit, Family, Registers
 
 log = logging.getLogger(__name__)
 
-# IWDG, which is alike in every family.
+# IWDG, which is the same in every family.
 _KR, _PR, _RLR, _SR, _WINR = 0x0, 0x4, 0x8, 0xC, 0x10  # WINR reads 0 where there is no window
 _KEY_UNLOCK, _KEY_REFRESH = 0x5555, 0xAAAA
 _DIVIDE_BY_256, _LONGEST_RELOAD = 6, 0xFFF
@@ -35,20 +35,26 @@ class DebugSettings:
             self._registers.write32(address, value)
 
     def restore(self) -> None:
-        """The settings outlive a reset, and with them an F4 may fault on waking from WFI."""
+        """Restores the settings.
+
+        A reset does not clear them, and with them an F4 may fault on waking from WFI.
+        """
         self.enable_clock()
         for address, value in self._found.items():
             self._registers.write32(address, value)
 
     def enable_clock(self) -> None:
-        """Needed again after every reset."""
+        """Enables the clock of DBGMCU. This is needed again after every reset."""
         if self._debug.clock_enable:
             address, bit = self._debug.clock_enable
             self._registers.write32(address, self._registers.read32(address) | 1 << bit)
 
 
 class HardwareWatchdog:
-    """Starts at every reset with a period of about 0.4 s, less than one erase takes. Nothing can stop it."""
+    """The watchdog that starts at every reset and cannot be stopped.
+
+    Its period of about 0.4 s is less than one erase takes.
+    """
 
     def __init__(self, registers: Registers, base: int) -> None:
         self._registers = registers
@@ -70,7 +76,9 @@ class HardwareWatchdog:
         self._refreshed_at = time.monotonic()
 
     def refresh_if_due(self) -> None:
-        """Seldom, since the write shares a bus with the code that is being timed."""
+        """Refreshes the watchdog, but seldom, since the write shares a bus with the code that is being
+        timed.
+        """
         if time.monotonic() > self._refreshed_at + _REFRESH_EVERY_S:
             self.refresh()
 

@@ -93,7 +93,10 @@ class Device:
         return count
 
     def take_counter_reads(self) -> list[list[int]]:
-        """On such a board: for each restart of CYCCNT, the instruction count at each read of it."""
+        """Returns, for each restart of CYCCNT, the instruction count at each read of it.
+
+        Virtual boards only.
+        """
         take = getattr(self._probe, "take_counter_reads", list)
         return list(take())
 
@@ -181,7 +184,7 @@ class Device:
         log.debug("reset and halt")
         with self.rig_errors():
             self._core.reset_and_halt()
-        # After a reset under an image in RAM, the firmware in flash would start, and wipe out the evidence.
+        # After a reset under an image in RAM, the firmware in flash would start, and overwrite the evidence.
         catches = VC_HARDERR | (VC_CORERESET if self.ram_image else 0)
         self.write32(DEMCR, self.read32(DEMCR) & ~VC_CORERESET | catches)
         self._await_halt("after a reset")
@@ -227,14 +230,14 @@ class Device:
             yield
         finally:
             with suppress(RigError):
-                if self.ram_image:  # the user's firmware is still in flash, so it gets the board back
+                if self.ram_image:  # the user's firmware is still in flash, so start it again
                     self.ram_image = self._watchdog = None
                     self.reset_and_halt()
             with suppress(RigError):
                 self._debug_settings.restore()
 
     def _step_over_own_breakpoint(self) -> None:
-        """Our images in RAM halt with a BKPT, at which the core would stop again."""
+        """Steps over the BKPT with which our images in RAM halt, or the core would stop there again."""
         halt = self.ram_image.symbol("hil_halt") if self.ram_image else None
         if halt and self.read_register("pc") == halt.address & ~1:
             self.write_register("pc", (halt.address & ~1) + 2)
@@ -245,7 +248,7 @@ class Device:
         self.start_at(image.ram_vector_table, *struct.unpack("<II", image.read(image.ram_vector_table, 8)))
 
     def _boot_from_flash(self) -> None:
-        """With BOOT0 high a reset leads to ST's boot loader, or into RAM."""
+        """Starts the firmware in flash. With BOOT0 high, a reset starts ST's boot loader or RAM instead."""
         if self.slot.board.code_in == "ram":
             return
         stack, entry = struct.unpack("<II", self.read(FLASH_BASE, 8))
@@ -275,7 +278,7 @@ class Device:
 
 
 def _blocks(address: int, size: int) -> Iterator[range]:
-    """Pieces of one ST-Link command each, so that a glitch costs one piece only."""
+    """Splits a transfer into single ST-Link commands, so that an error repeats only one of them."""
     from hil.probe.transfers import BLOCK_BYTES
 
     end = address + size
@@ -324,7 +327,7 @@ def _as_found(slot: Slot, chip: OpenChip) -> Slot:
     if served_virtual and slot.silicon_only:
         raise ChipRefused(
             f"--hardware rules out the virtual board behind {slot.probe_id}. Nothing was written.",
-            "Serve a real probe there, or leave --hardware out.",
+            "Serve a real probe there, or omit --hardware.",
         )
     # The chip is asked, since a server may run another release of hil. With the first, the register reads 0.
     cycle_model = (chip.target.read32(_SCS_PID3) or 1) if chip.identity.is_virtual else None

@@ -37,7 +37,7 @@ class Task:
 
 
 def build_tasks(rack: Rack, emit: Listener) -> tuple[list[Task], list[JobOutcome]]:
-    """What can run, and the errors of what the toolchain could not build. A user's mistake raises."""
+    """Returns the tasks, and the errors of those that the toolchain could not build. Wrong input raises."""
 
     @cache
     def open_once(what: str, options: SuiteOptions) -> Suite:
@@ -74,7 +74,7 @@ def build_tasks(rack: Rack, emit: Listener) -> tuple[list[Task], list[JobOutcome
 
 
 def check_plan(rack: Rack, slot: RackSlot) -> Plan:
-    """A short run of the built-in suite. Its firmware is known to be good, so it tests the slot."""
+    """Plans a short run of the built-in suite. Its firmware is known to be good, so it tests the slot."""
     jobs = [job for job in rack.jobs if not job.boards or slot.board in job.boards] or rack.jobs
     needs_uart = any(job.spec.links != ("memory",) for job in jobs)
     keeps_flash = all(job.spec.code_in == "ram" for job in jobs) or any(job.spec.no_flash for job in jobs)

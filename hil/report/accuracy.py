@@ -12,6 +12,6 @@ def recall_text(recall: float | None) -> str:
 
 
 def lowest_recall(recall: Recall) -> str:
-    """Stands in for a confusion matrix that is too large to show."""
+    """Lists the lowest recalls, in place of a confusion matrix that is too large to show."""
     ranked = sorted((each, label) for label, each in enumerate(recall) if each is not None)
     return ", ".join(f"class {label} {recall_text(each)}" for each, label in ranked[:_LOWEST_SHOWN])

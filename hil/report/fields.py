@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-REMAINDER = "REMAINDER"  # the op of the last row of `layers`: what the timed rows leave of the whole
+REMAINDER = "REMAINDER"  # the op of the last row of `layers`: the whole minus the timed rows
 FUNCTION_ROWS = ("FUNCTION", "SAMPLED_FUNCTION")  # the ops of a user's image, whose `kernel` names a function
 
 

@@ -156,7 +156,7 @@ def _comparison(everyone: Mapping[str, Run], marks: Sequence[str], roomy: bool) 
 
 
 def _ratio(run: Run, first: Run) -> str:
-    """Only between like things: not modelled against measured, nor with quantization against without."""
+    """Compares two builds, unless only one has modelled cycles or only one includes input quantization."""
     alike = (_source(run), run.input) == (_source(first), first.input)
     return f"{_whole(run) / max(_whole(first), 1):.2f}x" if alike else "-"
 
@@ -171,12 +171,12 @@ def _timed(run: Run) -> list[LayerCycles]:
 
 
 def _remainder(run: Run) -> str:
-    """What the rows leave of the whole. It is negative where timing a layer costs more than calling it."""
+    """Returns the whole minus the rows. It is negative if timing a layer costs more than calling it."""
     return f"{_whole(run) - _sums(run)[1]:+,}"
 
 
 def _positions(run: Run) -> Iterator[tuple[int, LayerCycles]]:
-    """Input quantization comes before the first layer, whether or not every build has it."""
+    """Orders the rows. Input quantization comes before the first layer, whether or not every build has it."""
     return enumerate(_timed(run), -1 if run.layers[0].operator is None else 0)
 
 

@@ -77,7 +77,7 @@ def whereabouts(slot: Slot) -> str:
 
 
 def board_lines(runs: Sequence[Run]) -> Iterator[Text]:
-    """What made the results of one board."""
+    """Describes the board and the build that made one board's results."""
     slot, build = runs[0].slot, runs[0].build
     known = [run.conditions for run in runs if run.conditions]
     chip = f": {slot.board.chip.name} at {describe_clock(known[0])}" if known else ""
@@ -116,7 +116,7 @@ def _table(runs: Sequence[Run]) -> Table:
     sources = {"modelled" if run.slot.virtual else "measured" for run in runs}
     labelled = any(run.correct is not None for run in runs)
     table = plain_table()
-    # A lone model's name can be long, and is above the table already.
+    # A single model's name can be long, and is above the table already.
     width = max(len(run.model) for run in runs) if len({run.model for run in runs}) > 1 else 0
     table.add_column(f"\n{'model ' if width else ''}input link", overflow="fold")
     source = sources.pop() if len(sources) == 1 else ""

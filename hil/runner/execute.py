@@ -75,7 +75,7 @@ class CaseRun:
         if self._conditions:
             self._conditions = session.conditions_after(self._conditions)
             self.warnings = list(session.warnings())
-        self._judge_beyond_outputs()
+        self._diagnose_checks_and_classes()
         after = session.traffic()
         before = before or after
         self._traffic = Traffic(
@@ -86,8 +86,11 @@ class CaseRun:
         )
         self._seconds = time.monotonic() - started
 
-    def _judge_beyond_outputs(self) -> None:
-        """Sets the diagnosis from the checks and the classes. What a check proves is the root of the rest."""
+    def _diagnose_checks_and_classes(self) -> None:
+        """Sets the diagnosis from the checks and the classes.
+
+        A failed check comes first: it causes the rest.
+        """
         violation = self.checks.violations.get(self.case.model.name)
         has_failed = self.diagnosis or self._comparison.has_failed
         if violation and violation.stopped and has_failed:
@@ -293,7 +296,7 @@ def _progress(run: CaseRun, runs: Sequence[CaseRun], emit: Listener) -> Callable
 
     def on_batch(comparison: Comparison) -> None:
         nonlocal failure_sent
-        if comparison.has_failed and not failure_sent:  # a failure must outlive a process that is stopped
+        if comparison.has_failed and not failure_sent:  # send it now, in case the process is stopped
             failure_sent = True
             emit(run.result())
         emit(Activity(run.plan.slot, text, earlier + comparison.done, sum(counts)))

@@ -19,7 +19,7 @@ CycleSource = Literal["dwt", "systick", "modelled"]
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """A failure outranks a broken rig, and nothing run is not a pass."""
+    """Returns the worst verdict. A failure is worse than a broken rig, and no run at all is not a pass."""
     found = set(verdicts)
     return "fail" if "fail" in found else "pass" if found == {"pass"} else "error"
 
@@ -104,7 +104,7 @@ class Run:
     rig_error: str | None = None
     model_sha256: str = ""  # of the .tflite, where there is one
     windows_sha256: str = ""
-    variant: str = ""  # what sets its build apart from the others of a profile
+    variant: str = ""  # how its build differs from the others of a profile
 
     @property
     def board(self) -> str:

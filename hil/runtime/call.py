@@ -43,7 +43,7 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     """Everything about calling the function that is known before the board runs."""
 
     name: str
@@ -68,14 +68,16 @@ class _NotCallable(Exception):
     """Its text follows "because"."""
 
 
-def plan_call(elf: Elf, model: SuiteModel, spec: RunSpec, start: int | None) -> Call:
+def plan_call(elf: Elf, model: SuiteModel, spec: RunSpec, start: int | None) -> FunctionCall:
     """`start` is where the application is stopped, or None if that is at the function itself."""
     assert spec.function
     overloads = find_functions(elf, spec.function)
     calls, errors = {}, []
     for function in overloads:
         try:
-            calls[function] = _Planner(elf, model, spec, function, start in (None, function.address)).call()
+            calls[function] = _CallPlanner(
+                elf, model, spec, function, start in (None, function.address)
+            ).call()
         except InputError as error:
             errors.append(error)
     if not calls:
@@ -96,7 +98,7 @@ class _Part:
     count: int
 
 
-class _Planner:
+class _CallPlanner:
     def __init__(
         self, elf: Elf, model: SuiteModel, spec: RunSpec, function: Definition, stops_there: bool
     ) -> None:
@@ -109,7 +111,7 @@ class _Planner:
         self._variables = {side: self._variable(text) for side, text in named.items() if text}
         self._encodings = {side: self._encoding_of(each, side) for side, each in self._variables.items()}
 
-    def call(self) -> Call:
+    def call(self) -> FunctionCall:
         declared = self._elf.declarations.signature(self._function.symbol, self._function.address)
         signature = declared or Signature((_UNTYPED_POINTER,) * (2 - len(self._variables)), None)
         try:
@@ -127,7 +129,7 @@ class _Planner:
             raise InputError(f"{self._name} returns {result.text}, which is no class.", "Name a variable.")
         class_place, class_bytes = (None, 0) if returns_class else self._class_variable()
         places = {side: variable.place for side, variable in self._variables.items()}
-        return Call(
+        return FunctionCall(
             name=self._name,
             address=self._function.address,
             arguments=arguments,

@@ -19,8 +19,8 @@ from hil.probe.chip_setup import calm_watchdogs
 from hil.probe.connection import Device, read_clock_tree
 from hil.runtime import function_profile
 from hil.runtime.application import Application, Start
-from hil.runtime.call import ARGUMENT_REGISTERS, RETURN_VALUE, Call
-from hil.runtime.call_stub import Reply, Request, Stub
+from hil.runtime.call import ARGUMENT_REGISTERS, RETURN_VALUE, FunctionCall
+from hil.runtime.call_stub import Stub, StubReply, StubRequest
 from hil.runtime.call_timer import CallTimer
 from hil.runtime.encoding import unexpected_levels
 from hil.runtime.runtime import UNKNOWN_MACS, cycle_budget
@@ -46,7 +46,7 @@ class _Stopped:
 
     stub: Stub
     timer: CallTimer
-    request: Request
+    request: StubRequest
     expected: Expectation
     overhead: int | None  # what a call of an empty function counts; None if nothing counts
     hang_cure: str
@@ -64,7 +64,7 @@ class _Outcome:
 
 
 class CallSession(Session):
-    def __init__(self, device: Device, elf: Elf, model: SuiteModel, call: Call, start: Start) -> None:
+    def __init__(self, device: Device, elf: Elf, model: SuiteModel, call: FunctionCall, start: Start) -> None:
         super().__init__(device, [model.name] if model.has_state else [])
         self._elf, self._model, self._call, self._start = elf, model, call, start
         self._application = Application(device, elf)
@@ -191,7 +191,7 @@ class CallSession(Session):
         stub = Stub(device, self._elf, window_bytes, 0 if call.outputs_place else self._output_bytes)
         timer = CallTimer(device)
         bases = {"window": stub.window, "outputs": stub.outputs, "number": 0}
-        empty = Request(
+        empty = StubRequest(
             function=None,
             arguments=[bases.get(each.kind, kept[at]) + each.value for at, each in enumerate(call.arguments)],
             stores=[
@@ -235,7 +235,13 @@ class CallSession(Session):
         return outcome
 
     def _prepare(
-        self, stopped: _Stopped, request: Request, window: Windows, unwritten: Levels, fill: int, number: int
+        self,
+        stopped: _Stopped,
+        request: StubRequest,
+        window: Windows,
+        unwritten: Levels,
+        fill: int,
+        number: int,
     ) -> None:
         """Overwrites whatever the last call left. The window comes last: a runtime may share their memory."""
         call = self._call
@@ -265,7 +271,7 @@ class CallSession(Session):
 
     def _await_return(
         self, stopped: _Stopped, fill: int, number: int
-    ) -> tuple[Reply, bytes, bool, CoreWatch]:
+    ) -> tuple[StubReply, bytes, bool, CoreWatch]:
         watch = self._application.watch(replace(stopped.expected, seconds=self._call_s), number)
         for halts in itertools.count():
             try:
@@ -280,7 +286,7 @@ class CallSession(Session):
             if not self._application.serve_semihosting(halts):
                 break
         watch.raise_if_stopped()
-        raise LinkError("The call did not come back.")
+        raise LinkError("The call did not return.")
 
     def _read(self, place: Place, size: int, number: int) -> bytes:
         return self.device.read(self._address_of(place, number), size)

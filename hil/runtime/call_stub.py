@@ -62,7 +62,7 @@ _CCR, _CACHES_ON, _ICIALLU, _DCCMVAC, _CACHE_LINE_BYTES = (
 
 
 @dataclass(frozen=True)
-class Request:
+class StubRequest:
     function: int | None  # None for the empty one
     arguments: Sequence[int] = ()
     stores: Sequence[tuple[int, int]] = ()  # addresses and values, written before the call
@@ -72,7 +72,7 @@ class Request:
     repeats: bool = False
 
 
-class Reply(NamedTuple):
+class StubReply(NamedTuple):
     counter_before: int
     witness_before: int
     start: int
@@ -105,7 +105,7 @@ class Stub:
         if (control := device.read_register("control")) & _NPRIV:  # a task that may not read the counter
             device.write_register("control", control & ~_NPRIV)
 
-    def prepare(self, request: Request, outputs: bytes = b"", window: bytes = b"", fill: int = 0) -> None:
+    def prepare(self, request: StubRequest, outputs: bytes = b"", window: bytes = b"", fill: int = 0) -> None:
         """Writes all that a call needs at once. Resuming the core then makes the call."""
         unused = self._reply  # harmless to read and to write
         stores = [*[(unused, 0)] * (_STORES - len(request.stores)), *request.stores]
@@ -127,10 +127,10 @@ class Stub:
     def stop_repeating(self) -> None:
         self._device.write32(self._reply - 4, 0)
 
-    def collect(self, fill: int = 0) -> tuple[Reply | None, bytes, bool]:
+    def collect(self, fill: int = 0) -> tuple[StubReply | None, bytes, bool]:
         """The reply if the function has returned, the outputs, and whether a guard has changed."""
         content = self._device.read(self._reply, self.window - self._reply)
-        reply, first = Reply(*_REPLY.unpack_from(content)), self.outputs - self._reply
+        reply, first = StubReply(*_REPLY.unpack_from(content)), self.outputs - self._reply
         last = first + self._output_bytes
         is_overwritten = any(byte != fill for byte in content[_REPLY.size : first] + content[last:])
         return reply if reply.has_returned == self._request else None, content[first:last], is_overwritten

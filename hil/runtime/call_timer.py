@@ -3,7 +3,7 @@
 from hil.link.watch import DWT_CYCCNT
 from hil.probe.connection import Device
 from hil.runtime.application import SYST_CSR
-from hil.runtime.call_stub import Reply
+from hil.runtime.call_stub import StubReply
 from hil.target.core import DEMCR
 
 _DWT_CTRL, _DWT_LAR, _DWT_KEY = 0xE000_1000, 0xE000_1FB0, 0xC5AC_CE55
@@ -43,7 +43,7 @@ class CallTimer:
         else:
             self.why_untimed = f"The {core.label} has no cycle counter, and the application uses SysTick"
 
-    def cycles(self, reply: Reply) -> int | None:
+    def cycles(self, reply: StubReply) -> int | None:
         """Between the stub's two reads. None if they cannot be trusted."""
         if self.counter is None:
             return None
@@ -58,7 +58,7 @@ class CallTimer:
             self.is_disturbed = True
         return None if self.is_disturbed else (reply.end - reply.start) % 2**32
 
-    def _agrees_with_systick(self, reply: Reply) -> bool:
+    def _agrees_with_systick(self, reply: StubReply) -> bool:
         if reply.counter_after == reply.end:  # it has stopped
             return False
         control, reload = self._systick

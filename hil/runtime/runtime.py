@@ -14,7 +14,7 @@ from hil.spec import Form, LinkName
 from hil.suite.suite import SuiteModel
 from hil.toolchain.image import Image
 
-# Stands for the work of a model whose graph is unknown: as many weights as most boards' flash can hold.
+# The assumed work of a model whose graph is unknown: as many weights as most boards' flash can hold.
 UNKNOWN_MACS = 1_000_000
 
 

@@ -9,14 +9,63 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from hil.errors import RigError
 from hil.link.batch import Batch, Windows, form_of
 from hil.link.link import LinkError
 from hil.link.watch import CoreStopped
 from hil.model.levels import Levels
 from hil.probe.connection import Device
-from hil.runtime.sequences import Sequences
 from hil.spec import CodeIn, Form, LinkName
 from hil.suite.suite import SuiteModel
+
+# More than a suite can hold, so only a long series of calls through the Python API reaches it.
+MAX_KEPT_BYTES = 1 << 30
+
+
+class Sequences:
+    """For each model with state, the batches since its state had its first values. It ignores others."""
+
+    def __init__(self, stateful_models: Iterable[str]) -> None:
+        self.models = frozenset(stateful_models)
+        self._batches: dict[str, list[Windows]] = {}
+        self._bytes: dict[str, int] = {}
+        self._lost: set[str] = set()  # the models whose state on the board is not what their batches leave
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._batches)
+
+    def clear(self) -> None:
+        self._batches.clear()
+        self._bytes.clear()
+        self._lost.clear()
+
+    def append(self, model: str, batch: Windows) -> None:
+        if model not in self.models:
+            return
+        self._batches.setdefault(model, []).append(batch)
+        self._bytes[model] = self._bytes.get(model, 0) + batch.nbytes
+        if self._bytes[model] > MAX_KEPT_BYTES:
+            self._batches[model].clear()
+
+    def mark_all_lost(self) -> None:
+        self._lost = set(self._batches)
+
+    def mark_restored(self, model: str) -> None:
+        self._lost.discard(model)
+
+    def to_replay(self, model: str) -> Sequence[Windows]:
+        """The batches that a board must run, after its reset, before the model can go on."""
+        if model not in self._lost:
+            return ()
+        if self._bytes[model] > MAX_KEPT_BYTES:
+            raise RigError(
+                f"The board lost the state of model {model}, and hil keeps only {MAX_KEPT_BYTES >> 20:,} MiB "
+                "of windows to send again.",
+                "Call reset(), and begin a new sequence.",
+            )
+        return self._batches[model]
+
 
 DEFAULT_FILL = 0xA5
 _ATTEMPTS = 4
@@ -87,12 +136,12 @@ class Checks:
 
 
 def with_remainder(rows: Sequence[LayerCycles], whole: int, what: str) -> tuple[LayerCycles, ...]:
-    """Adds a row for what the measured rows leave of the whole. It is negative if they exceed it."""
+    """Adds a row for the whole minus the measured rows. It is negative if they exceed the whole."""
     return *rows, LayerCycles("REMAINDER", None, what, 0, whole - sum(row.cycles for row in rows))
 
 
 def _as_instructions(batch: Batch) -> Batch:
-    """What a core with no timing model counted must never be shown as cycles."""
+    """Relabels the counts of a core with no timing model, which must never be shown as cycles."""
     return replace(batch, instructions=batch.cycles, cycles=None, quantize_cycles=None)
 
 
@@ -108,7 +157,7 @@ def _send_counting_from(first: int, send: Callable[[Windows, int], T], part: Win
 class Session(ABC):
     """Sends windows in batches to a board that holds an image, and retries after link trouble.
 
-    Trouble ends in a reset, which costs a model its state. So its windows are then replayed from the first.
+    Trouble ends in a reset, which clears a model's state. So its windows are then replayed from the first.
     """
 
     def __init__(self, device: Device, stateful: Iterable[str] = ()) -> None:
@@ -163,7 +212,7 @@ class Session(ABC):
         *,
         keep_state: bool = False,
     ) -> Iterator[Batch]:
-        """State starts afresh, unless `keep_state` makes these windows follow those already sent."""
+        """State is reset, unless `keep_state` makes these windows follow those already sent."""
         if not keep_state:
             self.reset_state()
         batches = self._in_batches(model, windows, lambda part, _: self._run(model, part, link, fill))
@@ -192,7 +241,7 @@ class Session(ABC):
         return result
 
     def _restore_state(self, model: str, send: Callable[[Windows, int], object]) -> None:
-        """Replays the model's windows if a reset has cost it its state."""
+        """Replays the model's windows if a reset has cleared its state."""
         first = 0
         for part in self._sequences.to_replay(model):
             _send_counting_from(first, send, part)

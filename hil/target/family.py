@@ -40,7 +40,7 @@ def bits(register: int, high: int, low: int | None = None) -> int:
 
 @dataclass(frozen=True)
 class ResetFlags:
-    """RCC_CSR or RCC_RSR, by bit numbers. The flags add up until RMVF clears them."""
+    """RCC_CSR or RCC_RSR, by bit numbers. The flags accumulate until RMVF clears them."""
 
     register: int
     rmvf: int
@@ -82,7 +82,7 @@ class OptionBytes:
 
 @dataclass(frozen=True)
 class DebugUnit:
-    """DBGMCU. Its settings outlive a reset, so they are written whole, and put back afterwards."""
+    """DBGMCU. A reset keeps its settings, so they are written whole, and put back afterwards."""
 
     base: int = 0xE004_2000  # of IDCODE
     # By offset. CR keeps the debug port alive under firmware that sleeps; the next stops both watchdogs

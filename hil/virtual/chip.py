@@ -24,7 +24,7 @@ _MOST_VIOLATIONS = 100
 
 
 class Chip:
-    """It is off until its first reset."""
+    """A chip with its peripherals. It is off until its first reset."""
 
     def __init__(self, board: BoardModel, uid: bytes) -> None:
         self.board = board
@@ -93,7 +93,7 @@ class Chip:
         return cast(Port, self.peripherals[f"GPIO{letter}"])
 
     def violation(self, sentence: str) -> None:
-        """Notes, once, a rule that the firmware broke. Silicon would only misbehave."""
+        """Records, once, a rule that the firmware broke. Silicon would only misbehave."""
         if sentence not in self.violations and len(self.violations) < _MOST_VIOLATIONS:
             self.violations.append(sentence)
             _LOG.warning("%s: %s", self.model.name, sentence)
@@ -136,9 +136,7 @@ class Chip:
         self._clock = (self.seconds, self.now, self.rcc.clocks.core_hz)
         for bus, limit in self.rcc.overclocked_buses().items():
             mhz = self.rcc.clocks.bus_hz[bus] / 1e6
-            self.violation(
-                f"{bus} runs at {mhz:g} MHz, above its {limit}, so its peripherals are dead meanwhile."
-            )
+            self.violation(f"{bus} runs at {mhz:g} MHz, above its {limit}, so its peripherals do not answer.")
         self.flash.tell_cycle_model()
         reason = self._why_too_fast() or self.flash.why_corrupt()
         if reason:

@@ -12,7 +12,7 @@ import hil
 from hil.pipeline import run_on_board, run_suite
 from hil.runner.plan import make_plan
 from hil.runner.results import Run
-from hil.runtime import sequences
+from hil.runtime import session as session_module
 from hil.spec import RunSpec
 from hil.suite.interpreters import run_interpreter
 from hil.suite.store import load_suite, save_suite
@@ -96,8 +96,8 @@ def test_a_flashed_board_keeps_state_until_it_is_reset(suite, tmp_path, link):
 
 
 def test_a_sequence_too_long_to_keep_is_not_replayed_in_part(monkeypatch):
-    monkeypatch.setattr(sequences, "MAX_KEPT_BYTES", 10)
-    kept = sequences.Sequences(["m"])
+    monkeypatch.setattr(session_module, "MAX_KEPT_BYTES", 10)
+    kept = session_module.Sequences(["m"])
     for _ in range(4):
         kept.append("m", np.zeros((1, 4), np.int8))
     assert not kept.to_replay("m")

@@ -16,7 +16,8 @@ static void for_each_data_line(volatile uint32_t *operation)
 
 void empty_caches(void)
 {
-    /* A cache that is on may hold the only copy of a variable. One that is off holds noise after power-on. */
+    /* A cache that is on may hold the only copy of a variable. One that is off holds random data after
+     * power-on. */
     for_each_data_line(SCB_CCR & SCB_CCR_DC ? &SCB_DCCISW : &SCB_DCISW);
     SCB_ICIALLU = 0;
     synchronize();

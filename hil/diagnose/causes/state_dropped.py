@@ -65,7 +65,7 @@ def _in_one_layer(evidence: Evidence) -> Finding | None:
     return Finding(
         f"Layer {mismatch.op.index} drops its state between calls, so it runs each window as the first.",
         f"reset before each window, that layer gives the board's {mismatch.actual.nbytes:,} bytes",
-        f"have {mismatch.layer.kernel} read the state that it is given and write it back, and never clear it",
+        f"make {mismatch.layer.kernel} read the state that it is given and write it back, and never clear it",
         mismatch.op.index,
     )
 
@@ -79,8 +79,7 @@ def _windows_as_if_alone(evidence: Evidence, seen: Levels) -> int:
     for row in rows:
         if not np.array_equal(evidence.reference.outputs(evidence.inputs[row : row + 1])[0], seen[row]):
             return 0
-    # A model with no output without earlier windows gives one value throughout, and so does code that never
-    # runs it.
+    # A constant proves nothing: a model may give one without its state, and so does code that never runs it.
     return len(rows) if is_varied(seen) else 0
 
 

@@ -39,7 +39,7 @@ def _in_stored_outputs(evidence: Evidence) -> Finding | None:
     if evidence.stored_matches_reference or not (proof := _by_warm_up(evidence, evidence.stored, "stored")):
         return None
     return Finding(
-        "The stored outputs came from an interpreter with state left from before. The board has none.",
+        "The stored outputs came from an interpreter with state left from before. The board was reset.",
         proof,
         "record with a new interpreter, as `hil record` does: reset_all_variables() skips resource variables",
     )

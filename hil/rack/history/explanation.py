@@ -1,4 +1,4 @@
-"""Explaining a tripped gate: which layer or part of the image grew, and what changed since the baseline."""
+"""Explains a tripped gate: which layer or part of the image grew, and what changed since the baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -30,7 +30,10 @@ def _work(layer: Fields) -> str:
 
 
 def where_it_grew(metric: Metric, baseline: Baseline | None) -> list[str]:
-    """Returns sentences. If nothing grew, as when a budget was always too small, they name the largest."""
+    """Returns sentences that say what grew.
+
+    If nothing did, as when a budget was always too small, they name the largest part.
+    """
     old = baseline if baseline and baseline.value < metric.value else None
     if not metric.run:
         return list(_size_sentences(metric, old.job if old else None))

@@ -34,7 +34,7 @@ class Accelerator(NamedTuple):
 
 
 class Lock:
-    """Opens to two keys in order. A wrong one is a bus error, and keeps it shut until reset."""
+    """A lock that two keys in order open. A wrong key is a bus error, and keeps it locked until reset."""
 
     def __init__(self, chip: "Chip", keys: tuple[int, int]) -> None:
         self._chip = chip
@@ -98,7 +98,7 @@ class FlashController(Peripheral, ABC):
         raise BusError
 
     def check_system_read(self, size: int) -> None:
-        """Raises BusError if the UID and the flash size cannot be read so."""
+        """Raises BusError if the UID and the flash size cannot be read in this way."""
 
     def option_bytes(self, registers: Mapping[int, int]) -> bytes:
         """The option bytes as they are stored: each register, then its complement."""
@@ -142,7 +142,7 @@ class FlashController(Peripheral, ABC):
 
     @property
     def is_sealed(self) -> bool:
-        """Read-out protection shuts flash to everyone, the core too, once a debugger is attached."""
+        """Whether read-out protection blocks flash. It does for the core too, once a debugger is attached."""
         return self.chip.debugger_attached and self.protection_level > 0
 
     @property

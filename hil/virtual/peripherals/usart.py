@@ -135,19 +135,19 @@ class Usart(EventSource, ABC):
         self._byte_cycles = max(1, self.chip.cycles_in((self._word_bits + 2) / baud)) if baud else 1
 
     def feed(self, data: bytes, baud: int) -> None:
-        """Bytes from the host. They start when the firmware next looks, and then come back to back."""
+        """Bytes from the host. They start when the firmware next polls, and then arrive with no gaps."""
         self._incoming.extend(data)
         self._incoming_baud = baud
 
     def flush(self) -> None:
-        """Hands the host what has left the pin."""
+        """Gives the host the bytes that have left the pin."""
         self._advance_sending(self.chip.now)
         data, self._sent = bytes(self._sent), bytearray()
         if data and self.line is not None:
             self.line.send(data if self._understands(self.line.baud()) else data.translate(_GARBLED))
 
     def run_unattended(self) -> None:
-        """The core has stopped looking, but the wires go on: all that is under way completes."""
+        """Completes every transfer in progress: the core no longer polls, but the USART keeps running."""
         self._advance_sending(NEVER)
         self.flush()
         while self._incoming:
@@ -287,7 +287,7 @@ class Usart(EventSource, ABC):
             )
             return False
         if self._control & CR1.PCE:  # a pseudo-terminal cannot tell the host's parity
-            self.chip.violation(f"{self.name} uses parity. The host's port is taken to use the same.")
+            self.chip.violation(f"{self.name} uses parity. The host's port is assumed to use the same.")
         elif self._word_bits != 8:
             self.chip.violation(f"{self.name} garbled bytes: it is not set to 8 bits.")
             return False

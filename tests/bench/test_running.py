@@ -1,9 +1,9 @@
 """A board's part of a bench, in this process."""
 
-from hil.bench.board_bench import bench_on_board
 from hil.bench.options import BenchOptions
 from hil.bench.plan import make_plans
 from hil.bench.results import Measurement
+from hil.bench.running import bench_on_board
 from hil.spec import BuildOptions
 from tests.support.running import F407, virtual_slot
 
