@@ -1,13 +1,17 @@
 """Writing files: atomically where the path is a plain file, and straight through where it is a stream."""
 
+import contextlib
 import errno
 import os
 import secrets
+import shutil
 import stat
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 READER_TIMEOUT_S = 30
+FILE_MANAGER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -21,6 +25,28 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Gives a new folder to fill, which then takes the place of `folder`.
+
+    No portable call swaps two folders, so the old one is renamed, and put back if the move fails.
+    """
+    target = folder.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    previous = draft.with_suffix(".old")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        if target.exists():
+            target.rename(previous)
+        draft.rename(target)
+    finally:
+        if previous.exists() and not target.exists():
+            previous.rename(target)
+        shutil.rmtree(draft, ignore_errors=True)
+    shutil.rmtree(previous, ignore_errors=True)
 
 
 def is_stream(path: Path) -> bool:

@@ -50,7 +50,9 @@ def prepare(spec: RunSpec) -> tuple[Suite, Selection]:
             raise InputError(*graph.refusal)
         if graph.input_size >= _LARGE_WINDOW:
             boards = [slot.board.running_from(spec.code_in) for slot in choose_boards().slots]
-            refuse_hopeless_on_all(graph, boards, list(known_boards().values()))
+            refuse_hopeless_on_all(
+                graph, boards, list(known_boards().values()), spec.kernels == "hil" and spec.dsp
+            )
 
     return suite_of(spec, check_fit), choose_boards()
 

@@ -13,6 +13,7 @@
  * 6 loads in a row (7 cycles) and 12 one-cycle instructions, for 16 multiply-accumulates.
  *
  * 16-bit instructions come in pairs wherever time matters: 32-bit ones that straddle words stall the fetch. */
+#ifdef __ARM_FEATURE_DSP
     .syntax unified
     .thumb
 
@@ -350,3 +351,4 @@ hil_dense_smlad_row: /* r0: layer, r1: input, r2: output, r3: scratch */
     last_group 2, w1, 2
     last_group 1, w0, 3
     .size hil_dense_smlad_row, . - hil_dense_smlad_row
+#endif

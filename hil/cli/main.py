@@ -23,6 +23,7 @@ COMMANDS = (
     "inspect",
     "record",
     "quantize",
+    "export",
     "profile",
     "bench",
     "rack",

@@ -89,8 +89,8 @@ class Footprint:
         return [each.memory for each in self.demands(board) if each.about > each.available]
 
 
-def footprint(graph: Graph, *, dsp: bool) -> Footprint:
-    schedule = schedule_graph(graph, KernelTarget(frozenset(), dsp))
+def footprint(graph: Graph, *, dsp: bool, tuned: bool = False) -> Footprint:
+    schedule = schedule_graph(graph, KernelTarget(frozenset(), dsp, tuned=tuned))
     functions = [call.function for step in schedule.steps for call in step.calls]
     kernels = sum(_KERNEL_FLASH.get(function, _OTHER_KERNEL_FLASH) for function in set(functions))
     constants = _constant_bytes(schedule.steps)
@@ -126,9 +126,9 @@ def fitting_advice(graph: Graph, boards: Iterable[Board]) -> str:
     return f"By estimate it fits {', '.join(names[:_MOST_NAMED])}{rest}."
 
 
-def refuse_hopeless(graph: Graph, board: Board, others: Iterable[Board]) -> None:
+def refuse_hopeless(graph: Graph, board: Board, others: Iterable[Board], tuned: bool = False) -> None:
     """Saves compiling megabytes of weights. It refuses only on the exact figures, so never wrongly."""
-    for demand in footprint(graph, dsp=False).demands(board):
+    for demand in footprint(graph, dsp=tuned and board.chip.has_dsp, tuned=tuned).demands(board):
         if demand.least > demand.available:
             where = " from RAM" if board.code_in == "ram" else ""
             from_flash = where and board.chip.is_programmable and fits(graph, [board.running_from("flash")])
@@ -139,11 +139,13 @@ def refuse_hopeless(graph: Graph, board: Board, others: Iterable[Board]) -> None
             )
 
 
-def refuse_hopeless_on_all(graph: Graph, boards: Sequence[Board], others: Sequence[Board]) -> None:
+def refuse_hopeless_on_all(
+    graph: Graph, boards: Sequence[Board], others: Sequence[Board], tuned: bool = False
+) -> None:
     refusals = []
     for board in boards:
         try:
-            return refuse_hopeless(graph, board, others)
+            return refuse_hopeless(graph, board, others, tuned)
         except DoesNotFit as error:
             refusals.append(error)
     if refusals:

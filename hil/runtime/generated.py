@@ -1,6 +1,6 @@
 """C that hil generates from each model's graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Self
 
 from hil.errors import DoesNotFit
 from hil.link.batch import Entry
+from hil.model.arithmetic import Reference
 from hil.model.codegen import KernelTarget, ModelCode, generate_model
 from hil.model.fit import fitting_advice, refuse_hopeless
 from hil.model.graph import Graph
@@ -22,10 +23,17 @@ from hil.runtime.harness import (
     window_costs,
 )
 from hil.runtime.runtime import cycle_budget
-from hil.spec import BuildOptions, Rounding, RunSpec
+from hil.spec import BuildOptions, CodeOptions, Rounding, RunSpec
 from hil.suite.suite import Suite, SuiteModel
 from hil.target.board import Board, known_boards
-from hil.toolchain.cmsis_nn import PINNED_VERSION, corrected_cmsis_nn, find_cmsis_nn, name_as_built
+from hil.toolchain.cmsis_nn import (
+    CORRECTED_VERSION,
+    PINNED_VERSION,
+    CmsisNn,
+    corrected_cmsis_nn,
+    find_cmsis_nn,
+    name_as_built,
+)
 from hil.toolchain.image import Image, TooLarge, build_image
 from hil.toolchain.program import Program, Source
 
@@ -39,22 +47,14 @@ class Generated(HarnessRuntime):
     def build(cls, suite: Suite, board: Board, spec: RunSpec) -> Self:
         networks = {model.name: _network(model) for model in suite.models}
         for graph, _ in networks.values():
-            refuse_hopeless(graph, board, known_boards().values())
-        rounding = rounding_for(suite, spec.rounding)
-        tree = find_cmsis_nn(spec.cmsis_nn)
-        is_pinned = tree.version == PINNED_VERSION
-        if is_pinned and rounding != "double" and any(may_overflow(graph) for graph, _ in networks.values()):
-            spec = replace(spec, cmsis_nn=corrected_cmsis_nn().root)
-        origin = suite.reference.interpreter
-        target = KernelTarget(
-            functions=tree.functions,
-            dsp=spec.dsp and board.chip.has_dsp,
-            reference=origin if origin in ("tflm", "tensorflow") else "desktop",
-            smlad=uses_smlad(board, spec),
-            tuned=spec.kernels == "hil",
-            rounding=rounding,
-            asks_scratch=bool(spec.replacements) or not is_pinned,
+            refuse_hopeless(graph, board, known_boards().values(), spec.kernels == "hil" and spec.dsp)
+        graphs = [graph for graph, _ in networks.values()]
+        tree, target = choose_kernels(
+            graphs, suite.reference.interpreter, spec.dsp and board.chip.has_dsp, spec
         )
+        rounding = target.rounding
+        if tree.version == CORRECTED_VERSION:
+            spec = replace(spec, cmsis_nn=tree.root)
         codes = cls.generate(networks, dict.fromkeys(networks, target))
         image, models = _build(networks, codes, rounding, board, spec)
         if target.asks_scratch and (answers := _other_scratch_sizes(image, codes)):
@@ -74,6 +74,27 @@ class Generated(HarnessRuntime):
             name: generate_model(graph, quantizer, f"hil_model_{index}", targets[name])
             for index, (name, (graph, quantizer)) in enumerate(networks.items())
         }
+
+
+def choose_kernels(
+    graphs: Sequence[Graph], interpreter: str, dsp: bool, options: CodeOptions
+) -> tuple[CmsisNn, KernelTarget]:
+    """The CMSIS-NN tree to build with, and what the code generator must know to match the interpreter."""
+    rounding = rounding_for(interpreter, options.rounding)
+    tree = find_cmsis_nn(options.cmsis_nn)
+    is_pinned = tree.version == PINNED_VERSION
+    if is_pinned and rounding != "double" and any(map(may_overflow, graphs)):
+        tree = corrected_cmsis_nn()
+    references: dict[str, Reference] = {"tflm": "tflm", "tensorflow": "tensorflow"}
+    return tree, KernelTarget(
+        functions=tree.functions,
+        dsp=dsp,
+        reference=references.get(interpreter, "desktop"),
+        smlad=dsp and options.dense == "smlad",
+        tuned=options.kernels == "hil",
+        rounding=rounding,
+        asks_scratch=bool(options.replacements) or not is_pinned,
+    )
 
 
 def _build(

@@ -10,7 +10,6 @@ from hil.probe.connection import Device
 from hil.runtime.harness_session import HarnessSession
 from hil.runtime.runtime import Runtime
 from hil.spec import Form, Rounding, RoundingChoice
-from hil.suite.suite import Suite
 from hil.toolchain.cmsis_nn import stand_in_notes
 from hil.toolchain.image import Image
 from hil.toolchain.program import WindowCost
@@ -59,11 +58,11 @@ class HarnessRuntime(Runtime):
         return HarnessSession(device, self, baud)
 
 
-def rounding_for(suite: Suite, choice: RoundingChoice) -> Rounding:
+def rounding_for(interpreter: str, choice: RoundingChoice) -> Rounding:
     if choice != "match":
         return choice
     # Outputs of unknown origin most likely come from a desktop.
-    return "double" if suite.reference.interpreter == "tflm" else "single-in-dense"
+    return "double" if interpreter == "tflm" else "single-in-dense"
 
 
 def model_table(symbols: Sequence[str]) -> str:

@@ -55,7 +55,7 @@ class UserSource(HarnessRuntime):
             sources=(Source(source, flags, users=True), *ours),
             generated={"models.c": _models_source(suite)},
             arena_bytes=0,
-            rounding=rounding_for(suite, spec.rounding),
+            rounding=rounding_for(suite.reference.interpreter, spec.rounding),
             window_costs=window_costs(models, ("float",)),
             least_exchange=least_exchange(models),
             stack_bytes=_stack_bytes(source),

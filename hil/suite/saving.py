@@ -4,8 +4,6 @@ import hashlib
 import io
 import os
 import re
-import secrets
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.errors import InputError
-from hil.files import write_atomically
+from hil.files import FILE_MANAGER_FILES, replacing_folder, write_atomically
 from hil.suite.header import HEADER
 from hil.suite.manifest import (
     FORMAT,
@@ -27,25 +25,18 @@ from hil.suite.manifest import (
 )
 from hil.suite.suite import Suite, SuiteModel
 
-_FILE_MANAGER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
-
 
 def save_suite(suite: Suite, folder: Path, *, source: Path | None = None) -> None:
     """Replaces an older suite in `folder`. Once the .tflite at `source` changes, the suite is stale."""
     check_destination(folder)
-    target = folder.resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
-        draft.mkdir(parents=True)
-        _write_suite(suite, draft, _relative_path(target, source) if source else None)
-        _move_in(draft, target)
+        with replacing_folder(folder) as draft:
+            _write_suite(suite, draft, _relative_path(folder.resolve(), source) if source else None)
     except OSError as error:
         raise InputError(
             f"The suite cannot be saved in {folder}: {error.strerror}.",
             "Check the path, its permissions and the free space.",
         ) from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def check_destination(folder: Path) -> None:
@@ -62,23 +53,10 @@ def check_destination(folder: Path) -> None:
     except InputError:
         ours = set()
     foreign = sorted(
-        path.name for path in folder.iterdir() if path.is_dir() or path.name not in ours | _FILE_MANAGER_FILES
+        path.name for path in folder.iterdir() if path.is_dir() or path.name not in ours | FILE_MANAGER_FILES
     )
     if foreign:
         raise InputError(f"{folder} holds {foreign[0]}, which is not part of a readable suite.", cure)
-
-
-def _move_in(draft: Path, target: Path) -> None:
-    """No portable call swaps two folders, so the old one is renamed, and put back if the move fails."""
-    previous = draft.with_suffix(".old")
-    try:
-        if target.exists():
-            target.rename(previous)
-        draft.rename(target)
-    finally:
-        if previous.exists() and not target.exists():
-            previous.rename(target)
-    shutil.rmtree(previous, ignore_errors=True)
 
 
 def _relative_path(folder: Path, source: Path) -> str | None:

@@ -143,7 +143,7 @@ class Compilation:
         flags = list(self.kernel_flags)
         if source.name == "dense_compat.c" and given.intersection(_PER_TENSOR_DENSE):
             flags.append("-DHIL_PER_TENSOR_DENSE_IS_REPLACED")
-        if self._program.rounding == "single-in-dense" and _is_dense_file(source):
+        if self._program.rounding == "single-in-dense" and is_dense_file(source):
             flags.append(_SINGLE_ROUNDING)
         if source.is_relative_to(self._tree.root):
             flags += [f"-I{self._tree.root / 'Include'}", "-w"]
@@ -173,7 +173,7 @@ class Compilation:
 
     def _defines_dense(self, replacement: Object) -> bool:
         by_name = any(name.startswith("arm_fully_connected") for name in replacement.defines)
-        return by_name or any(map(_is_dense_file, self._library.sources_of(replacement.defines)))
+        return by_name or any(map(is_dense_file, self._library.sources_of(replacement.defines)))
 
     def _with_library(self, objects: list[Object]) -> list[Object]:
         """Adds library files in waves, until none of the symbols still missing can come from one."""
@@ -195,5 +195,5 @@ def undefined_in(objects: list[Object]) -> set[str]:
     return {name for each in objects for name in each.needs}.difference(*(each.defines for each in objects))
 
 
-def _is_dense_file(source: Path) -> bool:
+def is_dense_file(source: Path) -> bool:
     return any(fnmatchcase(source.name, pattern) for pattern in _DENSE_FILES)

@@ -7,7 +7,8 @@ from pathlib import Path
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 # At the left margin and not static: a function with a body, data with a value, or an assembler's export.
 _DEFINITION = re.compile(
-    r"^(?!static\b|__STATIC|typedef\b)(?:__attribute__\(\(.*?\)\) *)?(?:\w[\w *]*[ *])?(\w+)"
+    r"^(?![^(\n]*(?:\(\(.*\)\) *)?\b(?:static\b|__STATIC|HIL_INLINE|typedef\b))"
+    r"(?:__attribute__\(\(.*?\)\) *)?(?:\w[\w *]*[ *])?(?!__attribute__)(\w+)"
     r"(?:\([^;{}]*\)\s*\{|(?:\[[^\]]*\])*\s*=)"
     r"|^[ \t]*\.globa?l[ \t]+(\w+)",
     re.MULTILINE,
@@ -15,12 +16,16 @@ _DEFINITION = re.compile(
 _RETURNS_STATUS = re.compile(r"^arm_cmsis_nn_status\s+(\w+)\(", re.MULTILINE)
 
 
+def without_comments(code: str) -> str:
+    return _COMMENT.sub("", code)
+
+
 class Library:
     def __init__(self, sources: Iterable[Path]) -> None:
         self.returning_status: set[str] = set()
         self._sources: dict[str, list[Path]] = {}
         for source in sources:
-            code = _COMMENT.sub("", source.read_text(encoding="latin-1"))
+            code = without_comments(source.read_text(encoding="latin-1"))
             self.returning_status.update(_RETURNS_STATUS.findall(code))
             for name in {in_c or in_assembly for in_c, in_assembly in _DEFINITION.findall(code)}:
                 self._sources.setdefault(name, []).append(source)

@@ -158,7 +158,7 @@
     pkhbt   r8, r8, r9, lsl #16
     str.w   r8, [columns], #8
     pkhbt   r10, r10, r11, lsl #16
-    str.w   r10, [columns, #-4]
+    str     r10, [columns, #-4]
 .endm
 
     .global hil_conv_tiles

@@ -199,8 +199,8 @@ function hil_widen_strip /* r0: columns, r1: channel */
     pop.w   {r4-r11, pc}
 .endm
 
-.macro strip stride, count
-function hil_strip_\stride\()_\count /* r0: strip, r1: packed, r2: output */
+.macro strip name, stride, count
+function \name /* r0: strip, r1: packed, r2: output */
     push    {r4-r11, lr}
     sub     sp, #FRAME_BYTES
     mov     r7, r1
@@ -219,25 +219,25 @@ function hil_strip_\stride\()_\count /* r0: strip, r1: packed, r2: output */
     channels \stride, \count, 0
     .balign 4
 3:  channels \stride, \count, 1
-    .size hil_strip_\stride\()_\count, . - hil_strip_\stride\()_\count
+    .size \name, . - \name
 .endm
 
     .global hil_strip_1_1
-    strip   1, 1
+    strip   hil_strip_1_1, 1, 1
     .global hil_strip_1_2
-    strip   1, 2
+    strip   hil_strip_1_2, 1, 2
     .global hil_strip_1_3
-    strip   1, 3
+    strip   hil_strip_1_3, 1, 3
     .global hil_strip_1_4
-    strip   1, 4
+    strip   hil_strip_1_4, 1, 4
     .global hil_strip_1_5
-    strip   1, 5
+    strip   hil_strip_1_5, 1, 5
     .global hil_strip_1_6
-    strip   1, 6
+    strip   hil_strip_1_6, 1, 6
     .global hil_strip_2_1
-    strip   2, 1
+    strip   hil_strip_2_1, 2, 1
     .global hil_strip_2_2
-    strip   2, 2
+    strip   hil_strip_2_2, 2, 2
     .global hil_strip_2_3
-    strip   2, 3
+    strip   hil_strip_2_3, 2, 3
 #endif

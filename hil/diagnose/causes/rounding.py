@@ -45,7 +45,7 @@ def _switch(evidence: Evidence) -> RoundingChoice | None:
     if evidence.image is None or evidence.image.rounding == wanted:
         return None
     choice: RoundingChoice = "double" if wanted == "double" else "single"
-    choice = "match" if rounding_for(suite, "match") == wanted else choice
+    choice = "match" if rounding_for(suite.reference.interpreter, "match") == wanted else choice
     return None if choice == evidence.spec.rounding else choice
 
 
