@@ -8,7 +8,7 @@ extern uint32_t data_load[], data_start[], data_end[], bss_start[], bss_end[], s
 
 static int8_t input[FIRST_INPUT_SIZE + SECOND_INPUT_SIZE], output[FIRST_OUTPUT_SIZE + SECOND_OUTPUT_SIZE];
 
-int main(void)
+__attribute__((noinline)) int main(void)
 {
     first_reset();
     second_reset();

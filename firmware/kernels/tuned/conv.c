@@ -144,10 +144,21 @@ static void place_tiles(const hil_tuned_conv_t *layer, const int8_t *image, int3
     tiles->count = side_by_side / TILE_PIXELS;
 }
 
+/* Every tile reads all filters, and SRAM has no wait states. */
+static hil_filters_t filters_to_use(const hil_tuned_conv_t *layer, int8_t *scratch)
+{
+    hil_filters_t filters = layer->filters;
+
+    if (layer->copy_at) {
+        filters.packed = memcpy(scratch + layer->copy_at, filters.packed, (size_t)filters.packed_bytes);
+    }
+    return filters;
+}
+
 void hil_tuned_conv(const hil_tuned_conv_t *layer, const int8_t *input, int8_t *output, void *scratch)
 {
     const hil_geometry_t g = layer->geometry;
-    const hil_filters_t *filters = &layer->filters;
+    const hil_filters_t in_use = filters_to_use(layer, scratch), *const filters = &in_use;
     const int32_t pixels = g.y.outputs * g.x.outputs;
     tiles_t tiles;
 

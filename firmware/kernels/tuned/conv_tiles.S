@@ -4,7 +4,8 @@
  * half of a word of weights holds 256 a + b, where a is a weight of the upper channel and b of the lower. SMLAD
  * on the word as it is sums 256 A + B, and one SXTB16 gives the operand for B. The difference is 256 A.
  *
- * A step takes two inputs of four pixels: 8 cycles of loads, one SXTB16 and 8 SMLAD, for 16 MACs. */
+ * A step takes two inputs of four pixels: 7 cycles of loads, one SXTB16 and 8 SMLAD, for 16 MACs. Weights in
+ * flash cost one more, since a load from there does not overlap one from SRAM. */
 #ifdef __ARM_FEATURE_DSP
 #include "assembly.h"
 
@@ -53,8 +54,8 @@
 #define ENTRY       52 /* into the unrolled loop, so that its last turn is a whole one */
 #define FRAME_BYTES 60
 
-#define UNROLLED   16 /* steps. With the rescaling they fit the flash's 1 KiB instruction cache */
-#define STEP_BYTES 44
+#define UNROLLED   8 /* steps. With the rescaling and the gathering they fit a 1 KiB instruction cache */
+#define STEP_BYTES 52
 
 .macro multiply both_a, lower_a, both_b, lower_b
     smlad   \both_a, both, x0, \both_a
@@ -63,11 +64,19 @@
     smlad   \lower_b, lower, x1, \lower_b
 .endm
 
+/* Single loads overlap each other, where LDM does not. */
+.macro start_step
+    ldr.w   both, [packed], #4
+    ldr.n   x0, [columns, #8]
+    ldr.n   x1, [columns, #12]
+.endm
+
 .macro finish_step
     sxtb16  lower, both
-    multiply both0, lower0, both1, lower1
-    ldm.w   columns!, {x0, x1}
     multiply both2, lower2, both3, lower3
+    ldr.w   x1, [columns, #4]
+    ldr.w   x0, [columns], #16
+    multiply both0, lower0, both1, lower1
 .endm
 
 /* The last pixel's sums hold the biases, and start the others. */
@@ -96,15 +105,12 @@
 .macro channel_pairs negative_ties
 .Lsteps\negative_ties:
     .rept UNROLLED - 1
-    ldm.n   packed!, {both}
-    ldm.n   columns!, {x0, x1}
+    start_step
     finish_step
     .endr
-    ldm.n   packed!, {both}
+    start_step
     ldr.n   lower, [sp, #LAST_STEP]
-    ldr.w   x1, [columns, #4]
-    ldr.w   x0, [columns], #8
-    cmp.w   columns, lower
+    cmp.n   columns, lower
     finish_step
     blo.w   .Lsteps\negative_ties
 

@@ -47,9 +47,11 @@ typedef struct {
     const int32_t *in_image; /* the gather list of a window that lies within the image */
     const int32_t *in_patch; /* that of a padded copy of a window; NULL if no window needs one */
     int32_t input_zero_point;
+    int32_t copy_at; /* where the scratch has room for a copy of the packed filters; else 0 */
 } hil_tuned_conv_t;
 
-/* Needs 4 output pixels or more. Scratch: 16 bytes for each step, and four windows if there is padding. */
+/* Needs 4 output pixels or more. Scratch: 16 bytes for each step, four windows if there is padding, and that
+ * copy. */
 void hil_tuned_conv(const hil_tuned_conv_t *layer, const int8_t *input, int8_t *output, void *scratch);
 
 /* Each row has 4 inputs for each step. */

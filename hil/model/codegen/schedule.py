@@ -1,7 +1,7 @@
 """The layers of a graph, with a place in the arena for every tensor and every kernel's scratch."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from hil.model.codegen.arena import Arena, ArenaBlock, peak_bytes, plan_arena
@@ -62,6 +62,24 @@ class Schedule:
 
 
 def schedule_graph(graph: Graph, target: KernelTarget) -> Schedule:
+    """Tuned kernels are then offered the room that is unused in their turn, unless the arena would grow."""
+    least = _schedule(graph, target)
+    if not (target.tuned and target.dsp):
+        return least
+    blocks = _lifetimes(graph, list(least.steps), dict(least.owners))
+    spare = {
+        step.op.index: least.arena.size - sum(each.size for each in blocks if each.first <= time <= each.last)
+        for time, step in enumerate(least.steps)
+    }
+    for share in (1, 2):  # the free room may be in pieces
+        offer = {index: size // share for index, size in spare.items()}
+        faster = _schedule(graph, replace(target, spare_bytes=offer))
+        if faster.arena.size <= least.arena.size:
+            return faster
+    return least
+
+
+def _schedule(graph: Graph, target: KernelTarget) -> Schedule:
     steps, owners = _lower(graph, target)
     blocks = _lifetimes(graph, steps, owners)
     *starts, state_bytes = accumulate((t.nbytes + -t.nbytes % 4 for t in graph.state), initial=0)

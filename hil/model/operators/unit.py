@@ -25,6 +25,8 @@ class KernelTarget:
     smlad: bool = False  # dense layers use fc-smlad, which needs `dsp`
     tuned: bool = False  # layers use the kernels of operators/tuned where they can
     rounding: Rounding = "double"  # that of the build, which those kernels' constants must follow
+    # By operator: the bytes of the arena that are unused while it runs, which a kernel may take for speed.
+    spare_bytes: Mapping[int, int] = field(default_factory=dict, hash=False)
     # The default tree's needs for scratch are known. With other kernels, the code first has `asks_scratch`,
     # and is generated again if their answers, in bytes by operator, differ.
     asks_scratch: bool = False

@@ -15,6 +15,7 @@ from hil.model.operators.window import LANES, Window, geometry, reaches_padding
 TILE_PIXELS = 4
 _STEP_BYTES = 16
 _LEAST_STEPS = 2
+_PIXELS_THAT_REPAY_A_COPY = 24  # of the filters to SRAM, even where flash has no wait states
 _NONE = -1
 
 
@@ -24,18 +25,22 @@ def convolution_call(op: Operator, target: KernelTarget) -> Call | None:
     if channels is None or channels.weights.shape[1] != math.prod(window.kernel) * image[3]:
         return None
     if window.kernel == window.stride == (1, 1) and not reaches_padding(image, window):
-        return pointwise_call(op, channels)
-    return _call(op, channels, image, window)
+        return pointwise_call(op, target, channels)
+    return _call(op, target, channels, image, window)
 
 
-def pointwise_call(op: Operator, channels: Channels) -> Call | None:
+def pointwise_call(op: Operator, target: KernelTarget, channels: Channels) -> Call | None:
     """Takes all pixels, or all rows of a dense layer, as one row of an image."""
     depth = channels.weights.shape[1]
     pixels = op.source.size // depth
-    return _call(op, channels, (1, 1, pixels, depth), Window((1, 1), (1, 1), (1, 1), (0, 0), (1, pixels)))
+    return _call(
+        op, target, channels, (1, 1, pixels, depth), Window((1, 1), (1, 1), (1, 1), (0, 0), (1, pixels))
+    )
 
 
-def _call(op: Operator, channels: Channels, image: Shape, window: Window) -> Call | None:
+def _call(
+    op: Operator, target: KernelTarget, channels: Channels, image: Shape, window: Window
+) -> Call | None:
     if math.prod(window.output) < TILE_PIXELS:
         return None
     y, x, channel = np.indices((*window.kernel, image[3])).reshape(3, -1)
@@ -46,14 +51,21 @@ def _call(op: Operator, channels: Channels, image: Shape, window: Window) -> Cal
     if filters is None:
         return None
     padded = reaches_padding(image, window)
+    scratch = _STEP_BYTES * len(steps) + (TILE_PIXELS * len(in_image) if padded else 0)
+    packed_bytes = filters["packed_bytes"]
+    assert isinstance(packed_bytes, int)
+    repays_copy = image[0] * math.prod(window.output) >= _PIXELS_THAT_REPAY_A_COPY
+    copied = repays_copy and packed_bytes <= target.spare_bytes.get(op.index, 0)
     layer: dict[str, Value] = {
         "filters": filters | {"steps": len(steps)},
         "geometry": geometry(image, window),
         "in_image": _gather_list(in_image, words, pairs),
         "in_patch": _gather_list(np.arange(len(in_image)), words, pairs) if padded else None,
         "input_zero_point": op.source.zero_point,
+        "copy_at": scratch if copied else 0,
     }
-    scratch = _STEP_BYTES * len(steps) + (TILE_PIXELS * len(in_image) if padded else 0)
+    if copied:
+        scratch += packed_bytes
     arguments: dict[str, Value] = {"input": op.source, "output": op.output, "scratch": Scratch(scratch)}
     return Call("hil_tuned_conv", {"layer": Struct("hil_tuned_conv_t", layer), **arguments})
 

@@ -19,7 +19,7 @@ def dense_call(op: Operator, target: KernelTarget) -> Call:
     channels = None if target.smlad else Channels.of(op, target)
     if channels is None:
         return smlad_call(op)
-    return pointwise_call(op, channels) or _by_rows(op, channels) or smlad_call(op)
+    return pointwise_call(op, target, channels) or _by_rows(op, channels) or smlad_call(op)
 
 
 def _by_rows(op: Operator, channels: Channels) -> Call | None:
