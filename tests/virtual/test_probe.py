@@ -38,11 +38,11 @@ def uid(rig):
 )
 def test_pyocd_finds_each_chip_and_flashes_its_last_unit_twice(name, dev_id, flash_kib, dp_idcode):
     with v.rig(name) as rig:
-        is_f4 = dev_id != 0x410
+        has_fpu = dev_id != 0x410
         assert rig.probe.read_dp(0) == dp_idcode
         assert rig.target.read32(0xE004_2000) & 0xFFF == dev_id
-        assert rig.target.read16(0x1FFF_7A22 if is_f4 else 0x1FFF_F7E0) == flash_kib
-        assert rig.target.selected_core.has_fpu == is_f4
+        assert rig.target.read16(0x1FFF_7A22 if has_fpu else 0x1FFF_F7E0) == flash_kib
+        assert rig.target.selected_core.has_fpu == has_fpu
         address = v.FLASH + 1024 * flash_kib - 2048
         for seed in (1, 2):
             content = random.Random(seed).randbytes(2048)

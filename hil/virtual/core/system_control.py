@@ -60,7 +60,7 @@ class SystemControl(Peripheral):
         }
         self._zero_at = NEVER  # when SysTick next counts to zero
         self._stopped_count = 0
-        self._counted = False
+        self._counted = self._showed_count_flag = False
         self._apply_settings()
 
     @property
@@ -103,7 +103,10 @@ class SystemControl(Peripheral):
         return computed.get(offset, self.held(offset))
 
     def steady_until(self, offset: int) -> int:
-        return 0 if offset <= SYST_CVR else NEVER
+        if offset == SYST_CSR and not self._showed_count_flag:
+            return self._zero_at
+        changes_by_itself = offset <= SYST_CVR or offset == ICSR or ISPR <= offset < IPR
+        return 0 if changes_by_itself else NEVER
 
     def write(self, offset: int, value: int) -> None:
         exceptions = self._exceptions
@@ -181,8 +184,8 @@ class SystemControl(Peripheral):
     def _read_systick(self, offset: int) -> int:
         count = self._count()
         if offset == SYST_CSR:
-            counted, self._counted = self._counted, False
-            return self.held(offset) & 7 | (_COUNTFLAG if counted else 0)
+            self._showed_count_flag, self._counted = self._counted, False
+            return self.held(offset) & 7 | (_COUNTFLAG if self._showed_count_flag else 0)
         return count if offset == SYST_CVR else self._reload
 
     def _write_systick(self, offset: int, value: int) -> None:

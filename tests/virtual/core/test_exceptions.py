@@ -187,6 +187,23 @@ def test_systick_paces_a_hal_delay(board, asleep):
     assert rig.probe.instructions < 20 * 16_000 / 3
 
 
+def test_a_delay_that_polls_systick_is_skipped_exactly(board):
+    rig = board(F407)
+    rig.store({0xE000_E014: 999_999, 0xE000_E018: 0, v.DWT_CTRL: 1, 0xE000_E010: 5, v.CYCCNT: 0})
+    before = rig.probe.instructions
+    for _ in range(2):
+        rig.call("await_bits", 0xE000_E010, 1 << 16, 10**6)
+    assert rig.target.read32(v.CYCCNT) == pytest.approx(2_000_000, abs=40)
+    assert rig.probe.instructions - before < 1000
+
+
+def test_a_masked_tick_shows_as_pending_to_a_loop_that_polls(board):
+    rig = board(F407)
+    rig.target.write_core_register("primask", 1)
+    rig.store({0xE000_E014: 999, 0xE000_E018: 0, 0xE000_E010: 7})
+    assert rig.becomes_set(0xE000_ED04, 1 << 26)
+
+
 def test_hints_that_unicorn_refuses_do_nothing(board):
     assert board(F103).call("hints", 4) == 5
 
