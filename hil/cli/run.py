@@ -22,8 +22,8 @@ _REPRODUCER_HINT = (
 def command(**given: Any) -> None:
     """Run WHAT on a board and check its int8 outputs, bit for bit.
 
-    WHAT is infer119 (the built-in suite, and the default), a suite folder, a .tflite file, a reproducer, or
-    your own infer119.c with its model119.h beside it.
+    WHAT is infer119 (the built-in suite, and the default), a suite folder, a .tflite file or a C array of
+    one, a reproducer, or your own infer119.c with its model119.h beside it.
     """
     from hil import pipeline
     from hil.cli.progress import board_progress

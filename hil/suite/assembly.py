@@ -23,7 +23,7 @@ from hil.suite.readers.expected import read_expected
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.numbers import window_shape
 from hil.suite.readers.windows import read_windows
-from hil.suite.recording import both_forms, reference_of
+from hil.suite.recording import both_forms, reference_of, state_notes
 from hil.suite.references import choice_notes, choose_recorder, known_fault
 from hil.suite.suite import FloatArray, Reference, Suite, SuiteModel
 
@@ -105,6 +105,7 @@ def amend_suite(suite: Suite, options: SuiteOptions) -> Suite:
             models[position] = replace(
                 model, outputs=run_interpreter(model.tflite, model.int8_windows, recorder)
             )
+            notes += state_notes(models[position], recorder)
     return replace(suite, reference=reference, models=tuple(models), notes=tuple(dict.fromkeys(notes)))
 
 

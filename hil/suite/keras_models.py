@@ -25,6 +25,7 @@ _DROPPED_ARGUMENTS = {
     ),
     **dict.fromkeys(("Conv1DTranspose", "Conv2DTranspose"), ("groups", 1)),
 }
+_GATES_APART, _GATES_TOGETHER = 1, 2  # a cell's `implementation`: a dense layer for each gate, or one for all
 _CODE_CURE = (
     "hil loads whole, built models made of Keras's own layers, and runs no code from the file: replace "
     "Lambda and custom layers, or convert it to a float .tflite yourself, which `hil quantize` takes too."
@@ -61,7 +62,7 @@ class FromKeras(FloatModel):
         model = self._model
         if self._recurrent:
             for layer in self._recurrent:
-                layer.unroll = True
+                _unroll(layer)
             # With a fixed batch size the first state is a constant, and needs no operator to make it.
             window = keras.Input(batch_shape=(1, *self.input_shape))
             model = keras.Model(window, model(window))
@@ -99,6 +100,28 @@ def load_keras(path: Path) -> FromKeras:
             "and converter._experimental_variable_quantization = True; `hil run` takes a model with state.",
         )
     return FromKeras(model)
+
+
+def _unroll(layer: Any) -> None:
+    """Changes how a recurrent layer is traced, and not what it computes."""
+    layer.unroll = True
+    for cell in getattr(layer.cell, "cells", [layer.cell]):
+        # Keras draws dropout masks even when it does not train, which leaves a random seed as state.
+        cell.dropout = cell.recurrent_dropout = 0.0
+        if getattr(cell, "implementation", None) == _GATES_TOGETHER:
+            _part_gates_in_first_step(cell)
+
+
+def _part_gates_in_first_step(cell: Any) -> None:
+    """With zero state one gate is unused, and the converter may then leave the gates' SPLIT in float."""
+    tf, step = importlib.import_module("tensorflow"), cell.call
+
+    def call(inputs: Any, states: Any, training: bool = False) -> Any:
+        is_first = tf.get_static_value(tf.nest.flatten(states)[0]) is not None
+        cell.implementation = _GATES_APART if is_first else _GATES_TOGETHER
+        return step(inputs, states, training=training)
+
+    cell.call = call
 
 
 def _recurrent_layers(model: KerasModel) -> list[Any]:

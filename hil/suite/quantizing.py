@@ -11,6 +11,7 @@ from hil.model.classes import ClassRule, class_count, real_threshold
 from hil.model.levels import are_levels
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
+from hil.model.validation import CONVERTER_SETTINGS
 from hil.suite.conversion import Cost, FloatModel, measure_cost
 from hil.suite.file_kinds import KERAS, recognize
 from hil.suite.float_tflite import FromTflite
@@ -66,7 +67,10 @@ def quantize_model(
     try:
         graph = read_graph(tflite, "The converted model")
     except InputError as error:
-        return Quantized(tflite, None, None, notes, (*warnings, f"Accuracy was not measured. {error}"))
+        # The usual cure for float operators is this very command.
+        cure = "Replace the layers that they come from." if error.cure == CONVERTER_SETTINGS else error.cure
+        unmeasured = f"Accuracy was not measured. {error.cause}\n{cure}"
+        return Quantized(tflite, None, None, notes, (*warnings, unmeasured))
     recorded = record_model(
         path.stem,
         tflite,

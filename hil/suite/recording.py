@@ -24,6 +24,20 @@ def both_forms(windows: NDArray[Any], quantizer: InputQuantizer) -> tuple[Levels
     return (windows, None) if are_levels(windows) else (quantizer.quantize(windows), windows)
 
 
+def state_notes(model: SuiteModel, recorder: Recorder) -> tuple[str, ...]:
+    """Says so if the recorded outputs do not show the model's state, since a pass then says nothing of it."""
+    if not model.has_state or model.count == 1:
+        return ()
+    assert model.tflite is not None
+    assert model.int8_windows is not None
+    if (run_interpreter(model.tflite, model.int8_windows[::-1], recorder)[::-1] != model.outputs).any():
+        return ()
+    return (
+        f"These windows give the same outputs in reverse order, so they do not test the state of model "
+        f"{model.name}. Give a real recording with --inputs.",
+    )
+
+
 def record_model(
     name: str,
     tflite: bytes,

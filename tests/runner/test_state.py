@@ -15,13 +15,14 @@ from hil.runner.results import Run
 from hil.runtime import session as session_module
 from hil.spec import RunSpec
 from hil.suite.interpreters import run_interpreter
+from hil.suite.opening import open_suite
 from hil.suite.store import load_suite, save_suite
 from hil.toolchain.compilers import find_toolchain
 from tests.model import wide_cases
 from tests.model.boards import recorded
 from tests.support.models import Net
 from tests.support.running import F103, run_here, virtual_slot
-from tests.support.suites import assert_same_models, recorded_suite
+from tests.support.suites import assert_same_models, recorded_suite, write
 from tests.support.users_code import planted
 
 FIRST_VALUES = [11, -22, 33, -44]
@@ -104,6 +105,13 @@ def test_a_sequence_too_long_to_keep_is_not_replayed_in_part(monkeypatch):
     kept.mark_all_lost()
     with pytest.raises(hil.RigError, match="lost the state"):
         kept.to_replay("m")
+
+
+def test_windows_that_do_not_show_the_state_get_a_note(tmp_path):
+    model = write(tmp_path / "m.tflite", delay_line(with_dense=False))
+    for windows, is_weak in ((np.int8([FIRST_VALUES] * 3), True), (np.eye(4, dtype=np.int8), False)):
+        notes = open_suite(str(model), inputs=write(tmp_path / "x.npy", windows)).notes
+        assert any("do not test the state" in note for note in notes) == is_weak
 
 
 def test_only_what_an_older_hil_cannot_run_gets_format_2(suite, tmp_path):

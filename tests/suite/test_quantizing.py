@@ -74,7 +74,7 @@ def sequence_files(folder, layer):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "layer",
-    [lambda layers: layers.LSTM(5), lambda layers: layers.Bidirectional(layers.GRU(4))],
+    [lambda layers: layers.LSTM(5), lambda layers: layers.Bidirectional(layers.GRU(4, dropout=0.1))],
     ids=["lstm", "gru"],
 )
 def test_a_plain_recurrent_layer_is_unrolled_and_is_exact_on_a_board(tmp_path, layer):
