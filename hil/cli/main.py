@@ -61,10 +61,10 @@ def main() -> None:
     logging.getLogger().addHandler(logging.NullHandler())
     # Lets this command's child processes know each other; a virtual board's unplugging lasts that long.
     os.environ["HIL_COMMAND_ID"] = secrets.token_hex(8)
-    # Otherwise NumPy starts a busy thread a core in every board's process, and hil has no work for them.
+    # Otherwise NumPy starts one busy thread per core in every board's process, and hil has no work for them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding without µ must not cost the report
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding without µ must not prevent the report
         sys.stdout.reconfigure(errors="replace")
     code = _run_command()
     logging.getLogger(__name__).debug("Exit code %d", code)

@@ -12,8 +12,7 @@ from string import Template
 from hil.paths import shipped
 from hil.spec import Rounding
 from hil.toolchain.cmsis_nn import CmsisNn
-from hil.toolchain.compilation import is_dense_file, kernel_sources
-from hil.toolchain.library import Library, without_comments
+from hil.toolchain.compilation import Library, is_dense_file, kernel_sources, without_comments
 
 _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.MULTILINE)
 # The compiler need not have these, and the kernels use nothing of them but NULL and three functions.

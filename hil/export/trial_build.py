@@ -13,7 +13,7 @@ from hil.paths import shipped
 from hil.target.core import Core
 from hil.toolchain.cache import cache_folder, key_of, scratch_folder, store_texts
 from hil.toolchain.compilers import Toolchain, run_tool
-from hil.toolchain.objects import Unit, compile_all, quote_tool
+from hil.toolchain.objects import CompileUnit, compile_all, quote_tool
 
 FLAGS = ("-O2", "-ffunction-sections", "-fdata-sections")
 
@@ -46,8 +46,8 @@ def trial_build(
     """Links what these functions need."""
     folder = store_texts(files)
     flags = (*toolchain.target_flags(core), *FLAGS, *toolchain.header_flags())
-    units = [Unit(folder / name, flags, "kernel") for name in files if name.endswith((".c", ".S"))]
-    units.append(Unit(shipped("firmware") / "platform" / "libc" / "memory.S", flags, "libc"))
+    units = [CompileUnit(folder / name, flags, "kernel") for name in files if name.endswith((".c", ".S"))]
+    units.append(CompileUnit(shipped("firmware") / "platform" / "libc" / "memory.S", flags, "libc"))
     objects = [each.path for each in compile_all(toolchain, units)]
     with scratch_folder() as scratch:
         script, draft = scratch / "trial.ld", scratch / "trial.elf"

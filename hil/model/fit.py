@@ -14,7 +14,8 @@ from hil.target.chip import KIB
 
 _MOST_NAMED = 3
 
-# Bytes in images from the bundled clang, whose code is larger than GCC's. A test holds them to real builds.
+# Bytes in images from the bundled clang, whose code is larger than GCC's. A test compares them with real
+# builds.
 _HARNESS_FLASH = 11_300
 _HARNESS_RAM = 2100  # variables, the least stack, guards, and a window's cycle counts
 _CALL_FLASH = 140
@@ -50,13 +51,13 @@ class Demand:
 
 @dataclass(frozen=True)
 class Footprint:
-    """In bytes. `code` and `other_ram` are estimates; the rest are exact."""
+    """A model's memory needs, in bytes. `code` and `other_ram` are estimates; the rest are exact."""
 
     weights: int
     quantization: int  # biases, multipliers, shifts and tables
     code: int
     arena: int
-    peak: int  # of live tensors and scratch, which the arena cannot beat
+    peak: int  # of live tensors and scratch, which is the arena's lower limit
     state: int
     other_ram: int  # the harness, and one quantized window on its way in and out
     live: Mapping[
@@ -127,7 +128,7 @@ def fitting_advice(graph: Graph, boards: Iterable[Board]) -> str:
 
 
 def refuse_hopeless(graph: Graph, board: Board, others: Iterable[Board], tuned: bool = False) -> None:
-    """Saves compiling megabytes of weights. It refuses only on the exact figures, so never wrongly."""
+    """Refuses a model that cannot fit, before its weights are compiled. It uses only the exact figures."""
     for demand in footprint(graph, dsp=tuned and board.chip.has_dsp, tuned=tuned).demands(board):
         if demand.least > demand.available:
             where = " from RAM" if board.code_in == "ram" else ""

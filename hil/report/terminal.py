@@ -9,8 +9,15 @@ from rich.table import Table
 from rich.text import Text
 
 from hil.probe.slots import Slot
-from hil.report.accuracy import lowest_recall, recall_text
-from hil.report.wording import counted, failure_lines, failure_summary, printable, verdict_line
+from hil.report.wording import (
+    counted,
+    failure_lines,
+    failure_summary,
+    lowest_recall,
+    printable,
+    recall_text,
+    verdict_line,
+)
 from hil.runner.results import Result, Run
 from hil.runtime.runtime import OwnBuild
 from hil.runtime.session import Conditions

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # reading the history needs neither numpy nor the builder
@@ -112,3 +113,18 @@ def verdict_line(result: Result) -> str:
     if virtual < len(runs):
         return f"{line}, {virtual} of them on virtual boards, with modelled cycles."
     return f"{line}, on virtual boards: nothing ran on silicon, and cycles are modelled."
+
+
+Recall = Sequence[float | None]
+
+_LOWEST_SHOWN = 5
+
+
+def recall_text(recall: float | None) -> str:
+    return "-" if recall is None else f"{recall:.1%}"
+
+
+def lowest_recall(recall: Recall) -> str:
+    """Lists the lowest recalls, in place of a confusion matrix that is too large to show."""
+    ranked = sorted((each, label) for label, each in enumerate(recall) if each is not None)
+    return ", ".join(f"class {label} {recall_text(each)}" for each, label in ranked[:_LOWEST_SHOWN])

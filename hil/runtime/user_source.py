@@ -72,7 +72,7 @@ class UserSource(HarnessRuntime):
 
 
 class _UserSourceSession(HarnessSession):
-    """Takes each call of the dense kernel for a layer, from the log of firmware/profile/timed_calls.c."""
+    """Counts each call of the dense kernel as a layer, from the log of firmware/profile/timed_calls.c."""
 
     def time_layers(
         self, model: SuiteModel, windows: Windows, whole: int, quantize: int | None

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,9 +15,45 @@ from hil.toolchain.board_config import BoardConfig
 from hil.toolchain.cache import store_texts
 from hil.toolchain.cmsis_nn import CmsisNn
 from hil.toolchain.compilers import Toolchain
-from hil.toolchain.library import Library
-from hil.toolchain.objects import Object, Unit, compile_all
+from hil.toolchain.objects import CompileUnit, Object, compile_all
 from hil.toolchain.program import Program, Source
+
+_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+# At the left margin and not static: a function with a body, data with a value, or an assembler's export.
+_DEFINITION = re.compile(
+    r"^(?![^(\n]*(?:\(\(.*\)\) *)?\b(?:static\b|__STATIC|HIL_INLINE|typedef\b))"
+    r"(?:__attribute__\(\(.*?\)\) *)?(?:\w[\w *]*[ *])?(?!__attribute__)(\w+)"
+    r"(?:\([^;{}]*\)\s*\{|(?:\[[^\]]*\])*\s*=)"
+    r"|^[ \t]*\.globa?l[ \t]+(\w+)",
+    re.MULTILINE,
+)
+_RETURNS_STATUS = re.compile(r"^arm_cmsis_nn_status\s+(\w+)\(", re.MULTILINE)
+
+
+def without_comments(code: str) -> str:
+    return _COMMENT.sub("", code)
+
+
+class Library:
+    def __init__(self, sources: Iterable[Path]) -> None:
+        self.returning_status: set[str] = set()
+        self._sources: dict[str, list[Path]] = {}
+        for source in sources:
+            code = without_comments(source.read_text(encoding="latin-1"))
+            self.returning_status.update(_RETURNS_STATUS.findall(code))
+            for name in {in_c or in_assembly for in_c, in_assembly in _DEFINITION.findall(code)}:
+                self._sources.setdefault(name, []).append(source)
+
+    def sources_of(self, symbols: Iterable[str]) -> list[Path]:
+        """The files that may define these; conditional compilation may remove a definition."""
+        return sorted({source for symbol in symbols for source in self._sources.get(symbol, ())})
+
+    def symbols_of(self, source: Path) -> set[str]:
+        return {symbol for symbol, sources in self._sources.items() if source in sources}
+
+    def __contains__(self, symbol: str) -> bool:
+        return symbol in self._sources
+
 
 _COMMON_FLAGS = (
     "-std=gnu11",
@@ -28,7 +65,7 @@ _COMMON_FLAGS = (
     "-fdata-sections",
     "-gdwarf-4",
 )
-_NO_DSP = "-U__ARM_FEATURE_DSP"  # the only switch that CMSIS-NN heeds on both compilers
+_NO_DSP = "-U__ARM_FEATURE_DSP"  # the only switch that CMSIS-NN obeys on both compilers
 _SINGLE_ROUNDING = "-DCMSIS_NN_USE_SINGLE_ROUNDING"
 # Whatever the user chooses for the code under test, the harness has to keep up with the UART. From RAM it
 # has no UART, and each of its bytes is taken from the model.
@@ -96,7 +133,7 @@ class Compilation:
         )
 
     def run(self, config: BoardConfig) -> Compiled:
-        """Everything but sizes.c."""
+        """Compiles everything but sizes.c."""
         replacements = self._compile_replacements()
         replaced = frozenset(name for each in replacements for name in each.defines if name in self._library)
         own = [*map(self.program_unit, self._program.sources), *self._harness_units(config)]
@@ -107,11 +144,11 @@ class Compilation:
             tuple(self._with_library(objects)), tuple(replacements), program, replaced, returning_status
         )
 
-    def harness_unit(self, source: Path, *flags: str) -> Unit:
+    def harness_unit(self, source: Path, *flags: str) -> CompileUnit:
         all_flags = (*self._harness_flags, *self._strict, *self._harness_includes, *flags)
-        return Unit(source, self._finish(source, all_flags), "harness")
+        return CompileUnit(source, self._finish(source, all_flags), "harness")
 
-    def _harness_units(self, config: BoardConfig) -> list[Unit]:
+    def _harness_units(self, config: BoardConfig) -> list[CompileUnit]:
         includes = f"-I{store_texts({'board_config.h': config.header})}", f"-I{config.folder}"
         harness = firmware_sources("harness") if self._program.harness else []
         return [
@@ -124,7 +161,7 @@ class Compilation:
             ),
         ]
 
-    def program_unit(self, source: Source) -> Unit:
+    def program_unit(self, source: Source) -> CompileUnit:
         generated = str(source.path) in self._program.generated
         path = self._generated / source.path if generated else source.path.absolute()
         flags = [*self.kernel_flags, *source.flags]
@@ -136,10 +173,13 @@ class Compilation:
             flags += self._strict
         elif path.suffix == ".c":
             flags += ["-include", str(shipped("firmware") / "kernels" / "cmsis_nn_compat.h")]
-        return Unit(path, self._finish(path, tuple(flags)), "kernel", source.users)
+        return CompileUnit(path, self._finish(path, tuple(flags)), "kernel", source.users)
 
-    def _library_unit(self, source: Path, given: set[str]) -> Unit:
-        """`given` are the symbols that the program and the user's files define."""
+    def _library_unit(self, source: Path, given: set[str]) -> CompileUnit:
+        """Returns how to compile a library file.
+
+        `given` are the symbols that the program and the user's files define.
+        """
         flags = list(self.kernel_flags)
         if source.name == "dense_compat.c" and given.intersection(_PER_TENSOR_DENSE):
             flags.append("-DHIL_PER_TENSOR_DENSE_IS_REPLACED")
@@ -153,14 +193,14 @@ class Compilation:
             # A weak function is never inlined, so even calls from within its own file reach the user's.
             pragmas = "".join(f"#pragma weak {name}\n" for name in sorted(overridden))
             flags += ["-include", str(store_texts({"weak.h": pragmas}) / "weak.h")]
-        return Unit(source, self._finish(source, tuple(flags)), "kernel")
+        return CompileUnit(source, self._finish(source, tuple(flags)), "kernel")
 
     def _finish(self, source: Path, flags: tuple[str, ...]) -> tuple[str, ...]:
         """Adds the last flags. __FILE__ loses its folder, so that flash holds no path."""
         return (*flags, f"-fmacro-prefix-map={source.parent}{os.sep}=", *self._toolchain.header_flags())
 
     def _compile_replacements(self) -> list[Object]:
-        """Compiles --with files. Only its symbols tell that one is a dense kernel, to compile again."""
+        """Compiles --with files. One whose symbols show it to be a dense kernel is compiled again."""
         paths = list(dict.fromkeys(path.resolve() for path in self._options.replacements))
         objects = compile_all(self._toolchain, [self.program_unit(Source(p, users=True)) for p in paths])
         if self._program.rounding != "single-in-dense":
@@ -176,7 +216,7 @@ class Compilation:
         return by_name or any(map(is_dense_file, self._library.sources_of(replacement.defines)))
 
     def _with_library(self, objects: list[Object]) -> list[Object]:
-        """Adds library files in waves, until none of the symbols still missing can come from one."""
+        """Adds library files repeatedly, until no library file defines a symbol that is still missing."""
         given = {name for each in objects for name in each.defines}
         tried = {each.unit.source for each in objects}
         while True:

@@ -27,7 +27,7 @@ _MAX_SCANNED_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Unit:
+class CompileUnit:
     source: Path
     flags: tuple[str, ...]
     part: Literal["kernel", "libc", "harness"]  # in the object's name, by which the linker script places it
@@ -36,7 +36,7 @@ class Unit:
 
 @dataclass(frozen=True)
 class Object:
-    unit: Unit
+    unit: CompileUnit
     path: Path
     defines: frozenset[str]
     functions: frozenset[str]  # those of `defines` that are code
@@ -46,7 +46,7 @@ class Object:
     cacheable: bool  # False if `dependencies` may be incomplete
 
 
-def compile_all(toolchain: Toolchain, units: Iterable[Unit]) -> list[Object]:
+def compile_all(toolchain: Toolchain, units: Iterable[CompileUnit]) -> list[Object]:
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
         return list(pool.map(lambda unit: compile_unit(toolchain, unit), units))
@@ -54,7 +54,7 @@ def compile_all(toolchain: Toolchain, units: Iterable[Unit]) -> list[Object]:
         pool.shutdown(cancel_futures=True)
 
 
-def compile_unit(toolchain: Toolchain, unit: Unit) -> Object:
+def compile_unit(toolchain: Toolchain, unit: CompileUnit) -> Object:
     nearby = headers_in_reach(unit.source, unit.flags) if unit.users else []
     record = cache_folder("objects", f"{key_of(_RECORD_FORMAT, toolchain, unit, nearby)}.json")
     value, files = cache.get(record) or _compile(toolchain, unit, record)
@@ -83,7 +83,7 @@ def quote_tool(output: str) -> str:
     return "\n".join(lines[:_MAX_QUOTED_LINES] + ([f"... and {more} more lines"] if more > 0 else []))
 
 
-def _compile(toolchain: Toolchain, unit: Unit, record: Path) -> tuple[dict[str, Any], dict[str, str]]:
+def _compile(toolchain: Toolchain, unit: CompileUnit, record: Path) -> tuple[dict[str, Any], dict[str, str]]:
     with scratch_folder() as scratch:
         draft, depfile = scratch / "unit.o", scratch / "unit.d"
         started = time.time_ns()
@@ -112,7 +112,7 @@ def _compile(toolchain: Toolchain, unit: Unit, record: Path) -> tuple[dict[str, 
     return value, files
 
 
-def _assembler_reads_files(unit: Unit, included: Iterable[Path]) -> bool:
+def _assembler_reads_files(unit: CompileUnit, included: Iterable[Path]) -> bool:
     """Whether the text has .include or .incbin.
 
     A macro can make up the name, and clang does not report it.
@@ -120,12 +120,12 @@ def _assembler_reads_files(unit: Unit, included: Iterable[Path]) -> bool:
     return any(map(_ASSEMBLER_READS_FILES.search, _texts(unit, included)))
 
 
-def _texts(unit: Unit, files: Iterable[Path]) -> list[bytes]:
+def _texts(unit: CompileUnit, files: Iterable[Path]) -> list[bytes]:
     macros = " ".join(flag for flag in unit.flags if flag.startswith("-D"))
     return [os.fsencode(macros), *(path.read_bytes() for path in files if path.is_file())]
 
 
-def _files_named_in(included: Iterable[Path], unit: Unit) -> set[Path]:
+def _files_named_in(included: Iterable[Path], unit: CompileUnit) -> set[Path]:
     """Every file that the assembler can find under a name in the text, for reports and reproducers."""
     folders = [Path.cwd(), *_include_folders(unit.source, unit.flags)]
     found: set[Path] = set()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from hil.virtual import storage
 from hil.virtual.catalogue import model_for
-from hil.virtual.chip import Chip
+from hil.virtual.chip import VirtualChip
 from hil.virtual.debug_port import DebugPort
 from hil.virtual.faults import Glitches, Noise
 from hil.virtual.model import ResetCause
@@ -22,7 +22,7 @@ _STUCK_BIT = {7: 0x80}  # the top bit of the reset vector, which every image cle
 class VirtualBoard:
     def __init__(self, probe_id: ProbeId) -> None:
         self._id = probe_id
-        self.chip = Chip(model_for(probe_id), probe_id.uid)
+        self.chip = VirtualChip(model_for(probe_id), probe_id.uid)
         self.scheduler = Scheduler(self.chip)
         self.debug_port = DebugPort(self.chip, self.scheduler)
         self.unplugged = False
@@ -42,7 +42,7 @@ class VirtualBoard:
         self.scheduler.start(_BOOT_CYCLES)
         self._port.start(self._deliver)
         atexit.register(self.power_off)
-        with self.scheduler.visit():
+        with self.scheduler.hold():
             pass  # it has booted
 
     def power_off(self) -> None:
@@ -58,7 +58,7 @@ class VirtualBoard:
             storage.save_flash(self._flash_file, bytes(flash.options), bytes(flash.cells))
 
     def hold_in_reset(self, held: bool) -> None:
-        with self.scheduler.visit():
+        with self.scheduler.hold():
             self.chip.hold_in_reset(held)
 
     def baud(self) -> int:
@@ -69,7 +69,7 @@ class VirtualBoard:
 
     def _deliver(self, data: bytes) -> None:
         data, baud = self._to_chip(data), self.baud()
-        with self.scheduler.visit():
+        with self.scheduler.hold():
             # Where two USARTs can use the pin, the bytes go to the one that listens.
             listening = [usart for usart in self._usarts if usart.is_enabled()]
             for usart in (listening or self._usarts)[:1]:

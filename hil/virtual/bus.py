@@ -10,7 +10,7 @@ from hil.virtual.memory import BusError, Memory
 from hil.virtual.peripherals.base import Peripheral
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
 
 _LOG = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _PAGE = 0x400
 
 
 class Bus:
-    def __init__(self, chip: "Chip", peripherals: Iterable[Peripheral], uid: bytes) -> None:
+    def __init__(self, chip: "VirtualChip", peripherals: Iterable[Peripheral], uid: bytes) -> None:
         self._chip = chip
         self._pages = {
             page // _PAGE: peripheral
@@ -125,7 +125,7 @@ def _bit_band_target(address: int) -> tuple[int, int]:
     return _BIT_BANDS[address >> 24] + byte, number
 
 
-def _system_memory(chip: "Chip", uid: bytes) -> bytes:
+def _system_memory(chip: "VirtualChip", uid: bytes) -> bytes:
     addresses, uid_at, size_at, uid_offsets = chip.model.system_memory
     flash_kib = chip.model.flash_kib if chip.board.reports_flash_size else 0xFFFF
     content = bytearray(b"\xff" * len(addresses))

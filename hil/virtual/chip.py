@@ -23,7 +23,7 @@ _LOG.addHandler(logging.NullHandler())  # silent unless the program has set logg
 _MOST_VIOLATIONS = 100
 
 
-class Chip:
+class VirtualChip:
     """A chip with its peripherals. It is off until its first reset."""
 
     def __init__(self, board: BoardModel, uid: bytes) -> None:

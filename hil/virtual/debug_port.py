@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pyocd.core.exceptions import TransferError, TransferFaultError
 
 from hil.virtual.bus import PRIVATE_BUS
-from hil.virtual.chip import Chip
+from hil.virtual.chip import VirtualChip
 from hil.virtual.core.coresight import ROM_TABLE
 from hil.virtual.memory import BusError, Memory
 from hil.virtual.scheduler import Scheduler
@@ -38,7 +38,7 @@ class _MemoryPort:
 class DebugPort:
     """An AP register's address has the AP's number in its top byte, as in pyOCD."""
 
-    def __init__(self, chip: Chip, scheduler: Scheduler) -> None:
+    def __init__(self, chip: VirtualChip, scheduler: Scheduler) -> None:
         self._chip = chip
         self._scheduler = scheduler
         model = chip.model
@@ -65,7 +65,7 @@ class DebugPort:
         elif address == _CTRL_STAT:
             self._power = value & (_CDBGPWRUPREQ | _CSYSPWRUPREQ)
             if self._power and not self._chip.debugger_attached:
-                with self._scheduler.visit():
+                with self._scheduler.hold():
                     self._chip.attach_debugger()
 
     def read_ap(self, address: int, count: int) -> Sequence[int]:
@@ -167,12 +167,12 @@ class DebugPort:
             if chip.core.is_executing:
                 chip.core.debug.halted.wait(_POLL_SECONDS)
             elif any(watchdog.is_running for watchdog in chip.watchdogs):
-                with self._scheduler.visit():
+                with self._scheduler.hold():
                     pass  # it may have reset the halted core
             return [chip.core.debug.status()]
         if self._bus_is_asleep(port, address):
             return [0] * count
-        with self._scheduler.visit():
+        with self._scheduler.hold():
             if chip.flash.is_sealed and chip.bus.is_flash(address):
                 raise self._fault()
             if memory := chip.bus.memory_at(address, size * count):
@@ -196,7 +196,7 @@ class DebugPort:
         chip, address, length = self._chip, self._bus_address(port, address), size * len(words)
         if self._bus_is_asleep(port, address):
             return
-        with self._scheduler.visit():
+        with self._scheduler.hold():
             memory = chip.bus.memory_at(address, length)
             if memory and memory.writable:
                 chip.power.check_ram_write()

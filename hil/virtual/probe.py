@@ -107,7 +107,7 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
 
         It holds the value of `instructions` at the first ten reads of CYCCNT that followed, and at the last.
         """
-        with self.board.scheduler.visit():
+        with self.board.scheduler.hold():
             sections = self.board.chip.core.dwt.counter_reads
             taken = list(sections)
             sections.clear()
@@ -115,12 +115,12 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
 
     def start_profile(self, edges: Sequence[int]) -> None:
         """Adds up the cycles that the core spends between these sorted addresses."""
-        with self.board.scheduler.visit():
+        with self.board.scheduler.hold():
             self.board.chip.core.engine.start_profile(edges)
 
     def take_profile(self) -> dict[int, int]:
         """Ends that, and gives the cycles by the address at which each span starts."""
-        with self.board.scheduler.visit():
+        with self.board.scheduler.hold():
             return self.board.chip.core.engine.take_profile()
 
     @property
@@ -167,7 +167,7 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
         self._is_open = False
         with _as_probe_error():
             if self._served:
-                with self.board.scheduler.visit():
+                with self.board.scheduler.hold():
                     self.board.save_flash()
             elif self._powered:
                 self._powered = False

@@ -7,24 +7,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hil.errors import RigError
-from hil.virtual.chip import Chip
+from hil.virtual.chip import VirtualChip
 from hil.virtual.core.core import Wait
 from hil.virtual.core.shared import NEVER
 
 # A real core runs on between two debug transfers. Without this share, a host that polls would stall it.
-_CYCLES_BETWEEN_VISITS = 20_000
+_CYCLES_BETWEEN_HOLDS = 20_000
 _SHARE_JITTER_CYCLES = 1024  # so that samples of the PC do not synchronize with a loop
 _TURN_TIMEOUT_SECONDS = 60
 _MOST_LAG_SECONDS = 0.05
 
 
 class Scheduler:
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, chip: VirtualChip) -> None:
         self._chip = chip
         self._state = chip.core.engine.state
         self._turn = threading.Condition()
-        self._door = threading.Lock()  # one other thread at a time
-        self._visitor_waits = False
+        self._hold_lock = threading.Lock()  # one other thread at a time
+        self._holder_waits = False
         self._share_ends_at = 0
         self._jitter = random.Random(0)
         self._wait: Wait | None = None
@@ -54,14 +54,14 @@ class Scheduler:
             raise RigError(f"The virtual chip failed: {self._failure!r}.", "This is a bug in hil.")
 
     @contextmanager
-    def visit(self) -> Iterator[None]:
+    def hold(self) -> Iterator[None]:
         """Holds the core between two instructions."""
-        with self._door:
-            self._visitor_waits = True
+        with self._hold_lock:
+            self._holder_waits = True
             self._state.yield_at = self._share_ends_at
             with self._turn:
                 try:
-                    if not self._turn.wait_for(self._may_visit, _TURN_TIMEOUT_SECONDS):
+                    if not self._turn.wait_for(self._may_hold, _TURN_TIMEOUT_SECONDS):
                         raise RigError("The virtual chip does not answer.", "This is a bug in hil.")
                     self.check()
                     self._end_wait()
@@ -73,10 +73,10 @@ class Scheduler:
     def _leave(self) -> None:
         self._chip.core.engine.forget_loop()
         self._share_ends_at = (
-            self._chip.now + _CYCLES_BETWEEN_VISITS + self._jitter.randrange(_SHARE_JITTER_CYCLES)
+            self._chip.now + _CYCLES_BETWEEN_HOLDS + self._jitter.randrange(_SHARE_JITTER_CYCLES)
         )
         self._state.yield_at = NEVER
-        self._visitor_waits = False
+        self._holder_waits = False
         self._in_step_at = None
         self._note_whether_stopped()
         if self._chip.core.is_executing:
@@ -84,7 +84,7 @@ class Scheduler:
         else:
             self._run_wires()
 
-    def _may_visit(self) -> bool:
+    def _may_hold(self) -> bool:
         busy = self._chip.core.is_executing and self._wait is None and self._thread.is_alive()
         return not busy or self._failure is not None or self._chip.now >= self._share_ends_at
 
@@ -98,7 +98,7 @@ class Scheduler:
             self._turn.notify_all()
 
     def _take_turn(self) -> None:
-        if not self._chip.core.is_executing or (self._visitor_waits and self._may_visit()):
+        if not self._chip.core.is_executing or (self._holder_waits and self._may_hold()):
             self._turn.notify_all()
             self._turn.wait()
         elif self._wait is not None:

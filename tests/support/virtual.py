@@ -182,7 +182,7 @@ def rig(name, firmware=None, **options):
     with new_session(name, **options) as session:
         if firmware:
             board = session.probe.board
-            with board.scheduler.visit():
+            with board.scheduler.hold():
                 board.chip.flash.set_cells(0, firmware.content)
         opened = Rig(session, firmware)
         opened.restart()

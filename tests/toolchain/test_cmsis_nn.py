@@ -7,7 +7,7 @@ import pytest
 from hil.errors import InputError, RigError
 from hil.toolchain import unpack
 from hil.toolchain.cmsis_nn import PINNED_VERSION, find_cmsis_nn
-from hil.toolchain.library import Library
+from hil.toolchain.compilation import Library
 
 TREE = {
     "Include/arm_nnfunctions.h": "/* $Date: 1 May 2031\n * arm_gone() */\nint arm_one(void);\n",

@@ -145,7 +145,10 @@ def scratch_query_of(symbol: str) -> str:
 
 
 def generate_model(graph: Graph, quantizer: InputQuantizer, symbol: str, target: KernelTarget) -> ModelCode:
-    """`symbol` is the only name that enters the code, so it must be ours and not the user's."""
+    """Generates the C for a graph.
+
+    `symbol` is the only name that enters the code, so it must be ours and not the user's.
+    """
     if not (symbol.isascii() and symbol.isidentifier()):
         raise ValueError(f"{symbol!r} is not a C identifier")
     schedule = schedule_graph(graph, target)

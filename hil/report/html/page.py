@@ -13,11 +13,19 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from markupsafe import Markup
 
-from hil.report.accuracy import lowest_recall, recall_text
 from hil.report.fields import REMAINDER, Fields, layer_title, timed_runs
 from hil.report.html import views
 from hil.report.records import NightRecord, SlotHealth, Trend, Verdict, trends_by_job
-from hil.report.wording import capitalized, change, counted, counter_word, megahertz, printable
+from hil.report.wording import (
+    capitalized,
+    change,
+    counted,
+    counter_word,
+    lowest_recall,
+    megahertz,
+    printable,
+    recall_text,
+)
 
 if TYPE_CHECKING:
     from hil.runner.results import Result

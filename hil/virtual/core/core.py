@@ -15,7 +15,7 @@ from hil.virtual.core.system_control import ACTLR, DISDEFWBUF, SCR, SLEEPDEEP, S
 from hil.virtual.memory import FLASH_END, BusError
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
 
 _SLICE_INSTRUCTIONS = 200_000  # a few milliseconds, after which sent bytes go to the host
 _LOCKUP_ADDRESS = 0xFFFF_FFFE
@@ -38,7 +38,7 @@ class Wait:
 
 
 class Core:
-    def __init__(self, chip: "Chip") -> None:
+    def __init__(self, chip: "VirtualChip") -> None:
         self.chip = chip
         self.processor = chip.model.processor
         self.on_timed_section: Callable[[], None] = lambda: None

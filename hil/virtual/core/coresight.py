@@ -8,7 +8,7 @@ from hil.virtual.core.shared import BREAKPOINTS, NEVER
 from hil.virtual.peripherals.base import Peripheral
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
     from hil.virtual.core.core import Core
 
 _SCS, _DWT, _FPB, ROM_TABLE = 0xE000_E000, 0xE000_1000, 0xE000_2000, 0xE00F_F000
@@ -25,7 +25,7 @@ _MOST_SECTIONS, _MOST_READS = 65_536, 11
 _STUCK_COUNT = 0x4000_0000
 
 
-def identification(chip: "Chip") -> dict[int, int]:
+def identification(chip: "VirtualChip") -> dict[int, int]:
     """The ROM table and each component's ID registers, by address."""
     processor = chip.model.processor
     kind = _CORESIGHT_CLASS if processor.instruction_set.v8 else _GENERIC_CLASS

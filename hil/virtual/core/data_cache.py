@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hil.virtual.memory import Memory, pages_of
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
 
 # The maintenance registers of the system control space.
 DCIMVAC, DCISW, DCCMVAU, DCCMVAC, DCCSW, DCCIMVAC, DCCISW = range(0xF5C, 0xF78, 4)
@@ -33,7 +33,7 @@ class _Region(NamedTuple):
 class DataCache:
     OFFSETS = range(DCIMVAC, DCCISW + 4)
 
-    def __init__(self, chip: "Chip") -> None:
+    def __init__(self, chip: "VirtualChip") -> None:
         self._chip = chip
         self._regions: list[_Region] = []
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from hil.virtual.core.shared import NEVER
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
 
 
 class Bits(int):
@@ -50,7 +50,7 @@ class Peripheral:
     reads_unclocked = False
     AT_RESET: Mapping[int, int] = {}
 
-    def __init__(self, chip: "Chip", name: str, base: int) -> None:
+    def __init__(self, chip: "VirtualChip", name: str, base: int) -> None:
         self.chip = chip
         self.name = name
         self.base = base

@@ -8,7 +8,7 @@ from hil.virtual.peripherals.base import Bits
 from hil.virtual.peripherals.flash import FlashController
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
 
 
 class EccFlash(FlashController):
@@ -19,7 +19,7 @@ class EccFlash(FlashController):
     # "overwrite" and "protection". A mask of 0 means that the controller reports nothing.
     ERRORS: Mapping[str, tuple[str, int]]
 
-    def __init__(self, chip: "Chip", name: str, base: int) -> None:
+    def __init__(self, chip: "VirtualChip", name: str, base: int) -> None:
         super().__init__(chip, name, base)
         self._programmed_blank: set[int] = set()  # words of all ones, which only look erased
 

@@ -12,7 +12,7 @@ from hil.virtual.model import ResetCause
 from hil.virtual.peripherals.base import Bits, Peripheral, field_of, with_field
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
 
 KEYS = (0x4567_0123, 0xCDEF_89AB)
 OPTION_KEYS = (0x0819_2A3B, 0x4C5D_6E7F)
@@ -36,7 +36,7 @@ class Accelerator(NamedTuple):
 class Lock:
     """A lock that two keys in order open. A wrong key is a bus error, and keeps it locked until reset."""
 
-    def __init__(self, chip: "Chip", keys: tuple[int, int]) -> None:
+    def __init__(self, chip: "VirtualChip", keys: tuple[int, int]) -> None:
         self._chip = chip
         self._keys = keys
         self._given = 0
@@ -77,7 +77,7 @@ class FlashController(Peripheral, ABC):
     # What `option=` in a probe ID can ask for: fields of the option registers, with their values.
     SETTINGS: Mapping[str, tuple[tuple[Bits, int], ...]]
 
-    def __init__(self, chip: "Chip", name: str, base: int) -> None:
+    def __init__(self, chip: "VirtualChip", name: str, base: int) -> None:
         super().__init__(chip, name, base)
         self.cells = chip.flash_memory.data
         self.options = bytearray(self.option_bytes(self.FACTORY_OPTIONS))

@@ -10,7 +10,7 @@ from hil.virtual.model import ResetCause
 from hil.virtual.peripherals.base import Bits, Peripheral, bit, with_field
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
 
 AHB_DIVIDERS = (1,) * 8 + (2, 4, 8, 16, 64, 128, 256, 512)
 _APB_DIVIDERS = (1,) * 4 + (2, 4, 8, 16)
@@ -64,7 +64,7 @@ class Rcc(Peripheral, ABC):
     RESET_FLAGS: Mapping[ResetCause, int]  # in the register of RMVF
     CLOCKS_ARRIVE_LATE = True
 
-    def __init__(self, chip: "Chip", name: str, base: int) -> None:
+    def __init__(self, chip: "VirtualChip", name: str, base: int) -> None:
         super().__init__(chip, name, base)
         self._gates = {name: (b.gate, b.bit) for name, b in chip.model.blocks.items() if b.gate}
         self._oscillators = {

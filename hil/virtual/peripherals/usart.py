@@ -8,7 +8,7 @@ from hil.virtual.core.shared import NEVER
 from hil.virtual.peripherals.base import Bits, EventSource, bit
 
 if TYPE_CHECKING:
-    from hil.virtual.chip import Chip
+    from hil.virtual.chip import VirtualChip
 
 _BAUD_TOLERANCE = 0.033  # RM0090 30.3.5, with a fractional divider
 _GARBLED = bytes(byte ^ (byte << 1 | 1) & 0xFF for byte in range(256))  # no byte maps to itself
@@ -92,7 +92,7 @@ class Usart(EventSource, ABC):
     UE: Bits
     RECEIVED: int  # the offset of the register that holds the received byte
 
-    def __init__(self, chip: "Chip", name: str, base: int) -> None:
+    def __init__(self, chip: "VirtualChip", name: str, base: int) -> None:
         super().__init__(chip, name, base)
         self.line: Line | None = None
         self._incoming: deque[int] = deque()

@@ -65,7 +65,7 @@ def test_ore_without_rxne_stops_reception_and_interrupts(wired):
     port.write(b"ab")  # while the core is halted
     v.wait_until(lambda: "overran" in rig.violations)
     assert rig.call("load", USART2_DR) == ord("a")
-    with rig.probe.board.scheduler.visit():
+    with rig.probe.board.scheduler.hold():
         rig.probe.board.chip.usarts[1].feed(b"c", 115_200)
     assert rig.call("load", USART2_SR) & (ORE | RXNE) == ORE
     rig.store({rig.symbols["events"]: 0, 0xE000_E104: 1 << 6, USART2_CR1: 0x202C})
