@@ -8,7 +8,7 @@
  * Unsigned subtraction is right across a wrap of the counter. */
 #define MEASUREMENT __attribute__((noinline))
 
-/* What flash wait states and the debugger's polls can put between two loads. */
+/* What the bus and the debugger's polls can put between two loads. */
 #define MOST_DRIFT_CYCLES 24u
 
 HARNESS_STATE static uint32_t read_cost;
@@ -67,11 +67,16 @@ MEASUREMENT static uint32_t time_additions(void)
     return end - start - read_cost;
 }
 
-/* SysTick counts down, so the sum stays the same in its low 24 bits for as long as both counters run. */
+/* SysTick counts down, so the sum stays the same in its low 24 bits for as long as both counters run.
+ * The two loads share one word of code, so that no cache miss can come between them. */
 MEASUREMENT static uint32_t counter_offset(void)
 {
-    const uint32_t cycles = DWT_CYCCNT;
-    return cycles + SYST_CVR;
+    uint32_t cycles, ticks;
+    __asm__ volatile(".balign 4\n ldr %0, [%2]\n ldr %1, [%3]"
+                     : "=&l"(cycles), "=l"(ticks)
+                     : "l"(&DWT_CYCCNT), "l"(&SYST_CVR)
+                     : "memory");
+    return cycles + ticks;
 }
 
 uint32_t stopwatch_begin_watch(void)
@@ -102,8 +107,13 @@ MEASUREMENT static uint32_t time_additions(void)
     return cycle_count() - start - read_cost;
 }
 
+/* The count is moved half way to its wrap, so that it ends lower even if a long call zeroes it. */
 uint32_t stopwatch_begin_watch(void)
 {
+    SYST_RVR = SYST_MAX / 2;
+    SYST_CVR = 0;
+    synchronize(); /* it reloads in the next cycle */
+    SYST_RVR = SYST_MAX;
     return cycle_count();
 }
 

@@ -24,7 +24,12 @@ class Breakpoints:
         """Calls `action` with the core halted, the next time that it reaches the address."""
         if address not in self._actions:
             with self._device.rig_errors():
-                self._device.target.set_breakpoint(address)
+                is_set = self._device.target.set_breakpoint(address)
+            if not is_set:  # a check that went on would take the code for one that never ran
+                raise RigError(
+                    f"The core has no breakpoint left for 0x{address:08X}, so the code cannot be checked.",
+                    "Run with --from ram, where any number can be set.",
+                )
         self._actions[address].append(action)
 
     def resume_if_hit(self) -> bool:

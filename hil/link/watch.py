@@ -31,7 +31,7 @@ _FIRMWARE_RESETS = {
     ),
     "watchdog": (
         "was reset by a watchdog",
-        "code that starts the IWDG or the WWDG: the harness does not feed it",
+        "code that starts the IWDG or the WWDG: the harness feeds only the IWDG, between windows",
     ),
     "low-power": ("entered a low-power mode, which ended in a reset", "a WFI or WFE with SLEEPDEEP set"),
     "option-bytes": ("had the option bytes loaded, which resets the chip", "a write to the flash controller"),

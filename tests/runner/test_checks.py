@@ -11,6 +11,7 @@ import hil
 from hil.elf.file import Elf
 from hil.errors import FirmwareError, RigError
 from hil.link.batch import Batch
+from hil.link.breakpoints import Breakpoints
 from hil.pipeline import run_on_board
 from hil.probe.connection import connect
 from hil.probe.flash import flash_image
@@ -36,6 +37,7 @@ INCLUDE = '#include "arm_nnsupportfunctions.h"\n'
 CYCCNT, DWT_CTRL, DEMCR, AIRCR = (
     f"*(volatile uint32_t *){address}" for address in ("0xE0001004", "0xE0001000", "0xE000EDFC", "0xE000ED0C")
 )
+SYST_CVR = "*(volatile uint32_t *)0xE000E018"
 CLOBBERS_R11 = """__asm__(".global arm_fully_connected_per_channel_s8\\n.thumb_func\\n"
     "arm_fully_connected_per_channel_s8: mov r11, r0\\n b the_rest");
 #define arm_fully_connected_per_channel_s8 the_rest"""
@@ -231,6 +233,14 @@ def test_a_status_that_the_library_drops_is_seen_and_one_that_is_handled_is_not(
     assert_fails(run, "status", 1, "arm_nn_mat_mult_nt_t_s8 in inner.S", "NO_IMPL_ERROR", FAST)
 
 
+def test_a_breakpoint_that_cannot_be_set_is_an_error():
+    with connect(virtual_slot(F407)) as device:
+        breakpoints = Breakpoints(device)
+        with pytest.raises(RigError, match="no breakpoint left"):  # noqa: PT012 - the core has six
+            for number in range(7):
+                breakpoints.once_at(0x0800_0100 + 4 * number, list)
+
+
 def users_program(folder, suite, *changes):
     write_header(folder, suite.models[0])
     return open_suite(str(planted(folder, "infer119.c", *changes)))
@@ -275,6 +285,17 @@ def test_code_that_disturbs_the_counter_gets_no_count(tmp_path, dense, first, la
     assert (run.verdict, run.cycles, run.layers) == ("pass", None, ())
     assert "writes or stops the cycle counter" in warnings
     assert "does not advance" not in warnings
+
+
+@slow
+@pytest.mark.parametrize("zeroes", [True, False])
+def test_a_long_kernel_that_zeroes_systick_on_an_m0_gets_no_count(tmp_path, dense, zeroes):
+    """It ends on a higher count than it began with, and yet the layers before it are lost."""
+    last_layer = f"if (out_dims->c == 3) {{ {SYST_CVR} = 0; for (volatile int i = 0; i < 9000; i++) {{}} }}"
+    kernel = dense_kernel(tmp_path, last_layer if zeroes else last_layer.replace(f"{SYST_CVR} = 0;", ""))
+    run, warnings = run_with(dense, kernel, board="nucleo-g071rb")
+    assert run.verdict == "pass"
+    assert (run.instructions is None, "cycle counter" in warnings) == (zeroes, zeroes)
 
 
 @pytest.mark.parametrize(

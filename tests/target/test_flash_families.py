@@ -96,6 +96,9 @@ def test_protected_sectors(part, changes, first_kib_of_each):
         ("L476RG", {OPTR: FACTORY_OPTR & ~(1 << 21)}, None),  # the largest part has two banks anyway
         ("L476RE", {OPTR: FACTORY_OPTR & ~(1 << 21)}, "DUALBANK=0"),
         ("L476RE", {FLASH_SIZE: 1024}, "1024 KiB"),
+        ("L476RC", {FLASH_SIZE: 0xFFFF}, "unknown size"),  # its erase could reach a page that was not saved
+        ("L476RG", {FLASH_SIZE: 0xFFFF}, None),
+        ("G474RC", {FLASH_SIZE: 0xFFFF}, None),  # only its first bank is used
         ("L4R5ZI", {OPTR: FACTORY_OPTR & ~(1 << 22)}, "DBANK=0"),
         ("L4R5ZG", {OPTR: FACTORY_OPTR & ~(1 << 21)}, "DB1M=0"),
         ("G474RC", {OPTR: FACTORY_OPTR & ~(1 << 22)}, "DBANK=0"),

@@ -40,6 +40,7 @@ OPTR_BANK_BITS = {"DUALBANK": 21, "DB1M": 21, "DBANK": 22}
 
 VOLTAGE_RANGE_1 = 0b01
 _MSI_KHZ = (100, 200, 400, 800, 1000, 2000, 4000, 8000, 16_000, 24_000, 32_000, 48_000)  # by MSIRANGE
+_SIZE_UNKNOWN = 0xFFFF
 _VCO_MAX_HZ = 344 * MHZ
 _SWD_PINS = ("PA13", "PA14")
 
@@ -99,10 +100,15 @@ class Stm32L4(FlashFamily):
             return None
         assert self.flash_size_address
         # The size decides where the second bank starts, and so which page an erase reaches.
-        if (found_kib := bits(read32(self.flash_size_address), 15, 0)) not in (chip.flash_kib, 0xFFFF):
+        found_kib = bits(read32(self.flash_size_address), 15, 0)
+        is_largest = chip.flash_kib == 2 * banks.largest_kib
+        if found_kib not in (chip.flash_kib, _SIZE_UNKNOWN):
             return f"{found_kib} KiB of flash, and so other banks than the {chip.name}"
+        # ST's drivers take a chip that gives no size for the largest part, whose second bank starts later.
+        if found_kib == _SIZE_UNKNOWN and not is_largest and end > self.bank_starts(chip)[1]:
+            return "flash of unknown size, and so a second bank at an unknown address"
         optr = read32(FLASH_OPTR)
-        option = banks.option if chip.flash_kib == 2 * banks.largest_kib else banks.option_if_smaller
+        option = banks.option if is_largest else banks.option_if_smaller
         if option and not bits(optr, OPTR_BANK_BITS[option]):
             return f"the option {option}=0 (one bank instead of two)"
         if optr & OPTR_BFB2:
