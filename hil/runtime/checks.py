@@ -6,6 +6,7 @@ The checks run the image that is timed, before it is timed, and end with a reset
 from __future__ import annotations
 
 import contextlib
+import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,10 @@ T = TypeVar("T")
 # Where all code is hil's own, a sample of the windows is checked: one in this many, and at most so many.
 _SAMPLE_ONE_IN, _SAMPLE_MOST = 32, 8
 _MOST_TRACED_CALLS = 64  # of one kernel in one model; each halts the core twice
+_DENSE_KERNELS = ("arm_fully_connected_per_channel_s8", "arm_fully_connected_s8")
+_OUTPUT_DIMS_ARGUMENT = 20  # of those, in bytes above SP at their entry; the output's address follows
+_DIMS_CHANNELS = 12  # the offset of c in a cmsis_nn_dims
+_MARGIN_BYTES = 4
 _STATUS_NAMES = {-1: "ARM_CMSIS_NN_ARG_ERROR", -2: "ARM_CMSIS_NN_NO_IMPL_ERROR", -3: "ARM_CMSIS_NN_FAILURE"}
 _STATUS_CURE = "return ARM_CMSIS_NN_SUCCESS, and call only kernels that accept this layer's shape and strides"
 _BOUNDS_CURE = "check the bounds of its loops, and the sizes of its buffers"
@@ -72,6 +77,7 @@ class Checker:
         self._session = session
         self._image = session.runtime.image
         self._elf = Elf(self._image.elf)
+        self._memories = [*session.device.slot.board.chip.rams, *self._elf.read_only_parts()]
         self._work = work
         self._on_batch = on_batch
         self._is_all_ours = not self._image.user_paths and self._image.cmsis_nn == PINNED_VERSION
@@ -145,7 +151,10 @@ class Checker:
         )
 
     def _trace_statuses(self, model: str) -> None:
-        """Reads through breakpoints the statuses that no layer returns, since a caller may drop them."""
+        """Reads through breakpoints the statuses that no layer returns, since a caller may drop them.
+
+        The same breakpoints show a write past a dense kernel's output on the stack.
+        """
         returned = {layer.function for layer in self._session.runtime.layers(model)}
         kernels = [name for name in self._image.inner_kernels if name not in returned]
         for group in _in_groups(kernels):
@@ -165,15 +174,19 @@ class Checker:
 
         def entered() -> None:
             caller = device.read_register("lr") & ~1
-            breakpoints.once_at(caller, lambda: returned(caller))
+            margin = self._stack_after_output() if kernel in _DENSE_KERNELS else range(0)
+            before = device.read(margin.start, len(margin))
+            breakpoints.once_at(caller, lambda: returned(caller, margin, before))
 
-        def returned(caller: int) -> None:
+        def returned(caller: int, margin: range, before: bytes) -> None:
             nonlocal calls_left
             calls_left -= 1
             status = int.from_bytes(device.read_register("r0").to_bytes(4), signed=True)
             # A replacement may try one kernel, and go on to another when that refuses.
             if status and not self._is_in_with_file(caller - 2):
                 self._checks.violations.setdefault(model, self._dropped_status(model, kernel, caller, status))
+            elif device.read(margin.start, len(margin)) != before:
+                self._checks.violations.setdefault(model, self._stack_overrun(model, kernel, caller))
             elif calls_left:
                 breakpoints.once_at(symbol.address & ~1, entered)
             if not (self._elf.function_at(caller - 2) or "").startswith("arm_"):
@@ -181,15 +194,40 @@ class Checker:
 
         breakpoints.once_at(symbol.address & ~1, entered)
 
+    def _stack_after_output(self) -> range:
+        """At a dense kernel's entry: the bytes after its output, if that is on the stack, with no guard."""
+        device, top = self._session.device, self._elf.symbol("hil_stack_top")
+        assert top
+        sp, context, input_dims = map(device.read_register, ("sp", "r0", "r3"))
+        output_dims, output = struct.unpack("<II", device.read(sp + _OUTPUT_DIMS_ARGUMENT, 8))
+        if not (sp <= output < top.address and self._is_readable(input_dims, output_dims)):
+            return range(0)
+        end = output + device.read32(input_dims) * device.read32(output_dims + _DIMS_CHANNELS)
+        if end == output:  # the sizes are not filled in, so the kernel has its own
+            return range(0)
+        scratch = device.read32(context) if self._is_readable(context) else 0
+        return range(end, min(end + _MARGIN_BYTES, top.address, scratch if scratch >= end else top.address))
+
+    def _is_readable(self, *addresses: int) -> bool:
+        """A kernel that ignores an argument may be given NULL for it."""
+        return all(any(address in memory for memory in self._memories) for address in addresses)
+
     def _dropped_status(self, model: str, kernel: str, caller: int, status: int) -> Violation:
+        does = f"returns {_status_text(status)} to {self._elf.locate(caller - 2)}"
+        return self._seen_at_breakpoint(model, "status", kernel, does, _STATUS_CURE)
+
+    def _stack_overrun(self, model: str, kernel: str, caller: int) -> Violation:
+        does = f"writes past the end of its output, which is on the stack of {self._elf.locate(caller - 2)}"
+        return self._seen_at_breakpoint(model, "memory", kernel, does, _BOUNDS_CURE)
+
+    def _seen_at_breakpoint(self, model: str, cause: str, kernel: str, does: str, cure: str) -> Violation:
         layer = self._layer(model, self._session.progress().position)
         number = layer.operator if layer else self._calls_in_window
         text = (
-            f"In layer {number}, {self._locate(kernel)} returns {_status_text(status)} "
-            f"to {self._elf.locate(caller - 2)}.\n"
-            f"Proof: read at a breakpoint after the call, in window {self._window}.\nCure: {_STATUS_CURE}."
+            f"In layer {number}, {self._locate(kernel)} {does}.\n"
+            f"Proof: read at a breakpoint after the call, in window {self._window}.\nCure: {cure}."
         )
-        return Violation("status", number, text, self._window)
+        return Violation(cause, number, text, self._window)
 
     def _check_that_all_ran(self) -> None:
         # Sizes are asked for while the image is built, not on the board.

@@ -252,6 +252,15 @@ def test_a_status_that_a_users_program_drops(tmp_path, dense):
     assert_fails(run, "status", 1, "dense.c", "ARG_ERROR", "classify_b at infer119.c")
 
 
+@slow
+@pytest.mark.parametrize("code_in", ["flash", "ram"])
+def test_a_write_past_an_output_on_the_stack_of_a_users_program(tmp_path, dense, code_in):
+    kernel = dense_kernel(tmp_path, last="if (channels == 5) out[5] ^= 0x11;")
+    run, _ = run_with(users_program(tmp_path, dense), kernel, code_in=code_in)
+    assert run.exact == run.windows
+    assert_fails(run, "memory", 0, "past the end of its output", "stack of classify_b")
+
+
 @pytest.mark.parametrize(
     ("change", "cause", "words"),
     [
