@@ -80,7 +80,9 @@ class _Bundle:
         return self._files
 
     def _sources_for(self, model_source: str) -> list[Path]:
-        """Follows names, not calls: what one core's build drops, another core or -O0 may need."""
+        """Finds the needed sources by name, not by call: another core or -O0 may need what one build
+        drops.
+        """
         headers = [*self._kernels.rglob("*.h"), *(self._tree.root / "Include").rglob("*.h")]
         inline: dict[str, str] = {}
         for header in headers:
@@ -97,7 +99,7 @@ class _Bundle:
         return sorted(found)
 
     def _copy(self, path: Path) -> str:
-        """Returns the name of the copy."""
+        """Copies a file, and returns the name of the copy."""
         ours = path.is_relative_to(self._kernels)
         parts = path.relative_to(self._kernels).parts if ours else (path.name,)
         name = "_".join((self._name, *parts))

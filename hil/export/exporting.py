@@ -1,4 +1,6 @@
-"""From a .tflite file to the files of its export, and into a folder without the loss of anyone's work."""
+"""Makes the files of an export from a .tflite file, and writes them to a folder without losing a user's
+files.
+"""
 
 import hashlib
 import json
@@ -187,7 +189,7 @@ def save_export(export: Export, folder: Path) -> None:
 
 
 def _digest(content: bytes) -> str:
-    """Git may have changed the line ends, which is no edit."""
+    """Returns a digest that ignores line endings, since Git may change them."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""The few instructions in RAM that call the user's function and time it, and where they can lie."""
+"""The few instructions in RAM that call the user's function and time it, and the choice of their address."""
 
 import struct
 from collections.abc import Iterator, Sequence
@@ -84,7 +84,7 @@ class StubReply(NamedTuple):
 
 
 class Stub:
-    """Lies in RAM as: code, request, reply, a guard, the outputs, a guard, and the window."""
+    """The stub in RAM. Its layout is: code, request, reply, a guard, the outputs, a guard, and the window."""
 
     def __init__(self, device: Device, elf: Elf, window_bytes: int, output_bytes: int) -> None:
         """Takes over a core that is halted in the application, which is never returned to."""
@@ -136,7 +136,10 @@ class Stub:
         return reply if reply.has_returned == self._request else None, content[first:last], is_overwritten
 
     def _make_executable(self) -> None:
-        """The debugger's writes may rest in the data cache, where no instruction fetch finds them."""
+        """Makes the stub executable.
+
+        The debugger's writes may stay in the data cache, which fetches do not see.
+        """
         if self._device.read32(_CCR) & _CACHES_ON:
             first_line = self._code - self._code % _CACHE_LINE_BYTES
             for line in range(first_line, self._request, _CACHE_LINE_BYTES):

@@ -15,7 +15,10 @@ _MOST_DRIFT_CYCLES = 32
 
 
 class CallTimer:
-    """Uses CYCCNT, with SysTick as its witness. A Cortex-M0 has only SysTick, which may be in use."""
+    """Times a call with CYCCNT, checked against SysTick.
+
+    A Cortex-M0 has only SysTick, which may be in use.
+    """
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -44,13 +47,13 @@ class CallTimer:
             self.why_untimed = f"The {core.label} has no cycle counter, and the application uses SysTick"
 
     def cycles(self, reply: StubReply) -> int | None:
-        """Between the stub's two reads. None if they cannot be trusted."""
+        """Returns the cycles between the stub's two reads, or None if they cannot be trusted."""
         if self.counter is None:
             return None
         if not self.has_cyccnt:
             if reply.witness_after & _SYST_COUNTFLAG or self._read_systick() != self._systick:
                 self.why_untimed = (
-                    "SysTick times this core, and the function changes it or outlasts its 24 bits"
+                    "SysTick times this core, and the function changes it or overflows its 24 bits"
                 )
                 return None
             return (reply.start - reply.end) & _SYST_MAX

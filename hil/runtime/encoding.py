@@ -13,7 +13,7 @@ from hil.model.quantize import scales_and_zero_points
 from hil.suite.suite import SuiteModel
 
 FLOAT, UINT8 = "float32", "uint8"
-UINT8_OFFSET = 128  # as in TensorFlow Lite, where an int8 level is the uint8 one less this
+UINT8_OFFSET = 128  # as in TensorFlow Lite, where an int8 level is the uint8 one minus this
 
 _DTYPES = {("signed", 1): "int8", ("unsigned", 1): UINT8, ("signed", 2): "int16", ("signed", 4): "int32"}
 _UNWRITTEN_FLOAT = 0x7FC5_A500  # a NaN that no arithmetic gives

@@ -68,7 +68,7 @@ def _has_mark(values: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _byte(item: str) -> int | None:
-    """An array of char or int8_t may hold negative values."""
+    """Converts a value to a byte. An array of char or int8_t may hold negative values."""
     value = literal(_CAST.sub("", item).strip())
     return value % 256 if isinstance(value, int) and -128 <= value <= 255 else None
 
@@ -95,7 +95,9 @@ def _bytes_of(path: Path, array: _Array, code: str) -> bytes:
 
 
 def _stated_lengths(array: _Array, code: str) -> set[int]:
-    """From the brackets, and from a constant or macro such as NAME_len, if there is only one."""
+    """Finds the lengths stated in the brackets, and in a constant or macro such as NAME_len if there is
+    only one.
+    """
     texts = [array.size]
     if array.name:
         stem = re.escape(array.name.removesuffix("_data"))

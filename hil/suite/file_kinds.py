@@ -34,7 +34,7 @@ SAVED_MODEL = FileKind(
 _LFS_CURE = "Fetch the real file with `git lfs pull`."
 _PAGE_CURE = "Download the file itself. On GitHub, that is the Raw link."
 
-# What stands in for another file, under that file's name.
+# Placeholders that have the name of the real file.
 _PLACEHOLDERS = (
     FileKind("a Git LFS pointer", _LFS_CURE, _LFS_CURE, (b"version https://git-lfs",)),
     FileKind("a web page", _PAGE_CURE, _PAGE_CURE, (b"<!DOCTYPE html", b"<!doctype html", b"<html")),
@@ -91,7 +91,9 @@ _KINDS = (
 
 
 def recognize(path: Path) -> FileKind | None:
-    """The ending comes before the first bytes, since many kinds are ZIP files inside."""
+    """Recognizes a file's kind by its ending, and then by its first bytes, since many kinds are ZIP files
+    inside.
+    """
     if path.is_dir():
         return SAVED_MODEL if (path / "saved_model.pb").is_file() else None
     with path.open("rb") as file:

@@ -55,7 +55,7 @@ class FromTflite(FloatModel):
         return np.array(outputs, np.float32)
 
     def _convert(self, batches: FloatArray, per_channel: bool) -> bytes:
-        """The converter's own last two steps. It has no public way to start from a .tflite."""
+        """Runs the converter's last two steps, since it has no public way to start from a .tflite."""
         tf = importlib.import_module("tensorflow")
         calibrator = importlib.import_module("tensorflow.lite.python.optimize.calibrator")
         convert = importlib.import_module("tensorflow.lite.python.convert")

@@ -76,7 +76,7 @@ class FromKeras(FloatModel):
 
 
 def load_keras(path: Path) -> FromKeras:
-    """Safe mode refuses a model that carries Python code, as a Lambda layer does."""
+    """Loads a model in safe mode, which refuses one that holds Python code, as a Lambda layer does."""
     with quiet(), tempfile.TemporaryDirectory() as folder:
         keras, version = importlib.import_module("keras"), None
         try:
@@ -125,7 +125,10 @@ def _part_gates_in_first_step(cell: Any) -> None:
 
 
 def _recurrent_layers(model: KerasModel) -> list[Any]:
-    """At any depth, as inside Bidirectional or a nested model. Only a private method finds those."""
+    """Finds recurrent layers at any depth, as inside Bidirectional.
+
+    Only a private method of Keras can do that.
+    """
     recurrent = importlib.import_module("keras").layers.RNN
     return [layer for layer in model._flatten_layers() if isinstance(layer, recurrent)]
 

@@ -22,7 +22,7 @@ def read_model_file(path: Path) -> bytes:
 
 
 def refuse_other_kinds(path: Path) -> None:
-    """Refuses what is known to be something else than a .tflite, whatever its size, and says what to do."""
+    """Refuses what is known to be something other than a .tflite, whatever its size, and says what to do."""
     if not path.is_dir():
         check_file(path, _ANY_SIZE)
         with path.open("rb") as file:
