@@ -1,6 +1,8 @@
 """DHCSR, core register access and vector catch (ARMv7-M ARM, C1.6). A reset keeps all of it."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from hil.virtual.core import exceptions as ex
@@ -34,7 +36,8 @@ _SELECT_XPSR, _SELECT_SPECIAL = 16, 20
 _INTEGER_REGISTERS = {**dict(enumerate(R)), _SELECT_XPSR: XPSR, 17: MSP, 18: PSP}
 _FP_REGISTERS = {33: FPSCR, **{64 + n: S0 + n for n in range(32)}}
 _SPECIAL_BYTES = (PRIMASK, BASEPRI, FAULTMASK, CONTROL)
-_IPSR = 0x1FF
+_PRIVILEGED_SELECTORS = (17, 18, _SELECT_SPECIAL)
+_IPSR, _NPRIV = 0x1FF, 1
 
 
 class DebugControl:
@@ -116,10 +119,11 @@ class DebugControl:
         elif offset == DCRDR:
             self._data = value
         elif offset == DCRSR and self.halted.is_set():
-            if value & _REGWNR:
-                self._set_register(value & 0x7F, self._data)
-            else:
-                self._data = self._get_register(value & 0x7F)
+            with self._privileged(value & 0x7F):
+                if value & _REGWNR:
+                    self._set_register(value & 0x7F, self._data)
+                else:
+                    self._data = self._get_register(value & 0x7F)
         elif offset == DEMCR:
             self._core.dwt.count_up_to_now()
             self._demcr = value
@@ -132,6 +136,17 @@ class DebugControl:
             self.halted.clear()
         elif not self.halted.is_set() and not self._core.held_in_reset:
             self._core.afterwards(lambda: self.halt(HALTED))
+
+    @contextmanager
+    def _privileged(self, selector: int) -> Iterator[None]:
+        """Unicorn hides these registers from a thread without privilege, as MRS does. A debugger has it."""
+        engine, xpsr = self._engine, self._engine.get(XPSR)
+        is_hidden = selector in _PRIVILEGED_SELECTORS and engine.get(CONTROL) & _NPRIV and not xpsr & _IPSR
+        if is_hidden:
+            engine.set(XPSR, xpsr | ex.SVCALL)
+        yield
+        if is_hidden:
+            engine.set(XPSR, xpsr)
 
     def _get_register(self, selector: int) -> int:
         if selector == _SELECT_SPECIAL:
