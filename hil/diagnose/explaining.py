@@ -44,10 +44,8 @@ def explain(device: Device, failed: Sequence[CaseRun]) -> Iterator[CaseRun]:
 
 
 def _cause(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
-    set_up, note = try_after_set_up(experiments, case, run)
-    if set_up:
-        return set_up
-    found = (locate_stop if run.diagnosis else diagnose)(experiments, case, run)
+    found, note = try_after_set_up(experiments, case, run)
+    found = found or (locate_stop if run.diagnosis else diagnose)(experiments, case, run)
     results = [
         f"In window {each.window}, the function returned {each.error_result}."
         for each in run.mismatches

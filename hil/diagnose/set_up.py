@@ -1,6 +1,7 @@
 """The cause `set-up`: the user's function fails only because the application had not yet set it up."""
 
 import contextlib
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,59 +14,57 @@ from hil.runner.execute import CaseRun
 from hil.runner.plan import Case
 from hil.runner.results import Diagnosis, Run
 from hil.runtime.application import NotReached
+from hil.runtime.session import Session
 from hil.runtime.user_elf import UserElf
 
 _MORE_WINDOWS = 8  # tried after the first that failed
-_START_TIMEOUT_S = 6
+_START_TIMEOUT_S, _TIMEOUT_AFTER_RUN_TO_S = 10, 3  # the user's own choice is seldom too early
 _CALLS_TRIED = 2
 
 
 def try_after_set_up(experiments: Experiments, case: Case, run: Run) -> tuple[Diagnosis | None, str | None]:
-    """Runs again from later in the application. Gives the cause if that passes, or else what it showed."""
+    """Runs again from later in the application. Gives the cause if that helps, or else a note."""
     runtime, spec = experiments.plan.runtime, experiments.plan.spec
     if (
         not isinstance(runtime, UserElf)
-        or run.conditions is None
+        or not run.conditions
         or runtime.start.address == runtime.call.address
     ):
         return None, None
-    first = min(
-        each
-        for each in (*run.wrong_windows[:1], run.stopped_window, run.overwriting_window, run.done)
-        if each is not None
-    )
-    case = replace(case, model=case.model.select(slice(first + _MORE_WINDOWS)))
-    assert spec.function
-    starts = [spec.function]
+    marks = (*run.wrong_windows[:1], run.stopped_window, run.overwriting_window, run.done)
+    count = min(each for each in marks if each is not None) + _MORE_WINDOWS
     with contextlib.suppress(HilError):
-        for start in starts:  # grows if the function is not reached
-            timeout_s = min(spec.start_timeout, _START_TIMEOUT_S)
-            try:
-                session = experiments.session_with(replace(spec, run_to=start, start_timeout=timeout_s))
-                session.conditions()
-            except NotReached as stop:
-                starts += _in_main_loop(Elf(runtime.image.elf), stop.pc) if len(starts) == 1 else ()
-                continue
-            except (FirmwareError, InputError):
-                continue
-            again = CaseRun(experiments.plan, case)
-            again.stream(session)
-            option = (
-                f"--run-to {start}"
-                if start.isidentifier() or start.startswith("0x")
-                else f"--run-to '{start}'"
-            )
-            result = again.result()
-            if result.verdict == "pass":
-                return _diagnosis(runtime, run, option, result.done), None
-            if result.verdict == "fail":
-                return None, _other_failure(run, result, option)
+        for start, session in _later_starts(experiments, runtime):
+            trial = CaseRun(experiments.plan, replace(case, model=case.model.select(slice(count))))
+            trial.stream(session)
+            again, option = trial.result(), f"--run-to {shlex.quote(start)}"
+            if proof := _proof(run, again):
+                return _diagnosis(runtime, run, option, proof), None
+            is_alike = run.outputs[: again.done].tobytes() == again.outputs[: run.done].tobytes()
+            if again.verdict == "fail" and not is_alike:
+                return None, f"After the application's set-up it fails in another way, so try {option}."
+            return None, None
     if spec.run_to:
         return None, None
-    return (
-        None,
-        "The application's set-up did not run, since hil stops at main. If it matters, pass --run-to.",
-    )
+    return None, "hil stops at main, so the application's set-up did not run. If it must, pass --run-to."
+
+
+def _later_starts(experiments: Experiments, runtime: UserElf) -> Iterator[tuple[str, Session]]:
+    """Sessions that have started at the function itself, or else in the main loop."""
+    spec = experiments.plan.spec
+    timeout_s = min(spec.start_timeout, _TIMEOUT_AFTER_RUN_TO_S if spec.run_to else _START_TIMEOUT_S)
+    starts = [runtime.image.function]
+    for start in starts:  # grows if the function is not reached
+        try:
+            session = experiments.session_with(replace(spec, run_to=start, start_timeout=timeout_s))
+            session.conditions()
+        except NotReached as stop:
+            if len(starts) == 1 and not spec.run_to:
+                starts += _in_main_loop(Elf(runtime.image.elf), stop.pc)
+        except (FirmwareError, InputError):
+            continue
+        else:
+            yield start, session
 
 
 def _in_main_loop(elf: Elf, pc: int) -> Iterator[str]:
@@ -75,23 +74,28 @@ def _in_main_loop(elf: Elf, pc: int) -> Iterator[str]:
     yield from map(plain_name, CallGraph(elf.path).called_by("main")[::-1][:_CALLS_TRIED])
 
 
-def _diagnosis(runtime: UserElf, run: Run, option: str, windows: int) -> Diagnosis:
+def _proof(run: Run, again: Run) -> str | None:
+    """What the set-up has cured: the whole failure, or a function that did no work at all."""
+    if again.verdict == "pass":
+        return f"all {again.done:,} windows tried are exact"
+    if again.done < again.windows:
+        return None
+    rest = "It still fails then, for another cause, which a run with that option will look for"
+    if run.stopped_window == 0:
+        return f"it returns from all {again.done:,} windows tried. {rest}"
+    if run.done > 1 and (run.outputs == run.outputs[0]).all() and (again.outputs != again.outputs[0]).any():
+        return (
+            f"its outputs follow the {again.done:,} windows tried, and without it they never change. {rest}"
+        )
+    return None
+
+
+def _diagnosis(runtime: UserElf, run: Run, option: str, proof: str) -> Diagnosis:
     lines = [
         f"{runtime.call.name} needs what the application sets up after {runtime.start.name}, where hil "
         "stopped it.",
         *(run.diagnosis.text.splitlines()[:1] if run.diagnosis else ()),
-        f"Proof: with {option}, all {windows:,} windows tried are exact.",
+        f"Proof: with {option}, {proof}.",
         f"Cure: pass {option}.",
     ]
     return Diagnosis("set-up", None, "\n".join(lines))
-
-
-def _other_failure(run: Run, again: Run, option: str) -> str | None:
-    """None if the set-up makes no difference."""
-    causes = [each.diagnosis and each.diagnosis.cause for each in (run, again)]
-    has_same_outputs = run.outputs[: again.done].tobytes() == again.outputs[: run.done].tobytes()
-    if causes[0] == causes[1] and has_same_outputs:
-        return None
-    return (
-        f"After the application's set-up, it fails in another way. Pass {option} first, to find that cause."
-    )

@@ -43,8 +43,13 @@ class CType:
 
     def members(self) -> dict[str, tuple[int, CType]]:
         """A struct's members, with their offsets. They are read late, since a struct may point to itself."""
+        with suppress(Exception):
+            return self._read_members() if self.entry else {}
+        return {}
+
+    def _read_members(self) -> dict[str, tuple[int, CType]]:
         found: dict[str, tuple[int, CType]] = {}
-        for child in self.entry.iter_children() if self.entry else ():
+        for child in self.entry.iter_children():
             is_data = child.tag in ("DW_TAG_member", "DW_TAG_inheritance")
             if not is_data or child.attributes.keys() & {"DW_AT_declaration", "DW_AT_bit_size"}:
                 continue

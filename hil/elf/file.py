@@ -48,7 +48,7 @@ class Section:
     """One that takes memory on the board."""
 
     addresses: range  # where the program sees it
-    is_stored: bool  # the image holds its content
+    stored_at: int | None  # None if the image holds no content for it
     is_variable: bool  # it is writable, and not in flash
 
 
@@ -139,8 +139,8 @@ class Elf:
         """Each section's content, and where it is stored. Tools differ in what they put between sections."""
         for segment in self.segments:
             for section in self.sections:
-                offset = section.addresses.start - segment.run_address
-                if section.is_stored and 0 <= offset < len(segment.data):
+                offset = -1 if section.stored_at is None else section.stored_at - segment.address
+                if 0 <= offset < len(segment.data):
                     yield segment.address + offset, segment.data[offset : offset + len(section.addresses)]
 
     def read_only_parts(self) -> list[range]:
@@ -285,12 +285,19 @@ def _tables(
 
 
 def _sections(file: Any) -> Iterator[Section]:
+    segments = list(file.iter_segments("PT_LOAD"))
     for section in file.iter_sections():
         start, flags = section["sh_addr"], section["sh_flags"]
+        # By the place in the file: Arm's linker puts sections that run far apart into one segment.
+        stored_at = (
+            each["p_paddr"] + offset
+            for each in segments
+            if 0 <= (offset := section["sh_offset"] - each["p_offset"]) < each["p_filesz"]
+        )
         if flags & SH_FLAGS.SHF_ALLOC and section["sh_size"]:
             yield Section(
                 range(start, start + section["sh_size"]),
-                is_stored=section["sh_type"] != "SHT_NOBITS",
+                stored_at=None if section["sh_type"] == "SHT_NOBITS" else next(stored_at, None),
                 is_variable=bool(flags & SH_FLAGS.SHF_WRITE) and start not in _FLASH_REGION,
             )
 

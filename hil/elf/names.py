@@ -1,5 +1,6 @@
 """The names of symbols as people write them, C++ ones too."""
 
+import contextlib
 import re
 from functools import lru_cache
 
@@ -21,16 +22,15 @@ _TYPEDEFS = {
 @lru_cache(maxsize=65_536)
 def demangled(symbol: str) -> str:
     """The name with its namespaces and the types of its parameters. A C name stays as it is."""
-    symbol = _RENAMED.sub("", symbol)
-    try:
-        return _NOISE.sub("", (symbol.startswith("_Z") and pycxxfilt.demangle(symbol)) or symbol)
-    except ValueError:
-        return symbol
+    name, dot, copy = _RENAMED.sub("", symbol).partition(".")  # an optimized copy ends as in .isra.0
+    with contextlib.suppress(ValueError):
+        name = (name.startswith("_Z") and pycxxfilt.demangle(name)) or name
+    return _NOISE.sub("", name) + dot + copy
 
 
 def plain_name(symbol: str) -> str:
     """The name with its namespaces, and without parameters."""
-    return _PARAMETERS.sub("", demangled(symbol).replace(" (.", ".(")).strip()
+    return _PARAMETERS.sub("", demangled(symbol)).strip()
 
 
 def parameter_types(symbol: str) -> list[str] | None:

@@ -19,11 +19,11 @@ from hil.target.core import DEMCR
 
 IPSR = 0x1FF  # in xPSR: the exception that is being handled
 SYST_CSR = 0xE000_E010
+EXTERNAL_MEMORY = 0x6000_0000  # and above
 
 _SYST_INTERRUPTS = 0b11  # ENABLE and TICKINT
 _NVIC_ISER, _ISER_WORDS = 0xE000_E100, 6
 _CATCH_CONFIGURABLE_FAULTS = 0b11_1111 << 4  # DEMCR. CubeMX's handlers for them are endless loops
-_EXTERNAL_MEMORY = 0x6000_0000
 _CHECKED_BYTES = 8192  # at a time, so that another image is refused at once
 _FIRST_LOOK_S = 0.25
 _NO_BUDGET = 2**32
@@ -59,7 +59,7 @@ class NotReached(CoreStopped):
 def check_board_holds(device: Device, elf: Elf, *, internal: bool) -> None:
     """Reads back what the image stores in the chip's flash, or else in external memory."""
     for address, data in elf.stored_parts():
-        if not (address < CCM_BASE if internal else address >= _EXTERNAL_MEMORY):
+        if not (address < CCM_BASE if internal else address >= EXTERNAL_MEMORY):
             continue
         for offset in range(0, len(data), _CHECKED_BYTES):
             wanted = np.frombuffer(data[offset : offset + _CHECKED_BYTES], np.uint8)
@@ -131,7 +131,8 @@ class Application:
         if device.slot.board.chip.core.has_fault_status:
             device.write32(DEMCR, device.read32(DEMCR) | _CATCH_CONFIGURABLE_FAULTS)
         stack, entry = struct.unpack("<II", self._elf.read(table, 8))
-        if device.read_register("pc") != entry & ~1:  # it lies behind a boot loader
+        # An image behind a boot loader is started directly, unless only that loader can map its memory.
+        if device.read_register("pc") != entry & ~1 and table < EXTERNAL_MEMORY:
             device.start_at(table, stack, entry)
 
     @contextlib.contextmanager

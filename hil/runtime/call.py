@@ -51,6 +51,7 @@ class FunctionCall:
     arguments: tuple[Argument, ...]
     window: Encoding
     outputs: Encoding
+    has_ambiguous_bytes: bool  # it declares uint8_t for an int8 model
     window_place: Place | None  # None if the function takes a pointer
     outputs_place: Place | None
     class_place: Place | None
@@ -106,6 +107,7 @@ class _CallPlanner:
         self._stops_there = stops_there
         self._name = plain_name(function.symbol)
         self._notes: list[str] = []
+        self._has_ambiguous_bytes = False
         self._sizes: dict[Side, int] = {"window": model.input_size, "outputs": model.output_size}
         named: dict[Side, str | None] = {"window": spec.write, "outputs": spec.read}
         self._variables = {side: self._variable(text) for side, text in named.items() if text}
@@ -135,6 +137,7 @@ class _CallPlanner:
             arguments=arguments,
             window=self._encodings["window"],
             outputs=self._encodings["outputs"],
+            has_ambiguous_bytes=self._has_ambiguous_bytes,
             window_place=places.get("window"),
             outputs_place=places.get("outputs"),
             class_place=class_place,
@@ -335,6 +338,7 @@ class _CallPlanner:
 
     def _encoding(self, dtype: str, side: Side) -> Encoding:
         if dtype == UINT8 and self._outer_dtype(side) != UINT8:
+            self._has_ambiguous_bytes = True
             if "int8" in self._spec.forms:
                 self._notes.append("With --input int8, uint8_t holds the model's int8 bytes as they are.")
                 return Encoding("int8")

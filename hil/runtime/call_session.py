@@ -203,7 +203,13 @@ class CallSession(Session):
         )
         stopped = _Stopped(stub, timer, empty, Expectation(), overhead=0, hang_cure="")
         stub.prepare(empty)
-        overhead = self._execute(stopped, 0, 0)[0].count or None
+        try:
+            overhead = self._execute(stopped, 0, 0)[0].count or None
+        except CoreStopped as stop:  # none of the application's code has run
+            raise RigError(
+                f"hil's stub cannot run in the RAM at 0x{stub.address:08X}. {stop.cause}",
+                "If the application's MPU forbids code in RAM, pass a --run-to that comes before it does so.",
+            ) from stop
         request = replace(empty, function=call.address, masks_interrupts=masks_interrupts)
         expected = Expectation(0, self._cycle_budget(timer), timer.has_cyccnt and overhead is not None)
         return _Stopped(stub, timer, request, expected, overhead, hang_cure)

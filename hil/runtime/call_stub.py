@@ -93,12 +93,11 @@ class Stub:
         before_outputs = len(_CODE) + _padded(_REQUEST.size + _REPLY.size) + _GUARD_BYTES
         before_window = before_outputs + _padded(output_bytes) + _GUARD_BYTES
         size = before_window + _padded(window_bytes)
-        self._code, stack = _find_room(device, elf, size)
-        self.addresses = range(self._code, self._code + size)
-        self.outputs, self.window = self._code + before_outputs, self._code + before_window
-        self._request = self._code + len(_CODE)
+        self.address, stack = _find_room(device, elf, size)
+        self.outputs, self.window = self.address + before_outputs, self.address + before_window
+        self._request = self.address + len(_CODE)
         self._reply = self._request + _REQUEST.size
-        device.write(self._code, _CODE)
+        device.write(self.address, _CODE)
         self._make_executable()
         device.write_register("sp", stack)
         device.write_register("xpsr", device.read_register("xpsr") & IPSR | XPSR_THUMB)
@@ -110,7 +109,7 @@ class Stub:
         unused = self._reply  # harmless to read and to write
         stores = [*[(unused, 0)] * (_STORES - len(request.stores)), *request.stores]
         words = [word for store in stores for word in store]
-        function = self._code + _EMPTY_FUNCTION if request.function is None else request.function
+        function = self.address + _EMPTY_FUNCTION if request.function is None else request.function
         words += [
             request.masks_interrupts,
             request.counter or unused,
@@ -122,7 +121,7 @@ class Stub:
         content = content.ljust(self.outputs - self._request, bytes([fill])) + outputs
         content = content.ljust(self.window - self._request, bytes([fill])) + window
         self._device.write(self._request, content.ljust(_padded(len(content)), b"\0"))
-        self._device.write_register("pc", self._code)
+        self._device.write_register("pc", self.address)
 
     def stop_repeating(self) -> None:
         self._device.write32(self._reply - 4, 0)
@@ -141,7 +140,7 @@ class Stub:
         The debugger's writes may stay in the data cache, which fetches do not see.
         """
         if self._device.read32(_CCR) & _CACHES_ON:
-            first_line = self._code - self._code % _CACHE_LINE_BYTES
+            first_line = self.address - self.address % _CACHE_LINE_BYTES
             for line in range(first_line, self._request, _CACHE_LINE_BYTES):
                 self._device.write32(_DCCMVAC, line)
             self._device.write32(_ICIALLU, 0)

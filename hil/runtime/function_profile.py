@@ -14,7 +14,7 @@ EXACT, SAMPLED = "FUNCTION", "SAMPLED_FUNCTION"  # as the `op` of a row
 _DWT_PCSR, _NO_SAMPLE = 0xE000_101C, (0, 0xFFFF_FFFF)  # it is not implemented, or the core is halted
 _SAMPLES, _LEAST_SAMPLES, _SAMPLING_S = 2000, 100, 3.0
 _LONGEST_CALL_S = 60.0
-_MOST_ROWS = 40
+_MOST_ROWS = 24
 
 
 def function_edges(elf: Elf) -> list[int]:

@@ -8,14 +8,14 @@ from hil.elf.lookup import find_code
 from hil.elf.names import plain_name
 from hil.errors import InputError
 from hil.probe.connection import Device
-from hil.runtime.application import Start, check_board_holds
+from hil.runtime.application import EXTERNAL_MEMORY, Start, check_board_holds
 from hil.runtime.call import plan_call
 from hil.runtime.call_session import CallSession
 from hil.runtime.runtime import OwnBuild, Runtime
 from hil.runtime.session import Session
 from hil.spec import Form, RunSpec
 from hil.suite.suite import Suite, SuiteModel
-from hil.target.board import FLASH_BASE, Board
+from hil.target.board import CCM_BASE, FLASH_BASE, Board
 
 
 class UserElf(Runtime):
@@ -29,6 +29,8 @@ class UserElf(Runtime):
         self._is_on_board = spec.no_flash and not elf.runs_from_ram
         if not self._is_on_board:  # else reading back shows whether it was built for this chip
             elf.check_fits(board)
+        elif CCM_BASE <= elf.vector_table < EXTERNAL_MEMORY:
+            raise InputError(f"{spec.elf} does not start in flash.", "Leave --no-flash out.")
         self.model = _model(suite, spec.function)
         start = None if spec.run_to == spec.function else find_code(elf, spec.run_to or "main")
         self.call = plan_call(elf, self.model, spec, start)
@@ -39,7 +41,7 @@ class UserElf(Runtime):
             timeout_s=spec.start_timeout,
         )
         self.notes = self.call.notes
-        if not elf.runs_from_ram and elf.vector_table > FLASH_BASE:
+        if not elf.runs_from_ram and FLASH_BASE < elf.vector_table < CCM_BASE:
             self.notes += (
                 f"{spec.elf.name} has its vectors at 0x{elf.vector_table:08X}, so hil starts it there. "
                 "No boot loader runs.",
@@ -48,7 +50,7 @@ class UserElf(Runtime):
             elf=spec.elf.resolve(),
             function=spec.function,
             sha256=hashlib.sha256(spec.elf.read_bytes()).hexdigest(),
-            flash_bytes=sum(len(each.addresses) for each in elf.sections if each.is_stored),
+            flash_bytes=sum(len(data) for _, data in elf.stored_parts()),
             ram_bytes=sum(len(each.addresses) for each in elf.sections if each.is_variable),
             run_to=spec.run_to,
         )

@@ -16,7 +16,9 @@ from hil.runner.results import Run
 from hil.spec import RunSpec
 from hil.target.board import FLASH_BASE
 from tests.support.application import build_application, relu_suite
+from tests.support.models import Net
 from tests.support.running import F407, virtual_slot
+from tests.support.suites import recorded_suite
 from tests.support.virtual import Firmware, rig
 
 L476, H743, G071 = "nucleo-l476rg", "nucleo-h743zi", "nucleo-g071rb"
@@ -80,6 +82,12 @@ def test_an_int16_model(app):
     assert_passes(app, "for_int16_model", suite=relu_suite("int16"))
 
 
+def test_one_pointer_for_each_tensor(app):
+    net = Net()
+    inputs = [net.input(1, size, scale=0.03, zero_point=0) for size in (6, 2)]
+    assert_passes(app, "of_two_inputs", suite=recorded_suite(net.finish(net.concatenate(inputs, 1)), count=8))
+
+
 def test_a_function_may_wait_and_print_for_longer_than_the_watchdogs_allow(app):
     result, _ = assert_passes(app, "waits")
     assert 2 * 168_000 < result.cycles.median < 4 * 168_000
@@ -97,6 +105,8 @@ def test_a_function_may_wait_and_print_for_longer_than_the_watchdogs_allow(app):
         ("last_class", {"read_class": "return"}, "class", "class is wrong"),
         ("off_level", {}, "output-scale", "scale 0.03003 and zero point -5.00"),
         ("of_bytes", {}, "input-layout", "--input int8"),
+        ("of_uint8", {"forms": "int8"}, "input-layout", "leave --input out"),
+        ("classify", {"run_to": None, "suite": relu_suite(zero_point=9)}, "set-up", "for another cause"),
         ("before_output", {}, "memory", "guard"),
         ("app::crashes", {}, "fault", "in app::crashes at classifier.cpp:"),
     ],

@@ -43,12 +43,12 @@ def build_application(folder, board, *flags, code=FLASH_BASE, header=0, compiler
     return folder / "app.elf"
 
 
-def relu_model(dtype="int8"):
+def relu_model(dtype="int8", zero_point=-5):
     net = Net(dtype=dtype)
-    x = net.input(1, 6, scale=0.03, zero_point=-5 if dtype == "int8" else 0)
+    x = net.input(1, 6, scale=0.03, zero_point=zero_point if dtype == "int8" else 0)
     return net.finish(net.op("RELU", [x], net.like(x)))
 
 
 @cache
-def relu_suite(dtype="int8"):
-    return recorded_suite(relu_model(dtype), count=8)
+def relu_suite(dtype="int8", zero_point=-5):
+    return recorded_suite(relu_model(dtype, zero_point), count=8)

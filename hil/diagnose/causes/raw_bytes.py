@@ -1,4 +1,4 @@
-"""The user's code declares uint8_t, and keeps the model's int8 bytes in it as they are."""
+"""The user's code declares uint8_t, and means the other of two things by it: levels plus 128, or bytes."""
 
 from dataclasses import replace
 
@@ -6,22 +6,25 @@ import numpy as np
 
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
-from hil.runtime.encoding import UINT8
 from hil.runtime.user_elf import UserElf
 
 
 def prove(evidence: Evidence) -> Finding | None:
-    runtime = evidence.runtime
-    if not isinstance(runtime, UserElf) or evidence.spec.forms or runtime.call.form != "int8":
+    runtime, spec, rows = evidence.runtime, evidence.spec, evidence.suspects
+    if not (
+        isinstance(runtime, UserElf) and runtime.call.has_ambiguous_bytes and runtime.call.form == "int8"
+    ):
         return None
-    if UINT8 not in (runtime.call.window.dtype, runtime.call.outputs.dtype):
-        return None
-    rows = evidence.suspects
-    again = evidence.experiments.rebuilt(
-        evidence.model.name, evidence.sent[rows], replace(evidence.spec, forms=("int8",))
-    )
+    other = replace(spec, forms=() if spec.forms else ("int8",))
+    again = evidence.experiments.rebuilt(evidence.model.name, evidence.sent[rows], other)
     if not np.array_equal(again.outputs, evidence.stored[rows]):
         return None
+    if spec.forms:
+        return Finding(
+            "The function converts between uint8 and int8, and --input int8 gives it the bytes as they are.",
+            f"given each level plus 128, it is exact in the {len(rows)} windows tried",
+            "leave --input out",
+        )
     return Finding(
         "The function declares uint8_t, but does not convert between that and the model's int8.",
         f"given the int8 bytes as they are, it is exact in the {len(rows)} windows tried",

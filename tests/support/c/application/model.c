@@ -1,5 +1,8 @@
 /* The model, behind every kind of function that users write, and behind some that are wrong. */
 #include "application.h"
+#ifdef EXTRA_CODE
+#include EXTRA_CODE
+#endif
 
 /* As in TFLM: set-up places the tensors in an arena, where the output lies over the input. */
 typedef struct {
@@ -74,6 +77,13 @@ CONVERTING(of_uint8, uint8_t, value - 128, level + 128)
 CONVERTING(of_bytes, uint8_t, value, level)
 CONVERTING(of_int16, int16_t, value, level)
 CONVERTING(too_wide, int16_t, value, level + 256)
+
+KEPT void of_two_inputs(const int8_t *first, const int8_t *second, int8_t *out)
+{
+    for (int i = 0; i < SIZE + 2; i++) {
+        out[i] = i < SIZE ? first[i] : second[i - SIZE];
+    }
+}
 
 KEPT void for_int16_model(const int16_t *in, int16_t *out)
 {
