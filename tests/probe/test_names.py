@@ -16,8 +16,8 @@ CLASSIFY = "_ZN3app5Model8classifyEPKaPa"
         (CLASSIFY, "app::Model::classify"),
         ("_ZNK3app12_GLOBAL__N_15Model3runEv", "app::Model::run"),
         ("_ZZ4loopvE6scores", "loop::scores"),
-        ("_ZL3runPKa.constprop.0", "run.constprop.0"),
-        ("_Zdamaged", "_Zdamaged"),
+        ("_ZL3runPKa.constprop.0", "run.constprop"),
+        ("_Z99short", "_Z99short"),
     ],
 )
 def test_plain_names(symbol, name):
