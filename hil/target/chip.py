@@ -112,6 +112,7 @@ class Die:
     axi_ram_kib: int = 0
     page_kib: int = 0
     limits: ClockLimits | None = None
+    lower_limits: Mapping[str, ClockLimits] = field(default_factory=dict)  # by line, as in F101
     other_dev_id: int | None = None  # what an early revision reports
 
     def part(self, number: str) -> Chip | None:
@@ -129,7 +130,7 @@ class Die:
             ccm_kib=self.ccm_kib,
             axi_ram_kib=self.axi_ram_kib,
             page_kib=self.page_kib,
-            limits=self.limits,
+            limits=self.lower_limits.get(number[:-2], self.limits),
         )
 
     def assumed_part(self, flash_kib: int | None) -> Chip:

@@ -117,3 +117,9 @@ def test_the_f7_gets_the_settings_of_sts_examples():
     assert (plan.pll, plan.apb1_divider, plan.apb2_divider, plan.wait_states) == ((8, 432, 2, 9), 4, 2, 7)
     assert plan.overdrive
     assert not plan_clocks(find_board("stm32f767zi"), 180)[0].overdrive
+
+
+@pytest.mark.parametrize(("part", "mhz"), [("f101c8", 36), ("f101zg", 36), ("f102c6", 48), ("f103c8", 64)])
+def test_a_slower_line_of_the_same_die_keeps_to_its_own_limit(part, mhz):
+    first, _ = plan_clocks(find_board(f"stm32{part}"), None)
+    assert first.core_hz == mhz * MHZ
