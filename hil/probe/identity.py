@@ -157,6 +157,13 @@ def confirm_chip(target: Any, identity: ChipIdentity, board: Board, known: Itera
             f"The chip has less RAM than the {chip.name} that hil assumed. Nothing was written.",
             "Pass the part number that is printed on it, as in --board stm32f101c8.",
         )
+    options = chip.family.option_bytes
+    if options.starts_window_watchdog(target.read32(options.register)):
+        raise ChipRefused(
+            "The option bytes start the window watchdog (WWDG_SW=0). Its period cannot be made long enough, "
+            "so it would reset the chip during an erase or a window. Nothing was written.",
+            "hil changes no option byte. Set WWDG_SW to 1 with STM32CubeProgrammer.",
+        )
 
 
 def chip_notes(target: Any, identity: ChipIdentity, board: Board) -> list[str]:

@@ -72,12 +72,16 @@ class OptionBytes:
     read_protection: int = 0xFF  # a mask
     unprotected: int = 0xAA  # the value under that mask
     trustzone: int = 0  # the mask of TZEN, if it is in this register
+    software_window_watchdog: int | None = None  # WWDG_SW, in a family that has it
 
     def is_read_protected(self, value: int) -> bool:
         return value & self.read_protection != self.unprotected
 
     def starts_watchdog(self, value: int) -> bool:
         return not bits(value, self.software_watchdog)
+
+    def starts_window_watchdog(self, value: int) -> bool:
+        return self.software_window_watchdog is not None and not bits(value, self.software_window_watchdog)
 
 
 @dataclass(frozen=True)

@@ -130,6 +130,16 @@ def test_a_watchdog_that_the_option_bytes_start_never_resets_the_board(suite, bo
     assert (4 << prescaler) * (reload + 1) / 60_000 > 17  # seconds, with the fastest LSI of any data sheet
 
 
+@pytest.mark.parametrize(
+    ("board", "register", "options"),
+    [("nucleo-l476rg", 0x4002_2020, 0xFFE7_F8AA), ("nucleo-f767zi", 0x4002_3C14, 0xFFFF_AAED)],
+)
+def test_a_window_watchdog_that_the_option_bytes_start_is_refused(monkeypatch, board, register, options):
+    plug_in(monkeypatch, dongle(board=board, words={register: options}))
+    with pytest.raises(RigError, match="WWDG_SW=0"), connect(choose_slots().slots[0]):
+        pass
+
+
 def test_each_reset_has_its_cause_once():
     with connect(virtual_slot(F407)) as device:
         device.reset_and_halt()

@@ -18,6 +18,7 @@ ACR_ARTEN = 1 << 9
 OPTCR_NDBANK = 1 << 29
 
 _F746, _F767 = 0x449, 0x451
+_OPTION_BYTES = replace(F4.option_bytes, software_window_watchdog=4)
 _DTCM_KIB = {_F746: 64, _F767: 128}
 
 
@@ -56,7 +57,7 @@ F7 = Stm32F7(
     uid_address=0x1FF0_F420,
     flash_size_address=0x1FF0_F442,
     reset_flags=F4.reset_flags,
-    option_bytes=F4.option_bytes,
+    option_bytes=_OPTION_BYTES,
 )
 # The F72x and F73x have other sectors than pyOCD's algorithm erases, so they run from RAM.
 _F72 = Family(
@@ -65,7 +66,7 @@ _F72 = Family(
     uid_address=0x1FF0_7A10,
     flash_size_address=0x1FF0_7A22,
     reset_flags=F4.reset_flags,
-    option_bytes=F4.option_bytes,
+    option_bytes=_OPTION_BYTES,
 )
 
 _F7 = ClockLimits(

@@ -205,7 +205,7 @@ L4 = Stm32L4(
     uid_address=0x1FFF_7590,
     flash_size_address=0x1FFF_75E0,
     reset_flags=ResetFlags(RCC_CSR, rmvf=23),
-    option_bytes=OptionBytes(FLASH_OPTR, software_watchdog=16),
+    option_bytes=OptionBytes(FLASH_OPTR, software_watchdog=16, software_window_watchdog=19),
 )
 L4_PLUS = replace(L4, name="L4+", has_usart_prescaler=True)
 

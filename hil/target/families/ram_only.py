@@ -36,7 +36,7 @@ G0 = Family(
     uid_address=0x1FFF_7590,
     flash_size_address=0x1FFF_75E0,
     reset_flags=ResetFlags(0x4002_1060, rmvf=23),
-    option_bytes=OptionBytes(0x4002_2020, software_watchdog=16),
+    option_bytes=OptionBytes(0x4002_2020, software_watchdog=16, software_window_watchdog=19),
     debug=DebugUnit(_M0_DBGMCU, _STOP_AND_STANDBY, clock_enable=(0x4002_103C, 27)),
 )
 C0 = replace(G0, name="C0", reset_hz=12 * MHZ, uid_address=0x1FFF_7550, flash_size_address=0x1FFF_75A0)
@@ -78,7 +78,7 @@ WB = Family(
     uid_address=0x1FFF_7590,
     flash_size_address=0x1FFF_75E0,
     reset_flags=ResetFlags(0x5800_0094, rmvf=23),
-    option_bytes=OptionBytes(0x5800_4020, software_watchdog=16),
+    option_bytes=OptionBytes(0x5800_4020, software_watchdog=16, software_window_watchdog=19),
     debug=DebugUnit(settings={0x04: 0b111, 0x3C: 0b11 << 11}),
 )
 WL = replace(WB, name="WL")
@@ -89,7 +89,9 @@ L5 = Family(
     uid_address=0x0BFA_0590,
     flash_size_address=0x0BFA_05E0,
     reset_flags=ResetFlags(0x4002_1094, rmvf=23),
-    option_bytes=OptionBytes(0x4002_2040, software_watchdog=16, trustzone=1 << 31),
+    option_bytes=OptionBytes(
+        0x4002_2040, software_watchdog=16, software_window_watchdog=19, trustzone=1 << 31
+    ),
     debug=DebugUnit(0xE004_4000, _STOP_AND_STANDBY),
 )
 U5 = replace(
@@ -109,7 +111,9 @@ H5 = Family(
     flash_size_address=0x08FF_F80C,
     reset_flags=ResetFlags(0x4402_0CF4, rmvf=23, option_bytes=()),
     # It has product states in place of read protection, and a closed chip does not answer at all.
-    option_bytes=OptionBytes(0x4002_2050, software_watchdog=3, read_protection=0, unprotected=0),
+    option_bytes=OptionBytes(
+        0x4002_2050, software_watchdog=3, software_window_watchdog=4, read_protection=0, unprotected=0
+    ),
     debug=DebugUnit(0x4402_4000, _STOP_AND_STANDBY),
 )
 
