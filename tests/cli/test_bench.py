@@ -72,10 +72,13 @@ def test_built_in_kernels_are_exact_and_timed_or_left_out_with_the_reason(tmp_pa
     assert (done.returncode, result["format"], result["verdict"]) == (0, 1, "pass")
     assert all(each["exact"] and each["cycles"]["source"] == "modelled" for each in result["kernels"])
     assert "nothing ran on silicon" in done.stdout
-    assert {(each["board"], each["kernel"]) for each in result["left_out"]} == {
+    left_out = {(each["board"], each["kernel"]) for each in result["left_out"]}
+    assert {each for each in left_out if not each[1].endswith("-hil")} == {
         (F103, "fc-smlad"),
         (F103, "dot-smlad"),
     }
+    assert (F103, "conv-hil") in left_out
+    assert (F103, "add-hil") not in left_out
     m4 = by_case(result)
     ladder = [m4[name, 64, 16] for name in ("fc-smlad", "fc-cmsis-nn", "fc-cmsis-nn-no-dsp")]
     assert ladder[0]["cycles"]["max"] <= 2200 < ladder[1]["cycles"]["min"] < ladder[2]["cycles"]["min"]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hil.model.codegen import KernelTarget
-from hil.model.codegen.schedule import schedule_graph
+from hil.model.codegen.schedule import schedule_graph, scratch_block_bytes
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite.recording import record_model, reference_of
@@ -15,7 +15,7 @@ from hil.suite.suite import Suite
 from tests.model.boards import assert_exact, recorded
 from tests.model.cases import pick, sizes, slide
 from tests.support.models import RMS_LEVEL, Net
-from tests.support.running import F103, F407
+from tests.support.running import F103, F407, run_here
 
 TFLM = pytest.mark.needs("tflm")
 TUNED = KernelTarget(frozenset(), dsp=True, tuned=True, rounding="single-in-dense")
@@ -207,6 +207,35 @@ def test_layers_that_our_kernels_cannot_compute_exactly_keep_their_usual_ones():
     assert kernels_of(models["sum over 24 bits"]) == ["arm_convolve_wrapper_s8"]
     assert "arm_convolve_wrapper_s8" in kernels_of(models["weights of -128"])
     assert_exact(recorded(models, count=4), F407, kernels="hil")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rounding", ["single", "double"])
+def test_a_forced_rounding_gives_what_cmsis_nn_gives(rounding):
+    """No interpreter rounds once in a convolution, and LiteRT never twice in a dense layer."""
+    net = RoughNet(5)
+    kinds = (pointwise, depthwise, dense, dense_rows, lambda net: add(net)[0])
+    suite = recorded({"mixed": net.finish(*(kind(net) for kind in kinds for _ in range(5)))}, count=8)
+    usual, ours = (
+        run_here(suite, F407, diagnose=False, rounding=rounding, kernels=kernels, forms=("int8",))
+        for kernels in ("cmsis-nn", "hil")
+    )
+    assert len(ours.outputs) == 8
+    assert not np.array_equal(ours.outputs, suite.models[0].outputs)
+    np.testing.assert_array_equal(ours.outputs, usual.outputs)
+
+
+def test_filters_are_copied_to_sram_only_where_the_arena_has_room():
+    net = Net()
+    wide = net.conv(net.input(1, 8, 8, 32), 32, (1, 1))
+    graph = read_graph(net.finish(net.conv(net.conv(wide, 4, (1, 1)), 4, (1, 1))), "model")
+    schedule = schedule_graph(graph, TUNED)
+    assert [bool(step.calls[0].arguments["layer"].fields["copy_at"]) for step in schedule.steps] == [
+        False,
+        True,
+        True,
+    ]
+    assert schedule.arena.size == 2 * wide.shape[1] ** 2 * 32 + scratch_block_bytes(8 * 32)
 
 
 def test_dead_channels_and_inputs_take_no_flash():
