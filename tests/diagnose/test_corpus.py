@@ -100,6 +100,7 @@ IN_USERS_FILES = {
     "offset reversed": ([("-B_ZA##n", "B_ZA##n")], [], "zero-point", 0, "sign"),
     "header's scale": ([], [("B_S_IN 3.", "B_S_IN 4.")], "input-quantization", None, "B_QIN has 0.036"),
     "header's offset": ([], [("B_ZA2 -128", "B_ZA2 0")], "zero-point", 1, "were made with -128"),
+    "header's hidden zero point": ([], [("B_ZO1 -128", "B_ZO1 -127")], "zero-point", 0, "B_ZO1 is -127"),
     "stray arithmetic": ([("    int best", "    scores[1] += scores[0] & 2;\n    int best")], [], "unknown", None, "after the last"),
     "one input too few": ([("LAYER(1, B_IN,", "LAYER(1, B_IN - 1,")], [], "arguments", 0, "63 inputs"),
     "ReLU on the last layer": ([("3, -128,", "3, B_ZO2,")], [], "arguments", 1, "output range"),

@@ -71,9 +71,10 @@ def _corrections(header: Header, name: str, stored_bytes: int) -> Iterator[_Corr
         return
     for layer in range(2):
         yield from _shift_corrections(header, f"{name}_SH{layer + 1}", layer)
-    for part, layer in (("ZA1", 0), ("ZA2", 1), ("ZO1", 0), ("ZO2", 1)):
-        define = f"{name}_{part}"
-        for value in range(-128, 128):
+    # Only the difference of ZO1 and ZA2 may show. Behind a ReLU both are usually -128, so that comes first.
+    for value in range(-128, 128):
+        for part, layer in (("ZA1", 0), ("ZA2", 1), ("ZO1", 0), ("ZO2", 1)):
+            define = f"{name}_{part}"
             yield _Correction(
                 "zero-point",
                 layer,
