@@ -31,6 +31,9 @@ hil can call these, where T is int8_t, uint8_t, int16_t or float, and the result
 If --run-to names the function itself, a first parameter such as `this` keeps the application's value."""
 _OUTPUT_WORDS = re.compile("out|class|label|score|result|logit|prob", re.IGNORECASE)
 _INPUT_WORDS = re.compile("(?<![a-z])in(?![a-z])|[iI]nput|In(?![a-z])|[sS]ample|[fF]eature")
+_OTHER_WORDS = re.compile(  # whole numbers that are no length
+    "mode(?!l)|flag|debug|verbose|thresh|timeout|index|idx|offset|stride|option|(?<![a-z])id$", re.IGNORECASE
+)
 _UNTYPED_POINTER = Parameter("", CType("pointer", "void *", 4, target=VOID))
 
 
@@ -203,9 +206,7 @@ class _CallPlanner:
             lacks_outputs = "outputs" in sides
             options = [*(["--write"] if lacks_window else []), *(["--read"] if lacks_outputs else [])]
             exact = " A class alone cannot show that the outputs are exact" if self._spec.read_class else ""
-            raise _NotCallable(
-                f"it has too few pointers. Name variables with {' and '.join(options)}.{exact}".rstrip(".")
-            )
+            raise _NotCallable(f"it has too few pointers. Add {' and '.join(options)}.{exact}".rstrip("."))
         if len(pointers) != len(parts):
             raise _NotCallable(f"it has {len(pointers)} pointers, and hil has values for {len(parts)}")
         if len(sides) == 2 and is_const == [False, True]:  # as in memcpy
@@ -216,7 +217,9 @@ class _CallPlanner:
 
     def _pointer(self, pointer: CType, part: _Part) -> Argument:
         element, count = _element(pointer)
-        if count and 1 < count < part.count:
+        # A parameter such as `float in[125][3]` is a pointer to its first row.
+        is_row = pointer.text.endswith("*") and (pointer.target or VOID).kind == "array"
+        if count and 1 < count < part.count and not (is_row and part.count % count == 0):
             raise _NotCallable(
                 f"{pointer.text} is too small for the {part.count:,} values of the {part.side}"
             )
@@ -241,7 +244,7 @@ class _CallPlanner:
             )
             follows = parts.get(at - 1) if at - 1 != max(parts, default=0) or len(parts) == 1 else None
             choices = [part for part in free if side in (None, part.side)]
-            if not choices:
+            if not choices or _OTHER_WORDS.search(name):
                 raise _NotCallable(f"it does not know what to pass for {name or parameters[at].type.text}")
             part = follows if follows in choices else choices[0]
             assert part

@@ -49,6 +49,7 @@ class _Stopped:
     request: StubRequest
     expected: Expectation
     overhead: int | None  # what a call of an empty function counts; None if nothing counts
+    stub_instructions: int  # of that call
     hang_cure: str
 
 
@@ -60,6 +61,7 @@ class _Outcome:
     result: int
     stored_class: int | None
     count: int | None  # cycles, or instructions on a virtual core with no timing model
+    instructions: int | None  # only a virtual board counts them
     overwrote_guard: bool
 
 
@@ -152,6 +154,7 @@ class CallSession(Session):
         is_timed = len(counts) == len(calls)
         self._window_by_count.update(zip(counts, windows, strict=True) if is_timed else ())
         self._why_untimed = stopped.timer.why_untimed or self._why_untimed
+        instructions = [each.instructions for each in calls if each.instructions is not None]
         return Batch(
             outputs=outputs,
             classes=classes,
@@ -159,6 +162,7 @@ class CallSession(Session):
             payload_bytes=len(windows)
             * (windows[0].size * self._call.window.item_bytes + self._output_bytes + 4),
             overwriting_window=next((at for at, each in enumerate(calls) if each.overwrote_guard), None),
+            instructions=np.array(instructions, np.uint32) if instructions else None,
             counter_disturbed=stopped.timer.is_disturbed,
             steps=steps,
             results=results if self._call.result == "signed" else None,
@@ -201,18 +205,19 @@ class CallSession(Session):
             counter=timer.counter,
             witness=timer.witness,
         )
-        stopped = _Stopped(stub, timer, empty, Expectation(), overhead=0, hang_cure="")
+        stopped = _Stopped(stub, timer, empty, Expectation(), overhead=0, stub_instructions=0, hang_cure="")
         stub.prepare(empty)
         try:
-            overhead = self._execute(stopped, 0, 0)[0].count or None
+            cost, _ = self._execute(stopped, 0, 0)
         except CoreStopped as stop:  # none of the application's code has run
             raise RigError(
                 f"hil's stub cannot run in the RAM at 0x{stub.address:08X}. {stop.cause}",
                 "If the application's MPU forbids code in RAM, pass a --run-to that comes before it does so.",
             ) from stop
+        overhead = cost.count or None
         request = replace(empty, function=call.address, masks_interrupts=masks_interrupts)
         expected = Expectation(0, self._cycle_budget(timer), timer.has_cyccnt and overhead is not None)
-        return _Stopped(stub, timer, request, expected, overhead, hang_cure)
+        return _Stopped(stub, timer, request, expected, overhead, cost.instructions or 0, hang_cure)
 
     def _cycle_budget(self, timer: CallTimer) -> int:
         """The image may be built with -O0. Without CYCCNT the budget becomes a wait, so it is kept short."""
@@ -270,10 +275,14 @@ class CallSession(Session):
         self.device.resume()
         reply, outputs, overwrote_guard, watch = self._await_return(stopped, fill, number)
         count = stopped.timer.cycles(reply)
-        if stopped.timer.counter is None and retired is not None and not self.device.slot.counts_cycles:
-            count = (self.device.instructions or 0) - retired
+        instructions = None
+        if retired is not None:
+            retired = (self.device.instructions or 0) - retired
+            instructions = max(retired - stopped.stub_instructions, 0)
+        if stopped.timer.counter is None and not self.device.slot.counts_cycles:
+            count = retired
         count = None if count is None or stopped.overhead is None else max(count - stopped.overhead, 0)
-        return _Outcome(outputs, reply.result, None, count, overwrote_guard), watch
+        return _Outcome(outputs, reply.result, None, count, instructions, overwrote_guard), watch
 
     def _await_return(
         self, stopped: _Stopped, fill: int, number: int

@@ -55,6 +55,7 @@ def assert_passes(*arguments, **options):
         ("classify", {"run_to": "classify", "read_class": "return"}),
         ("with_lengths", {}),
         ("output_first", {}),
+        ("of_rows", {}),
         ("of_uint8", {}),
         ("of_bytes", {"forms": "int8"}),
         ("of_int16", {}),
@@ -150,6 +151,7 @@ def test_the_clock_is_read_again_after_the_calls(app):
     [
         ("of_double", {}, r"void of_double\(const double \*in, double \*out\), because(.|\n)*hil can call"),
         ("with_flag", {}, "neither a length"),
+        ("with_mode", {}, "what to pass for mode"),
         ("of_tensor", {}, "neither a length"),
         ("over_globals", {}, "--write and --read"),
         ("over_globals", {"write": "g_in", "read_class": "g_class"}, "class alone"),
@@ -218,6 +220,13 @@ def test_an_l4_behind_a_boot_loader(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_cortex_m7_whose_counter_is_locked(tmp_path):
+    board = "nucleo-f746zg"
+    result, _ = assert_passes(build_application(tmp_path, board), "slow", board=board)
+    assert (result.conditions.clock_hz, 300 * 4 < result.instructions < 300 * 12) == (16_000_000, True)
+
+
+@pytest.mark.slow
 def test_a_task_of_an_rtos(tmp_path):
     assert assert_passes(build_application(tmp_path, F407, "-DF4", "-DTASK"), "of_float", run_to="checked")[
         0
@@ -278,6 +287,7 @@ def test_time_by_function_is_exact_on_a_virtual_board(app):
     result, _ = assert_passes(app, "slow", profile=True)
     *rows, remainder = result.layers
     assert [row.kernel for row in rows] == ["spin", "invoke", "rectify", "slow"]
+    assert 300 * 4 < result.instructions < result.cycles.median
     assert abs(remainder.cycles) < result.cycles.median / 50
 
 

@@ -64,6 +64,11 @@ KEPT void output_first(int8_t out[SIZE], const int8_t in[SIZE])
     invoke(in, out);
 }
 
+KEPT void of_rows(const int8_t in[2][SIZE / 2], int8_t *out)
+{
+    invoke((const int8_t *)in, out);
+}
+
 #define CONVERTING(name, type, to_level, from_level)                                                         \
     KEPT void name(const type *in, type *out)                                                                \
     {                                                                                                        \
@@ -198,6 +203,11 @@ KEPT void of_double(const double *in, double *out)
 KEPT void with_flag(const int8_t *in, int8_t *out, _Bool quick)
 {
     out[0] = in[quick];
+}
+
+KEPT void with_mode(const int8_t *in, int8_t *out, int mode)
+{
+    out[0] = in[mode];
 }
 
 KEPT int of_tensor(tensor_t *tensor)
