@@ -99,7 +99,7 @@ class Application:
         return CoreWatch(self._device, self._elf, lambda: Progress(busy=True, window=window), expected)
 
     def wait(self, watch: CoreWatch) -> None:
-        """Until the running core halts."""
+        """Waits until the running core halts."""
         for pause in watch.pauses():
             time.sleep(pause)
             if watch.halted():

@@ -1,4 +1,4 @@
-"""Works out how to call the user's function, from its signature and the variables that the user named."""
+"""Decides how to call the user's function, from its signature and the variables that the user named."""
 
 import re
 from collections.abc import Sequence
@@ -73,7 +73,10 @@ class _NotCallable(Exception):
 
 
 def plan_call(elf: Elf, model: SuiteModel, spec: RunSpec, start: int | None) -> FunctionCall:
-    """`start` is where the application is stopped, or None if that is at the function itself."""
+    """Plans the call.
+
+    `start` is where the application is stopped, or None if that is at the function itself.
+    """
     assert spec.function
     overloads = find_functions(elf, spec.function)
     calls, errors = {}, []
@@ -131,7 +134,7 @@ class _CallPlanner:
         is_whole = result.kind in ("signed", "unsigned", "enum", "bool") and result.size <= 4
         returns_class = self._spec.read_class == RETURN_VALUE
         if returns_class and signature.result and not is_whole:
-            raise InputError(f"{self._name} returns {result.text}, which is no class.", "Name a variable.")
+            raise InputError(f"{self._name} returns {result.text}, which is not a class.", "Name a variable.")
         class_place, class_bytes = (None, 0) if returns_class else self._class_variable()
         places = {side: variable.place for side, variable in self._variables.items()}
         return FunctionCall(
@@ -357,7 +360,7 @@ class _CallPlanner:
         if len(set(asked)) > 1:
             raise InputError(f"{subject} takes windows of one form.", "Give --input once.")
         if asked and asked[0] != form:
-            raise InputError(f"{subject} is declared to take {form} windows.", "Leave --input out.")
+            raise InputError(f"{subject} is declared to take {form} windows.", "Omit --input.")
         if (model.float_windows if form == "float" else model.int8_windows) is None:
             raise InputError(
                 f"{subject} takes {form} windows, and model {model.name} has none.",

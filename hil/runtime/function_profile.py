@@ -38,7 +38,7 @@ def sample_pc(device: Device, stop_repeating: Callable[[], None]) -> Counter[int
 
 
 def exact_rows(elf: Elf, cycles: Mapping[int, int], whole: int) -> tuple[LayerCycles, ...]:
-    """`cycles` is by address."""
+    """Returns one row per function, from the cycles by address."""
     return _rows(EXACT, _by_function(elf, cycles), whole)
 
 
@@ -51,7 +51,7 @@ def sampled_rows(elf: Elf, samples: Mapping[int, int], whole: int) -> tuple[Laye
 
 
 def _by_function(elf: Elf, counts: Mapping[int, int]) -> Counter[str]:
-    """What lies outside every function is left out: that is hil's stub."""
+    """Sums by function. Addresses outside every function are left out: they are hil's stub."""
     totals: Counter[str] = Counter()
     for address, count in counts.items():
         if count and (symbol := elf.function_at(address)):

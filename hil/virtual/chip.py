@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import cast
 
 from hil.virtual.bus import Bus
-from hil.virtual.core.core import Core
+from hil.virtual.core.core import VirtualCore
 from hil.virtual.memory import Memory, pages_of
 from hil.virtual.model import FLASH_BASE, BoardModel, ResetCause
 from hil.virtual.peripherals.base import EventSource
@@ -41,7 +41,7 @@ class VirtualChip:
             self.flash_memory,
             *(Memory(base, self.flash_memory.data, writable=False) for base in model.flash_aliases),
         ]
-        self.core = Core(self)
+        self.core = VirtualCore(self)
         self._state = self.core.engine.state
         # The others' resets depend on the clocks and the option bytes, so those two come first.
         names = dict.fromkeys(("RCC", "FLASH", *model.blocks))

@@ -12,7 +12,7 @@ from hil.probe.flash import flash_image
 from hil.probe.slots import Slot
 from hil.target.board import FLASH_BASE, RAM_BASE, find_board
 from hil.target.core import DEMCR, DHCSR
-from hil.virtual.core.core import Core
+from hil.virtual.core.core import VirtualCore
 from tests.probe.images import KIB, elf_of, firmware, virtual_slot
 from tests.support.stlink_bus import dongle, nucleo, plug_in
 
@@ -103,14 +103,14 @@ def test_ctrl_c_between_a_command_and_its_data_leaves_the_probe_usable(monkeypat
 
 
 def test_with_boot0_high_the_image_in_flash_is_started_all_the_same(monkeypatch, tmp_path):
-    reset = Core.reset
+    reset = VirtualCore.reset
 
     def into_the_boot_loader(core):
         reset(core)
         core.engine.jump(0x1FFF_F021)
 
     with connect(virtual_slot()) as device:
-        monkeypatch.setattr(Core, "reset", into_the_boot_loader)
+        monkeypatch.setattr(VirtualCore, "reset", into_the_boot_loader)
         flash_image(device, elf_of(tmp_path / "app.elf", firmware(100)))
         device.reset_and_halt()
         device.resume()

@@ -37,7 +37,7 @@ class Wait:
     period: int
 
 
-class Core:
+class VirtualCore:
     def __init__(self, chip: "VirtualChip") -> None:
         self.chip = chip
         self.processor = chip.model.processor

@@ -9,7 +9,7 @@ from hil.virtual.peripherals.base import Peripheral
 
 if TYPE_CHECKING:
     from hil.virtual.chip import VirtualChip
-    from hil.virtual.core.core import Core
+    from hil.virtual.core.core import VirtualCore
 
 _SCS, _DWT, _FPB, ROM_TABLE = 0xE000_E000, 0xE000_1000, 0xE000_2000, 0xE00F_F000
 
@@ -50,7 +50,7 @@ class Dwt(Peripheral):
 
     size = 0x1000
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: "VirtualCore") -> None:
         super().__init__(core.chip, "DWT", _DWT)
         self._core = core
         self._events_counted = self._events()
@@ -134,7 +134,7 @@ class BreakpointUnit(Peripheral):
 
     _KEY, _ENABLE, _FIRST_COMPARATOR, _LITERAL_COMPARATORS = 2, 1, 8, 2
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: "VirtualCore") -> None:
         super().__init__(core.chip, "FPB", _FPB)
         self._state = core.engine.state
         self._is_version_2 = core.processor.breaks_anywhere

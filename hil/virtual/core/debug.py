@@ -10,7 +10,7 @@ from hil.virtual.core.engine import BASEPRI, CONTROL, FAULTMASK, FPSCR, MSP, PRI
 from hil.virtual.core.shared import PC
 
 if TYPE_CHECKING:
-    from hil.virtual.core.core import Core
+    from hil.virtual.core.core import VirtualCore
 
 DFSR, DHCSR, DCRSR, DCRDR, DEMCR = 0xD30, 0xDF0, 0xDF4, 0xDF8, 0xDFC
 HALTED, BKPT, VCATCH = 1 << 0, 1 << 1, 1 << 3  # DFSR
@@ -43,7 +43,7 @@ _IPSR, _NPRIV = 0x1FF, 1
 class DebugControl:
     OFFSETS = frozenset((DFSR, DHCSR, DCRSR, DCRDR, DEMCR))
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: "VirtualCore") -> None:
         self._core = core
         self._engine = core.engine
         self._selectable = _INTEGER_REGISTERS | (_FP_REGISTERS if core.processor.instruction_set.fpu else {})

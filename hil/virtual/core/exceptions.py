@@ -8,7 +8,7 @@ from hil.virtual.core.shared import LR, PC, SP
 from hil.virtual.memory import BusError
 
 if TYPE_CHECKING:
-    from hil.virtual.core.core import Core
+    from hil.virtual.core.core import VirtualCore
 
 NMI, HARD_FAULT, MEM_MANAGE, BUS_FAULT, USAGE_FAULT = 2, 3, 4, 5, 6
 SVCALL, PENDSV, SYSTICK, FIRST_INTERRUPT = 11, 14, 15, 16
@@ -50,7 +50,7 @@ class Fault:
 
 
 class Exceptions:
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: "VirtualCore") -> None:
         self._core = core
         self._engine = core.engine
         non_secure = core.processor.instruction_set.v8 and not core.chip.model.is_secure

@@ -11,7 +11,7 @@ from hil.virtual.model import ResetCause
 from hil.virtual.peripherals.base import Peripheral
 
 if TYPE_CHECKING:
-    from hil.virtual.core.core import Core
+    from hil.virtual.core.core import VirtualCore
 
 ACTLR = 0x008
 SYST_CSR, SYST_RVR, SYST_CVR = 0x010, 0x014, 0x018
@@ -34,7 +34,7 @@ _SECURITY = 1 << 4  # ID_PFR1
 class SystemControl(Peripheral):
     size = 0x1000
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: "VirtualCore") -> None:
         super().__init__(core.chip, "SCS", 0xE000_E000)
         self._core = core
         self._exceptions = core.exceptions
