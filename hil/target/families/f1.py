@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hil.target.chip import FLASH_BASE, RAM_BASE, Chip, ClockLimits, Die
@@ -125,55 +126,13 @@ _F100 = ClockLimits(24, 24, 24, (24,))
 _F103 = ClockLimits(72, 36, 72, (24, 48, 72))
 _SLOWER = {"F101": ClockLimits(36, 36, 36, (24, 36)), "F102": ClockLimits(48, 24, 48, (24, 48))}
 
+_f103_die = partial(Die, F1, M3, limits=_F103, lower_limits=_SLOWER)
+
 DIES = (
-    Die(
-        F1,
-        M3,
-        0x412,
-        "F103",
-        "F10[123].[46]",
-        4,
-        {"F10[12].6|F103.4": 6, "F103.6": 10},
-        page_kib=1,
-        limits=_F103,
-        lower_limits=_SLOWER,
-    ),
-    Die(
-        F1,
-        M3,
-        0x410,
-        "F103",
-        "F10[123].[8B]",
-        10,
-        {"F10[12].B": 16, "F103": 20},
-        page_kib=1,
-        limits=_F103,
-        lower_limits=_SLOWER,
-    ),
-    Die(
-        F1,
-        M3,
-        0x414,
-        "F103",
-        "F10[13].[CDE]",
-        32,
-        {"F101.[DE]|F103.C": 48, "F103.[DE]": 64},
-        page_kib=2,
-        limits=_F103,
-        lower_limits=_SLOWER,
-    ),
-    Die(
-        F1,
-        M3,
-        0x430,
-        "F103",
-        "F10[13].[FG]",
-        80,
-        {"F103": 96},
-        page_kib=2,
-        limits=_F103,
-        lower_limits=_SLOWER,
-    ),
+    _f103_die(0x412, "F103", "F10[123].[46]", 4, {"F10[12].6|F103.4": 6, "F103.6": 10}, page_kib=1),
+    _f103_die(0x410, "F103", "F10[123].[8B]", 10, {"F10[12].B": 16, "F103": 20}, page_kib=1),
+    _f103_die(0x414, "F103", "F10[13].[CDE]", 32, {"F101.[DE]|F103.C": 48, "F103.[DE]": 64}, page_kib=2),
+    _f103_die(0x430, "F103", "F10[13].[FG]", 80, {"F103": 96}, page_kib=2),
     Die(F1, M3, 0x418, "F105", "F10[57].[8BC]", 64, page_kib=2, limits=_F103),
     Die(F1, M3, 0x420, "F100", "F100.[468B]", 4, {"F100.[8B]": 8}, page_kib=1, limits=_F100),
     Die(F1, M3, 0x428, "F100", "F100.[CDE]", 24, {"F100.[DE]": 32}, page_kib=2, limits=_F100),
