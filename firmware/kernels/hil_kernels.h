@@ -73,6 +73,10 @@ void hil_reduce_sum_s16(const hil_sum_params_t *params, const hil_loop_t *kept, 
                         const int16_t *input, int16_t *output);
 void hil_reduce_max(const hil_loop_t *kept, const hil_loop_t *reduced, const int8_t *input, int8_t *output);
 void hil_reduce_min(const hil_loop_t *kept, const hil_loop_t *reduced, const int8_t *input, int8_t *output);
+void hil_reduce_max_s16(const hil_loop_t *kept, const hil_loop_t *reduced, const int16_t *input,
+                        int16_t *output);
+void hil_reduce_min_s16(const hil_loop_t *kept, const hil_loop_t *reduced, const int16_t *input,
+                        int16_t *output);
 
 /* convolve.c: these take what arm_convolve_wrapper_s8 takes, and need no scratch. */
 typedef void hil_convolution_t(const cmsis_nn_context *ctx, const cmsis_nn_conv_params *params,

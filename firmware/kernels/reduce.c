@@ -63,3 +63,15 @@ void hil_reduce_min(const hil_loop_t *kept, const hil_loop_t *reduced, const int
 {
     reduce(1, hil_smaller, INT8_MAX, NULL, kept, reduced, input, output);
 }
+
+void hil_reduce_max_s16(const hil_loop_t *kept, const hil_loop_t *reduced, const int16_t *input,
+                        int16_t *output)
+{
+    reduce(2, hil_larger, INT16_MIN, NULL, kept, reduced, input, output);
+}
+
+void hil_reduce_min_s16(const hil_loop_t *kept, const hil_loop_t *reduced, const int16_t *input,
+                        int16_t *output)
+{
+    reduce(2, hil_smaller, INT16_MAX, NULL, kept, reduced, input, output);
+}

@@ -20,7 +20,7 @@ for shared in (
         for form in ("plain", "dilated", "1x1", "3x3", "batch")
     ),
     *("concatenation_along_every_axis", "mean_along_every_axis", "batch_matmul", "padded_convolutions"),
-    *("softmax", "outputs_that_share_memory", "network"),
+    *("softmax", "other_reductions", "outputs_that_share_memory", "network"),
 ):
     INT16_CASES[shared] = cases.CASES[shared]
 
@@ -62,7 +62,7 @@ def functions_of_one_value(net):
         net.unary("LEAKY_RELU", x, "LeakyRelu", alpha=net.rng.uniform(0, 0.5)),
         net.op("MAXIMUM", [x, net.tensor([1], x.scale, data=[-99])], net.like(x)),
         net.op("MINIMUM", [x, net.tensor([1], x.scale, data=[99])], net.like(x)),
-        net.reduce("SUM", net.reshape(x, 1, 30, 10), [2]),
+        net.binary("ADD", x, net.tensor([1], 0.0, data=[0])),
     ]
 
 

@@ -61,9 +61,13 @@ def _sum(op: Operator, target: KernelTarget) -> list[Call]:
     ]
 
 
+def _extreme(op: Operator, target: KernelTarget) -> list[Call]:
+    return [Call(typed(f"hil_{op.name.lower()}", op.output), _operands(op))]
+
+
 UNITS = {
     "MEAN": Unit(_output_shape, _sum, COMPUTED_TYPES),
     "SUM": Unit(_output_shape, _sum, COMPUTED_TYPES),
-    "REDUCE_MAX": Unit(_output_shape, lambda op, target: [Call("hil_reduce_max", _operands(op))]),
-    "REDUCE_MIN": Unit(_output_shape, lambda op, target: [Call("hil_reduce_min", _operands(op))]),
+    "REDUCE_MAX": Unit(_output_shape, _extreme, COMPUTED_TYPES),
+    "REDUCE_MIN": Unit(_output_shape, _extreme, COMPUTED_TYPES),
 }

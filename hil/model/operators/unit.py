@@ -124,8 +124,10 @@ def require_levels(tensor: Tensor, types: Sequence[str]) -> None:
     require(tensor.dtype in types, f"tensor {tensor.index} is {tensor.dtype}, not {' or '.join(types)}")
     require(tensor.size > 0, f"tensor {tensor.index} is empty")
     low, high = level_range(tensor.dtype)
+    # The converter gives scale 0 to int16 zeros, such as a recurrent layer's first state.
+    has_scale = len(tensor.scales) == 1 and (tensor.scale > 0 or tensor.data is not None)
     require(
-        len(tensor.scales) == 1 and tensor.scale > 0 and low <= tensor.zero_point <= high,
+        has_scale and low <= tensor.zero_point <= high,
         f"tensor {tensor.index} needs one positive scale and an {tensor.dtype} zero point",
     )
 
