@@ -100,6 +100,7 @@ typedef struct {
     const int8_t *weights;
     hil_bias_t bias;
     cmsis_nn_per_channel_quant_params quantization;
+    const double *scales; /* in its place, for hil_dense_s16_float64 */
     cmsis_nn_activation activation;
 } hil_dense_s16_t;
 
@@ -111,6 +112,7 @@ typedef struct {
 } hil_matmul_params_t;
 
 void hil_dense_s16(const hil_dense_s16_t *layer, const int16_t *input, int16_t *output);
+void hil_dense_s16_float64(const hil_dense_s16_t *layer, const int16_t *input, int16_t *output);
 void hil_batch_matmul(const hil_matmul_params_t *params, const hil_loop_t *loop, const int8_t *first,
                       const int8_t *second, int8_t *output);
 void hil_batch_matmul_s16(const hil_matmul_params_t *params, const hil_loop_t *loop, const int16_t *first,

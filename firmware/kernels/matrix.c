@@ -14,6 +14,24 @@ void hil_dense_s16(const hil_dense_s16_t *layer, const int16_t *input, int16_t *
     }
 }
 
+/* As the desktop does it: one float64 product for each output, rounded with ties away from zero. */
+void hil_dense_s16_float64(const hil_dense_s16_t *layer, const int16_t *input, int16_t *output)
+{
+    const double far_out = 1 << 20;
+
+    for (int32_t row = 0; row < layer->rows; row++, input += layer->inputs) {
+        for (int32_t c = 0; c < layer->outputs; c++) {
+            const int64_t sum = hil_dot_s16(input, layer->weights + c * layer->inputs, layer->inputs);
+            const double doubled = 2 * ((double)(sum + hil_bias_of(&layer->bias, c)) * layer->scales[c]);
+            const int32_t halves = (int32_t)(doubled > far_out    ? far_out
+                                             : doubled < -far_out ? -far_out
+                                                                  : doubled);
+
+            *output++ = (int16_t)hil_clamp(halves - halves / 2, layer->activation);
+        }
+    }
+}
+
 HIL_INLINE int32_t product_s8(const hil_matmul_params_t *p, const int8_t *first, const int8_t *second)
 {
     const hil_axis_t along = p->depth;

@@ -66,9 +66,7 @@ def make_plans(slots: Sequence[Slot], options: BenchOptions, emit: Listener) -> 
             "Nothing is left to time.", "\n".join(reasons) or "No --shape suits a chosen --kernel."
         )
     linked = {name for plan in plans for each in plan.images for name in each.image.function_sizes}
-    for text in stand_in_notes(linked):
-        emit(Note(text))
-    return plans
+    return [replace(plan, notes=(*plan.notes, *stand_in_notes(linked))) for plan in plans]
 
 
 def _identity(kernel: Kernel) -> tuple[Path, str]:

@@ -34,4 +34,4 @@ def are_levels(windows: NDArray[Any]) -> bool:
 
 def c_type(dtype: DTypeLike) -> str:
     name = np.dtype(dtype).name
-    return "float" if name == "float32" else f"{name}_t"
+    return {"float32": "float", "float64": "double"}.get(name, f"{name}_t")

@@ -6,6 +6,7 @@ from hil.spec import Recorder
 from hil.suite.interpreters import REFERENCES, install_advice, is_installed
 
 _DESKTOP = ("litert", "tensorflow")
+_DEFAULTS: tuple[Recorder, ...] = ("litert", "tflm")
 
 
 def _fault(op: Operator, engine: str) -> str | None:
@@ -16,8 +17,8 @@ def _fault(op: Operator, engine: str) -> str | None:
         return "gives wrong results for SUM, such as for negative sums"
     if op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM" and engine in _DESKTOP:
         return "rounds an LSTM differently from the kernels of microcontrollers"
-    if op.name == "FULLY_CONNECTED" and op.output.dtype == "int16" and engine in _DESKTOP:
-        return "rounds an int16 dense layer differently from the kernels of microcontrollers"
+    if op.name in ("REDUCE_MAX", "REDUCE_MIN") and op.output.dtype == "int16" and engine == "tflm":
+        return f"cannot run an int16 {op.name}"
     if op.name == "QUANTIZE" and op.output.dtype == "int32" and engine != "tflm":
         return "cannot quantize to int32"
     has_narrow_bias = op.output.dtype == "int16" and op.inputs[-1].dtype == "int32"
@@ -35,21 +36,34 @@ def known_fault(graph: Graph, engine: str) -> str | None:
 
 
 def choose_recorder(name: str | None, *graphs: Graph) -> Recorder:
-    """The interpreter that the user named, if it is right for these models, or else the first that is."""
+    """The interpreter that the user named, if it is right for these models, or else the best that is."""
     if name not in (None, *REFERENCES):
         raise InputError(f"There is no reference interpreter {name}.", f"Choose {', '.join(REFERENCES)}.")
     right = [each for each in REFERENCES if not any(known_fault(graph, each) for graph in graphs)]
-    for each in right:
-        if name in (None, each):
-            return each
-    cause = next(filter(None, (known_fault(graph, name or REFERENCES[0]) for graph in graphs)))
-    cure = f"Use --reference {right[0]}."
-    raise InputError(f"{cause}.", cure if is_installed(right[0]) else f"{cure} {install_advice(right[0])}")
+    if name in right:
+        return name
+    prefers_tflm = any(map(_has_int16_dense_layer, graphs)) and is_installed("tflm")
+    best = [each for each in (("tflm", *_DEFAULTS) if prefers_tflm else _DEFAULTS) if each in right]
+    if best and name is None:
+        return best[0]
+    faults = [known_fault(graph, each) for each in ([name] if name else _DEFAULTS) for graph in graphs]
+    cause = f"{'; '.join(filter(None, faults))}."
+    if not best:
+        raise InputError(cause, "No interpreter is right for all of this model. Change one of those layers.")
+    cure = f"Use --reference {best[0]}."
+    raise InputError(cause, cure if is_installed(best[0]) else f"{cure} {install_advice(best[0])}")
+
+
+def _has_int16_dense_layer(graph: Graph) -> bool:
+    """The desktop rounds one in float64. hil can follow that, but no kernel that users ship does."""
+    return any(op.name == "FULLY_CONNECTED" and op.output.dtype == "int16" for op in graph.operators)
 
 
 def choice_notes(graph: Graph, recorder: Recorder) -> tuple[str, ...]:
-    """Says why the default was passed over, and refuses if its substitute is not installed."""
-    fault = known_fault(graph, REFERENCES[0])
-    if fault and not is_installed(recorder):
-        raise InputError(f"{fault}, so this model needs {recorder}.", install_advice(recorder))
-    return (f"{fault}, so the reference is {recorder}.",) if fault else ()
+    """Says why the first default was passed over, and refuses if its substitute is not installed."""
+    if recorder == _DEFAULTS[0]:
+        return ()
+    reason = known_fault(graph, _DEFAULTS[0]) or "CMSIS-NN rounds an int16 dense layer as TFLM does"
+    if not is_installed(recorder):
+        raise InputError(f"{reason}, so this model needs {recorder}.", install_advice(recorder))
+    return (f"{reason}, so the reference is {recorder}.",)

@@ -99,7 +99,6 @@ def test_float_state_is_refused_with_the_converters_switch():
     [
         ("lstm", "int8"),
         ("svdf_with_int8_state", "int8"),
-        ("dense", "int16"),
         ("int16_in_and_int32_out", "int16"),
     ],
 )

@@ -10,9 +10,10 @@ from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite.loading import load_suite
 from hil.suite.opening import open_suite
+from hil.suite.references import choose_recorder
 from hil.suite.saving import save_suite
 from tests.model.boards import assert_exact, recorded
-from tests.model.wide_cases import INT16_CASES, build
+from tests.model.wide_cases import CANNOT_RUN, INT16_CASES, build
 from tests.support.models import Net
 from tests.support.running import F103, F407, run_here
 from tests.support.suites import assert_same_models, write
@@ -33,21 +34,22 @@ def refusal(net, *outputs):
     return str(caught.value)
 
 
-@TFLM
+@SLOW
 @pytest.mark.parametrize(
-    ("board", "seeds", "build_options"),
+    ("interpreter", "board", "seeds", "build_options"),
     [
-        pytest.param(F407, [0, 1], {}, marks=SLOW),
-        pytest.param(F407, [2], {"toolchain": "clang"}, marks=SLOW),
-        pytest.param(F103, [3], {}, marks=SLOW),
+        pytest.param("tflm", F407, [0], {}, marks=TFLM),
+        ("litert", F407, [2], {"toolchain": "clang"}),
+        pytest.param("tflm", F103, [3], {}, marks=TFLM),
     ],
 )
-def test_random_int16_models_match_tflm(board, seeds, build_options):
-    models = {f"{name}-{seed}": build(name, seed) for name in INT16_CASES for seed in seeds}
+def test_random_int16_models_match(interpreter, board, seeds, build_options):
+    kinds = [name for name in INT16_CASES if name != CANNOT_RUN[interpreter]]
+    models = {f"{name}-{seed}": build(name, seed) for name in kinds for seed in seeds}
     names = list(models)
     size = len(names) if board == F407 else len(names) // 2  # what its flash holds
     for start in range(0, len(names), size):
-        suite = recorded({name: models[name] for name in names[start : start + size]}, "tflm")
+        suite = recorded({name: models[name] for name in names[start : start + size]}, interpreter)
         assert all(len(np.unique(model.outputs)) > 3 for model in suite.models)
         assert_exact(suite, board, **build_options)
 
@@ -98,6 +100,21 @@ def test_a_wrong_high_byte_is_a_mismatch():
     suite.models[0].outputs[4, 1] ^= 0x100
     run = run_here(suite, F103)
     assert (run.verdict, run.wrong_windows, run.diagnosis.cause) == ("fail", (4,), "stored-outputs")
+
+
+@TFLM
+def test_tflm_is_the_default_for_an_int16_dense_layer_if_it_can_run_the_model():
+    dense = read_graph(build("dense", 0), "m")
+    assert [choose_recorder(name, dense) for name in (None, "litert")] == ["tflm", "litert"]
+    assert choose_recorder(None, dense, read_graph(build("other_reductions", 0), "m")) == "litert"
+
+
+def test_a_model_that_no_interpreter_gets_right_is_refused():
+    graphs = [read_graph(build(name, 0), name) for name in CANNOT_RUN.values()]
+    with pytest.raises(
+        InputError, match=r"litert cannot quantize to int32 .*; tflm cannot run an int16 REDUCE"
+    ):
+        choose_recorder(None, *graphs)
 
 
 def test_a_float_edge_around_an_int16_core_is_stripped():

@@ -1,4 +1,4 @@
-"""Seeded random models with int16 or int32 tensors, or with state. TFLM is their reference."""
+"""Seeded random models with int16 or int32 tensors, or with state."""
 
 import math
 
@@ -10,6 +10,7 @@ from tests.model.cases import ACTIVATIONS, pick, sizes, slide, weighted_options
 from tests.support.models import Net
 
 INT16_CASES, STATE_CASES = {}, {}
+CANNOT_RUN = {"tflm": "other_reductions", "litert": "int16_in_and_int32_out"}
 
 # These cases of int8 run unchanged on a Net of int16.
 for shared in (
@@ -62,7 +63,8 @@ def functions_of_one_value(net):
         net.unary("LEAKY_RELU", x, "LeakyRelu", alpha=net.rng.uniform(0, 0.5)),
         net.op("MAXIMUM", [x, net.tensor([1], x.scale, data=[-99])], net.like(x)),
         net.op("MINIMUM", [x, net.tensor([1], x.scale, data=[99])], net.like(x)),
-        net.binary("ADD", x, net.tensor([1], 0.0, data=[0])),
+        net.op("MUL", [x, net.tensor([1], 0.0, data=[0])], net.like(x), "Mul"),
+        net.reduce("SUM", net.reshape(x, 1, 30, 10), [2]),
     ]
 
 

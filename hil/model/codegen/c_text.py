@@ -14,7 +14,7 @@ from hil.model.quantize import InputQuantizer
 WIDTH = 110
 INDENT = "    "
 
-_VALUES_PER_LINE = {"int8": 16, "int16": 12, "int32": 8, "int64": 6, "float32": 6}
+_VALUES_PER_LINE = {"int8": 16, "int16": 12, "int32": 8, "int64": 6, "float32": 6, "float64": 4}
 
 
 def c_type(values: NDArray[Any]) -> str:

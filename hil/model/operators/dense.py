@@ -1,10 +1,14 @@
 """FULLY_CONNECTED. Only its kernels may live in the files that get the dense rounding flag."""
 
+import numpy as np
+
+from hil.model.arithmetic import real_multipliers
 from hil.model.graph import Operator, Shape
 from hil.model.levels import COMPUTED_TYPES
 from hil.model.operators import weighted
 from hil.model.operators.dense_smlad import smlad_call
 from hil.model.operators.unit import (
+    Array,
     Call,
     KernelTarget,
     Struct,
@@ -33,8 +37,9 @@ def _lower(op: Operator, target: KernelTarget) -> list[Call]:
     """The one place that chooses a dense kernel."""
     require(op.options.get("weights_format", 0) == 0, "its weights are shuffled")
     is_per_tensor = len(op.inputs[1].scales) == 1
-    if op.output.dtype == "int16" and not (is_per_tensor and weighted.has_wide_sums(op)):
-        return [_own_int16_kernel(op)]
+    is_desktop = target.reference != "tflm"
+    if op.output.dtype == "int16" and (is_desktop or not (is_per_tensor and weighted.has_wide_sums(op))):
+        return [_own_int16_kernel(op, in_float64=is_desktop)]
     if op.output.dtype == "int8" and target.smlad:
         return [smlad_call(op)]
     per_tensor_kernel = f"arm_fully_connected_{suffix(op.output)}"
@@ -47,8 +52,8 @@ def _lower(op: Operator, target: KernelTarget) -> list[Call]:
     return [call.asking(f"{per_tensor_kernel}_get_buffer_size", "filter_dims")]
 
 
-def _own_int16_kernel(op: Operator) -> Call:
-    """CMSIS-NN's takes only one scale, and only an int64 bias."""
+def _own_int16_kernel(op: Operator, *, in_float64: bool) -> Call:
+    """CMSIS-NN's takes only one scale and only an int64 bias, and does not round as the desktop does."""
     units, depth = op.inputs[1].shape
     fields: dict[str, Value] = {
         "rows": op.source.size // depth,
@@ -56,11 +61,15 @@ def _own_int16_kernel(op: Operator) -> Call:
         "outputs": units,
         "weights": weighted.weights_of(op),
         "bias": weighted.bias_fields(weighted.bias_values(op)),
-        "quantization": weighted.per_channel_quantization(op).fields,
         "activation": weighted.offsets_and_range(op)["activation"],
     }
+    if in_float64:
+        fields["scales"] = Array(np.ascontiguousarray(real_multipliers(op)), "HIL_QUANTIZATION")
+    else:
+        fields["quantization"] = weighted.per_channel_quantization(op).fields
+    function = "hil_dense_s16_float64" if in_float64 else "hil_dense_s16"
     return Call(
-        "hil_dense_s16", {"layer": Struct("hil_dense_s16_t", fields), "input": op.source, "output": op.output}
+        function, {"layer": Struct("hil_dense_s16_t", fields), "input": op.source, "output": op.output}
     )
 
 
