@@ -16,7 +16,7 @@ from hil.errors import InputError
 from hil.model.codegen import KernelTarget
 from hil.probe.slots import Slot
 from hil.report.terminal import grouped
-from hil.runner.events import Activity, Listener, Note
+from hil.runner.events import Activity, Listener
 from hil.toolchain.cmsis_nn import find_cmsis_nn, stand_in_notes
 
 

@@ -14,6 +14,7 @@ from hil.model.flatbuffer import MAX_MODEL_BYTES
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import core_tflite, read_graph
 from hil.suite.interpreters import run_interpreter
+from tests.model import wide_cases
 from tests.model.cases import CASES, build
 from tests.support.models import (
     Net,
@@ -260,7 +261,9 @@ def corrupt_field(tflite, rng):
 @pytest.mark.parametrize("corrupt", [corrupt_bytes, corrupt_field])
 def test_a_corrupted_model_is_refused_or_usable(corrupt):
     rng, outcomes = np.random.default_rng(0), set()
-    for tflite in (edged_model(), open_batch_model(), *(build(name, 0) for name in CASES)):
+    others = [wide_cases.build(name, 0, "int8") for name in wide_cases.STATE_CASES]
+    others += [wide_cases.build(name, 0) for name in ("int32_biases", "int16_in_and_int32_out")]
+    for tflite in (edged_model(), open_batch_model(), *(build(name, 0) for name in CASES), *others):
         for _ in range(8):
             damaged = corrupt(tflite, rng)
             try:
