@@ -27,7 +27,7 @@ DATA_LIMITS = (
         ("suites", DATA_LIMITS),
         ("suites", f"| Windows | {limits.MAX_WINDOWS:,} |"),
         ("suites", f"| Values in one array | {limits.MAX_VALUES:,} |"),
-        ("suites", f"| A `model119.h` | {limits.MAX_HEADER_BYTES >> 20} MiB |"),
+        ("suites", f"| A `model119.h`, or a C file with a model | {limits.MAX_HEADER_BYTES >> 20} MiB |"),
         ("suites", f"| Rows of titles above a table | {cells.SAMPLE_ROWS - 1} |"),
         ("suites", f"falls from {input_generator._MOST} to {input_generator._FEWEST} as"),
         ("suites", f"near {input_generator._MACS_PER_PASS // 10**6} million MACs"),
