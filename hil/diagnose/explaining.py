@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from hil.diagnose.arithmetic import WEIGHTED
-from hil.diagnose.causes import all_causes
+from hil.diagnose.causes import all_causes, state_left
 from hil.diagnose.dense_calls import DENSE_KERNEL
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.experiments import Experiments
@@ -45,6 +45,10 @@ def explain(device: Device, failed: Sequence[CaseRun]) -> Iterator[CaseRun]:
 
 def _cause(experiments: Experiments, case: Case, run: Run) -> Diagnosis:
     found, note = try_after_set_up(experiments, case, run)
+    if found and case.model.has_state and experiments.plan.spec.run_to and not run.diagnosis:
+        # Stopping at the function's first call also cures a warm-up, by coming before it.
+        other = diagnose(experiments, case, run)
+        found = other if other.cause == state_left.CAUSE.name else found
     found = found or (locate_stop if run.diagnosis else diagnose)(experiments, case, run)
     results = [
         f"In window {each.window}, the function returned {each.error_result}."

@@ -247,6 +247,7 @@ def test_an_application_is_restarted_to_start_afresh(app, tmp_path):
     ],
 )
 def test_an_application_with_the_wrong_state_gets_its_cause(app, function, cause, words):
-    run = run_here(recorded_suite(delay_line(with_dense=False), 6), F103, elf=app, function=function)
+    suite = recorded_suite(delay_line(with_dense=False), 6)
+    run = run_here(suite, F103, elf=app, function=function, run_to="main")
     assert (run.diagnosis.cause, run.diagnosis.layer) == (cause, 2)
     assert words in run.diagnosis.text

@@ -16,7 +16,8 @@ def prove(evidence: Evidence) -> Finding | None:
     ):
         return None
     other = replace(spec, forms=() if spec.forms else ("int8",))
-    again = evidence.experiments.rebuilt(evidence.model.name, evidence.sent[rows], other)
+    sent, wanted = evidence.rows_to_run(rows)
+    again = evidence.experiments.rebuilt(evidence.model.name, evidence.sent[sent], other).select(wanted)
     if not np.array_equal(again.outputs, evidence.stored[rows]):
         return None
     if spec.forms:
