@@ -19,6 +19,7 @@ _NAMES: dict[Engine, str] = {
     "xnnpack": "XNNPACK, which Interpreter(...) uses by default",
     "litert-optimized": "the desktop's optimized kernels",
 }
+_LIKELIEST_ON_A_BOARD: tuple[Engine, ...] = ("tflm", "xnnpack", "litert", "litert-optimized")
 _FASTER: tuple[Engine, ...] = ("xnnpack", "litert-optimized")
 
 
@@ -47,18 +48,23 @@ def _origin_of_stored_outputs(evidence: Evidence) -> Finding | None:
 
 def _interpreter_of_board(evidence: Evidence) -> Finding | None:
     """Finds another interpreter than the suite's that gives the outputs of the user's own runtime."""
-    engine = next(_giving(evidence, evidence.actual, tuple(_NAMES)), None)
-    if engine is None:
+    engines = list(_giving(evidence, evidence.actual, _LIKELIEST_ON_A_BOARD))
+    if not engines:
         return None
-    what = f"The board's outputs are those of {_NAMES[engine]}, and not those of {evidence.reference.name}."
-    proof = f"that interpreter gives the board's bytes in all {len(evidence.actual)} windows tried"
-    if engine == "litert-optimized":
+    names = " and of ".join(
+        _NAMES[each] for each in engines if each != "litert-optimized" or len(engines) == 1
+    )
+    what = f"The board's outputs are those of {names}, and not those of {evidence.reference.name}."
+    proof = f"run on the host, that gives the board's bytes in all {len(evidence.actual)} windows tried"
+    if engines[0] == "litert-optimized":
         return Finding(
             what, proof, "store that interpreter's outputs yourself, and pass them with --expected"
         )
-    cure = f"if that is the arithmetic that your runtime should have, pass --reference {engine}"
-    if engine == "xnnpack":
-        return Finding(what, proof, f"{cure}. ST Edge AI has it")
+    cure = f"if that is the arithmetic that your runtime should have, pass --reference {engines[0]}"
+    if "xnnpack" in engines:
+        cure += ". ST Edge AI follows xnnpack"
+    if engines[0] == "xnnpack":
+        return Finding(what, proof, cure)
     with contextlib.suppress(InputError):
         if finding := rounding.prove(evidence):  # it also tells how they differ, and in which layer
             return replace(finding, what=f"{finding.what} {what}", cure=cure, cause=rounding.CAUSE.name)
