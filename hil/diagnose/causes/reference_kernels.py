@@ -67,6 +67,7 @@ def _interpreter_of_board(evidence: Evidence) -> Finding | None:
         return Finding(what, proof, cure)
     with contextlib.suppress(InputError):
         if finding := rounding.prove(evidence):  # it also tells how they differ, and in which layer
+            cure += f". Otherwise {finding.cure.partition(', or record')[0]}"
             return replace(finding, what=f"{finding.what} {what}", cure=cure, cause=rounding.CAUSE.name)
     return Finding(what, proof, cure)
 
