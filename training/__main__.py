@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from hil.cli.output import console, note
 from hil.errors import HilError
 from hil.paths import shipped
-from hil.suite.saving import check_destination, save_suite
+from hil.suite.store import check_destination, save_suite
 from training.motors import make_dataset
 from training.networks import EPOCHS, train_networks
 from training.variants import Variant, make_suite, make_variants

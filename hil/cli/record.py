@@ -65,7 +65,7 @@ def command(
     from hil.suite.assembly import suite_of_tflite
     from hil.suite.readers.normalization import read_normalization
     from hil.suite.readers.numbers import window_shape
-    from hil.suite.saving import check_destination, save_suite
+    from hil.suite.store import check_destination, save_suite
 
     def make_quantizer(graph: Graph) -> InputQuantizer:
         shape = window_shape(graph.inputs) or (1,)

@@ -11,7 +11,7 @@ from hil.model.graph import Graph, Operator, Tensor
 from hil.model.quantize import InputQuantizer
 from hil.suite.header import Header
 from hil.suite.interpreters import Engine, is_installed, run_interpreter, trace_interpreter
-from hil.suite.references import known_fault
+from hil.suite.recording import known_fault
 from hil.suite.suite import Int8Array, Suite, SuiteModel
 
 

@@ -12,7 +12,7 @@ from hil.runner.events import Note
 from hil.runner.plan import Plan
 from hil.runner.results import Run
 from hil.spec import REPRODUCER_SPEC, REPRODUCER_SUITE, RunSpec, saved_spec_text
-from hil.suite import saving
+from hil.suite import store
 from hil.suite.header import HEADER
 from hil.suite.suite import SuiteModel
 
@@ -25,7 +25,7 @@ def check_destination(folder: Path) -> None:
     found = {path.name for path in folder.glob("*")}
     if found and not (REPRODUCER_SPEC in found and found <= ours):
         raise InputError(f"{folder} holds other files than a reproducer's.", "Name a new or an empty folder.")
-    saving.check_destination(folder / REPRODUCER_SUITE)
+    store.check_destination(folder / REPRODUCER_SUITE)
 
 
 def save(folder: Path, plans: Sequence[Plan], runs: Sequence[Run]) -> Note:
@@ -41,7 +41,7 @@ def save(folder: Path, plans: Sequence[Plan], runs: Sequence[Run]) -> Note:
             virtual=all(run.virtual for run in failed),
         )
         write_atomically(folder / REPRODUCER_SPEC, saved_spec_text(spec))
-        saving.save_suite(replace(plan.suite, models=tuple(models), notes=()), folder / REPRODUCER_SUITE)
+        store.save_suite(replace(plan.suite, models=tuple(models), notes=()), folder / REPRODUCER_SUITE)
     except (HilError, OSError) as error:
         return Note(f"The reproducer could not be saved in {folder}: {error}", warning=True)
     count = sum(model.count for model in models)

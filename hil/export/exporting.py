@@ -25,7 +25,7 @@ from hil.model.reader import read_graph
 from hil.runtime.generated import choose_kernels
 from hil.spec import CodeOptions, Recorder
 from hil.suite.model_files import read_model_file
-from hil.suite.references import choose_recorder
+from hil.suite.recording import choose_recorder
 from hil.target.core import M3, M4F
 from hil.toolchain.cache import cache_errors
 from hil.toolchain.cmsis_nn import CmsisNn

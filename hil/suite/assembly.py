@@ -23,8 +23,14 @@ from hil.suite.readers.expected import read_expected
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.numbers import window_shape
 from hil.suite.readers.windows import read_windows
-from hil.suite.recording import both_forms, reference_of, state_notes
-from hil.suite.references import choice_notes, choose_recorder, known_fault
+from hil.suite.recording import (
+    both_forms,
+    choice_notes,
+    choose_recorder,
+    known_fault,
+    reference_of,
+    state_notes,
+)
 from hil.suite.suite import FloatArray, Reference, Suite, SuiteModel
 
 # May refuse a model before its windows are made or read, which for a large image takes gigabytes.

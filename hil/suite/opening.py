@@ -11,9 +11,9 @@ from hil.spec import BUILT_IN_SUITE, SuiteOptions
 from hil.suite.assembly import GraphCheck, amend_suite, suite_of_tflite
 from hil.suite.c_arrays import holds_model
 from hil.suite.header import HEADER, code_of, user_suite
-from hil.suite.loading import load_suite
 from hil.suite.manifest import MANIFEST
 from hil.suite.model_files import refuse_other_kinds
+from hil.suite.store import load_suite
 from hil.suite.suite import Suite
 
 _WHAT_IS = (

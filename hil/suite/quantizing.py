@@ -21,8 +21,7 @@ from hil.suite.limits import MAX_DATA_BYTES, check_file
 from hil.suite.model_files import read_model_file
 from hil.suite.readers.labels import read_labels
 from hil.suite.readers.windows import read_windows
-from hil.suite.recording import record_model
-from hil.suite.references import choose_recorder
+from hil.suite.recording import choose_recorder, record_model
 from hil.suite.suite import FloatArray, LabelArray, SuiteModel
 
 # Held-out data always reaches a little further than a sample does.

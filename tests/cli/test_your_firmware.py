@@ -9,7 +9,7 @@ import pytest
 import hil as api
 from hil.errors import FirmwareError
 from hil.suite.interpreters import run_interpreter
-from hil.suite.saving import save_suite
+from hil.suite.store import save_suite
 from tests.support.application import build_application, relu_model, relu_suite
 from tests.support.cli import hil
 from tests.support.models import Net, conv_model

@@ -8,7 +8,7 @@ from hil.model.fit import footprint
 from hil.model.reader import read_graph
 from hil.suite.interpreters import run_interpreter
 from hil.suite.opening import open_suite
-from hil.suite.references import choose_recorder
+from hil.suite.recording import choose_recorder
 from tests.model.boards import assert_exact, recorded
 from tests.model.wide_cases import STATE_CASES, build, handle, variable
 from tests.support.models import Net, pack, unpack

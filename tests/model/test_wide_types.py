@@ -8,10 +8,9 @@ import pytest
 from hil.errors import InputError
 from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
-from hil.suite.loading import load_suite
 from hil.suite.opening import open_suite
-from hil.suite.references import choose_recorder
-from hil.suite.saving import save_suite
+from hil.suite.recording import choose_recorder
+from hil.suite.store import load_suite, save_suite
 from tests.model.boards import assert_exact, recorded
 from tests.model.wide_cases import CANNOT_RUN, INT16_CASES, build
 from tests.support.models import Net

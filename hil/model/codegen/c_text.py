@@ -22,7 +22,7 @@ def c_type(values: NDArray[Any]) -> str:
 
 
 def c_float(value: float) -> str:
-    """Nine digits name a float32 exactly."""
+    """Writes a float32 with nine digits, which is exact."""
     if np.isnan(value):
         return '__builtin_nanf("")'
     if np.isinf(value):

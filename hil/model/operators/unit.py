@@ -104,7 +104,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Unit:
-    """Both functions call require() on what they cannot do. No calls means that the output is the input."""
+    """The code for one kind of operator.
+
+    Both functions call require() on what they cannot do. No calls means that the output is the input.
+    """
 
     output_shape: Callable[[Operator], Shape]
     lower: Callable[[Operator, KernelTarget], list[Call]]
