@@ -4,14 +4,17 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
 
-.PHONY: run test test-hardware lint format bench models clean
+.PHONY: run test test-all test-hardware lint format bench models clean
 
 run: $(VENV)/has-hil
 	@$(BIN)/hil run $(ARGS)
 
-# ARGS="-m ''" adds the slow tests.
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal -m "not slow" $(ARGS)
+
+# With the slow tests and every case of the long sweeps. Run it before a release.
+test-all:
+	$(MAKE) test ARGS="-m '' $(ARGS)"
 
 # On the attached board, or on a virtual one when there is none. It overwrites flash, and then restores it.
 test-hardware: $(VENV)/has-test

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,18 @@ TOOLS = {
 
 def pytest_configure(config):
     config.addinivalue_line("markers", f"needs(*tools): skip without these, out of {', '.join(TOOLS)}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Leaves CI the first of every four cases of a sweep, which keeps it under 15 minutes."""
+    seen = Counter()
+    for item in items:
+        if item.get_closest_marker("sweep"):
+            item.add_marker("slow")
+            if seen[item.function] % 4:
+                item.add_marker("exhaustive")
+            seen[item.function] += 1
 
 
 def pytest_runtest_setup(item):

@@ -47,6 +47,7 @@ def users_pytest(folder, test, *options):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=280)
 
 
+@pytest.mark.slow
 def test_the_fixture_runs_a_test_on_each_board(tmp_path):
     (tmp_path / "mine.tflite").write_bytes(dense_model())
     test = """import pytest

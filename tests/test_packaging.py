@@ -25,6 +25,7 @@ def from_git(folder):
     return f"git+{ROOT.as_uri()}"
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("source", [from_a_wheel, from_git])
 def test_it_runs_without_the_checkout(source, tmp_path):
     site = tmp_path / "site"

@@ -36,6 +36,7 @@ def test_a_reproducer_is_a_what_for_every_front_end(tmp_path):
     assert (task.kind, task.plan.runtime.image.rounding) == (F103, "double")
 
 
+@pytest.mark.slow
 def test_a_damaged_record_of_one_chip_costs_no_board_its_results(hil_home):
     hil.run(boards=F103, virtual=True, **SHORT)
     (record,) = hil_home.glob("data/backups/*/written.zip")

@@ -26,6 +26,7 @@ def kernels(plan):
     return [blank.kernel for blank in plan.blanks]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_c_kernels_are_found_by_their_types(tmp_path, toolchain):
     functions = [("int32_t first", "int32_t"), ("int second", "unsigned"), ("static int hidden", "int")]
@@ -71,6 +72,7 @@ def test_refusals(tmp_path, files, options, words):
         plan(tmp_path, files, **options)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 @pytest.mark.parametrize("directive", ["", ".cpu cortex-m4", ".arch armv7e-m"])
 def test_smlad_code_is_left_out_of_a_cortex_m3_only_beside_a_cortex_m4(tmp_path, directive, toolchain):

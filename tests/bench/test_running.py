@@ -1,5 +1,7 @@
 """A board's part of a bench, in this process."""
 
+import pytest
+
 from hil.bench.options import BenchOptions
 from hil.bench.plan import make_plans
 from hil.bench.results import Measurement
@@ -16,6 +18,7 @@ def measure(shape, query="", rounding="single"):
     return {event.kernel: event for event in events if isinstance(event, Measurement)}
 
 
+@pytest.mark.slow
 def test_smlad_keeps_its_speed_on_a_large_layer_when_it_rounds_twice():
     found = measure((640, 128), rounding="double")
     assert [each.outcome for each in found.values()] == ["exact", "exact"]

@@ -43,6 +43,7 @@ def scaled_layer(net, weights, multipliers, bias=None):
     return net.op("FULLY_CONNECTED", operands, net.tensor((1, units), 1.0), "FullyConnected")
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("toolchain", ["clang", pytest.param("gcc", marks=pytest.mark.needs("gcc"))])
 def test_any_shape_matches_the_interpreter(tmp_path, toolchain):
     net = Net(seed=3)
@@ -65,6 +66,7 @@ def test_any_shape_matches_the_interpreter(tmp_path, toolchain):
     assert not any(name.startswith("arm_") for name in run.build.function_sizes)
 
 
+@pytest.mark.slow
 def test_ties_and_large_scales_round_as_cmsis_nn_does(tmp_path):
     """Powers of two make ties common, and only the kernel's side path takes a scale above a quarter."""
     net = Net(seed=4)

@@ -65,6 +65,7 @@ def by_case(result, board=F407):
     return {(each["kernel"], *each["shape"]): each for each in result["kernels"] if each["board"] == board}
 
 
+@pytest.mark.slow
 def test_built_in_kernels_are_exact_and_timed_or_left_out_with_the_reason(tmp_path):
     shapes = [f"--shape={shape}" for shape in ("4x4", "7x1", "64x16", "1021", "7x5x3x3", "7x5x3x3x5")]
     done, result = hil_json("bench", *shapes, "--clock", 24, "--csv", tmp_path / "bench.csv")
@@ -97,6 +98,7 @@ def test_built_in_kernels_are_exact_and_timed_or_left_out_with_the_reason(tmp_pa
     assert max(len(text) for text in done.stdout.splitlines() if text.startswith(" fc")) <= 80
 
 
+@pytest.mark.slow
 def test_the_examples_pass_with_weights_in_ram_and_data_in_ccm():
     places = ("--weights", "ram", "--data", "ccm")
     done, result = hil_json(
@@ -114,6 +116,7 @@ def test_the_examples_pass_with_weights_in_ram_and_data_in_ccm():
     assert cases["two_rows", 33, 5]["build"]["weights_bytes"] == 0
 
 
+@pytest.mark.slow
 def test_each_bad_kernel_is_named_and_gets_no_time_and_the_rest_still_run(tmp_path):
     (tmp_path / "bad.c").write_text(BAD_KERNELS)
     shapes = ("--shape=7", "--shape=64", "--shape=4x4", "--shape=7x5x3x3x5")
@@ -188,7 +191,7 @@ def test_a_slowdown_past_the_threshold_fails_and_does_not_replace_its_baseline(t
         assert f"{percent:+.1f}%" in done.stdout
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(("fault", "why"), [("no-hse", "fell back"), ("dwt-dead", "no cycle count")])
 def test_a_threshold_that_cannot_be_judged_is_not_a_pass(tmp_path, fault, why):
     entry = {
@@ -203,6 +206,7 @@ def test_a_threshold_that_cannot_be_judged_is_not_a_pass(tmp_path, fault, why):
     assert (done.returncode, why in result["error"]) == (3, True)
 
 
+@pytest.mark.slow
 def test_a_baseline_from_an_older_cycle_model_opens_with_a_warning(tmp_path, earlier):
     assert {each["cycles"]["model_version"] for each in earlier["kernels"]} == {CYCLE_MODEL_VERSION}
     path = baseline_file(tmp_path, with_cycles(earlier, model_version=None))
@@ -237,6 +241,7 @@ int32_t mine(const int8_t *a, const int8_t *b, int32_t n)
 """
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_a_kernel_may_use_the_intrinsics_of_cmsis_core(tmp_path, toolchain):
     (tmp_path / "mine.c").write_text(WITH_CMSIS_CORE)

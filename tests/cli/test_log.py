@@ -23,6 +23,7 @@ def test_the_log_has_the_lines_of_pyocd_and_of_the_boards_process(tmp_path):
     assert "INFO" not in done.stdout
 
 
+@pytest.mark.slow
 def test_exit_code_3_names_the_log_that_is_always_kept():
     done = hil("run", "--probe", f"virtual:{F103}?fault=unplug", *SHORT[:2], "--link", "memory")
     assert done.returncode == 3
@@ -31,6 +32,7 @@ def test_exit_code_3_names_the_log_that_is_always_kept():
     assert kept.endswith("Exit code 3\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", [("-v", "boards"), ("rack", "status", "-v"), ("rack", "-v", "status")])
 def test_any_command_takes_the_options(words):
     done = hil(*words)

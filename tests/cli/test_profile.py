@@ -19,6 +19,7 @@ def assert_rows_add_up(result):
         assert abs(remainder["cycles"]) <= 0.03 * whole, (run["board"], run["variant"], run["model"])
 
 
+@pytest.mark.slow
 def test_builds_stand_side_by_side_and_their_rows_add_up():
     done, result = hil_json("profile", "--windows=9", "--compare=dense", "--compare=clock")
 
@@ -53,6 +54,7 @@ def test_builds_stand_side_by_side_and_their_rows_add_up():
     assert "has no SMLAD" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_repeated_option_makes_builds_of_any_model(tmp_path):
     (tmp_path / "net.tflite").write_bytes(dense_model((20, 9, 6, 3), per_channel=False))
     levels = ("--optimize=2", "--optimize=s")

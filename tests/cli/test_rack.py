@@ -37,6 +37,7 @@ def junit_counts(path):
     return [[each.get("type") for each in root.iter(kind)] for kind in ("failure", "error")]
 
 
+@pytest.mark.slow
 def test_sixteen_slots_with_four_broken_finish_every_job_and_quarantine_the_four(tmp_path):
     boards = F103, F407
     slots = [slot(fault, fault, boards[index % 2]) for index, fault in enumerate(BREAKERS)]
@@ -65,6 +66,7 @@ def test_sixteen_slots_with_four_broken_finish_every_job_and_quarantine_the_four
     assert "RDP level 1" in status
 
 
+@pytest.mark.slow
 def test_a_power_cycle_brings_a_slot_back(tmp_path):
     sick = slot("sick")
     damage = parse_probe_id(sick["probe"]).folder / "STM32F103RB.flash"
@@ -81,6 +83,7 @@ def test_a_power_cycle_brings_a_slot_back(tmp_path):
     assert (done.returncode, found["slots"][0]["state"]) == (0, "healthy")
 
 
+@pytest.mark.slow
 def test_a_mismatch_before_an_unplugging_fails_and_the_mended_slot_is_released(tmp_path):
     wrong = planted(tmp_path, "dense.c", ("return ARM_CMSIS_NN_SUCCESS", "out[0] ^= 64;\nreturn 0"))
     slots = [slot("loose", "unplug"), slot("sound")]
@@ -100,6 +103,7 @@ def test_a_mismatch_before_an_unplugging_fails_and_the_mended_slot_is_released(t
     assert "loose passed its check, and is released" in done.stdout
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
 def test_a_signal_keeps_finished_jobs_and_leaves_nothing_behind(tmp_path, number):
     only = slot("a")
@@ -125,6 +129,7 @@ def test_a_signal_keeps_finished_jobs_and_leaves_nothing_behind(tmp_path, number
         assert (done.returncode, tries(found["jobs"][0])) == (0, [("a", None, "pass")])
 
 
+@pytest.mark.slow
 def test_a_slot_that_another_run_holds_is_waited_for(tmp_path):
     only = slot("a")
     path = write_rack(tmp_path, [only], [SHORT_JOB])
@@ -137,6 +142,7 @@ def test_a_slot_that_another_run_holds_is_waited_for(tmp_path):
     assert (tries(found["jobs"][0]), found["slots"][0]["failures"]) == ([("a", None, "pass")], 0)
 
 
+@pytest.mark.slow
 def test_a_job_past_its_deadline_is_an_error_and_its_slot_is_not_blamed(tmp_path):
     path = write_rack(tmp_path, [slot("a")], [{"suite": "infer119", "links": "memory", "deadline": 0.01}])
     done, found = rack_run(path, "--junit", tmp_path / "junit.xml")
@@ -147,6 +153,7 @@ def test_a_job_past_its_deadline_is_an_error_and_its_slot_is_not_blamed(tmp_path
     assert (failures, set(errors)) == ([], {"rig"})
 
 
+@pytest.mark.slow
 def test_a_mistake_that_only_the_build_finds_still_touches_no_board(tmp_path):
     jobs = [SHORT_JOB, SHORT_JOB | {"name": "fast", "clock": 500}, SHORT_JOB | {"name": "odd", "model": "c"}]
     done, found = rack_run(write_rack(tmp_path, [slot("a")], jobs))
@@ -179,6 +186,7 @@ def test_a_gated_job_moves_off_slots_that_cannot_time_it_or_has_no_verdict(tmp_p
     assert "Warning: The cycles gate had no baseline" in junit.read_text()
 
 
+@pytest.mark.slow
 def test_scan_turns_virtual_only_when_told_to_and_overwrites_nothing(tmp_path):
     path = tmp_path / "rack.toml"
     done = hil("rack", "scan", "--out", path)

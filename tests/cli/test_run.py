@@ -58,6 +58,7 @@ def test_both_models_are_exact_on_both_boards_links_and_forms(stored, tmp_path):
     assert junit_results(tmp_path / "junit.xml") == [[]] * 16
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("clock", [None, 24])
 def test_every_f1_and_f4_board_passes_on_both_links(clock):
     boards = {name: board for name, board in known_boards().items() if board.chip.family.name in ("F1", "F4")}
@@ -74,6 +75,7 @@ def test_every_f1_and_f4_board_passes_on_both_links(clock):
         assert run["traffic"]["retries"] == 0 or run["link"] == "uart"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("toolchain", ["clang", pytest.param("gcc", marks=pytest.mark.needs("gcc"))])
 def test_either_compiler_is_exact(toolchain):
     done, result = hil_json("run", "--virtual", "--toolchain", toolchain, "--windows", 20)
@@ -81,6 +83,7 @@ def test_either_compiler_is_exact(toolchain):
     assert all(toolchain in run["build"]["toolchain"].lower() for run in result["runs"])
 
 
+@pytest.mark.slow
 def test_double_rounding_is_off_by_one_in_a_few_windows(stored, tmp_path):
     done, result = hil_json("run", *QUICK[:-2], "--rounding", "double", "--junit", tmp_path / "junit.xml")
     assert (done.returncode, result["verdict"]) == (1, "fail")
@@ -97,6 +100,7 @@ def test_double_rounding_is_off_by_one_in_a_few_windows(stored, tmp_path):
     assert [type(found) for (found,) in junit_results(tmp_path / "junit.xml")] == [Failure, Failure]
 
 
+@pytest.mark.slow
 def test_one_wrong_expected_byte_is_a_mismatch(stored, tmp_path):
     outputs = stored["b"].outputs.copy()
     outputs[321, 2] ^= 1
@@ -116,6 +120,7 @@ def test_a_damaged_suite_is_wrong_input_and_still_reported(tmp_path):
     assert [type(found) for (found,) in junit_results(tmp_path / "junit.xml")] == [Error]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -178,6 +183,7 @@ def start_long_run(hil_home, *more):
     return command, psutil.Process(command.pid).children()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_is_one_message_and_frees_the_probe(number, hil_home, tmp_path):
     command, children = start_long_run(hil_home, "--json", tmp_path / "result.json")
@@ -193,6 +199,7 @@ def test_an_interruption_is_one_message_and_frees_the_probe(number, hil_home, tm
     assert hil("run", "--virtual", "--board", F103, "--windows", 2).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_no_process_behind(hil_home):
     command, children = start_long_run(hil_home)
     command.kill()
@@ -201,6 +208,7 @@ def test_a_kill_leaves_no_process_behind(hil_home):
     assert hil("run", "--virtual", "--board", F103, "--windows", 2).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_default_board_that_is_too_small_is_left_out_but_a_named_one_is_refused(tmp_path):
     (tmp_path / "big.tflite").write_bytes(dense_model((400, 350)))
     done, result = hil_json("run", tmp_path / "big.tflite", "--virtual", "--windows", 2, "--link", "memory")

@@ -56,6 +56,7 @@ def test_a_function_of_a_foreign_image_is_called_and_timed(tmp_path):
     assert 6 * 5 < run["cycles"]["min"] <= run["cycles"]["max"] < 6 * 25
 
 
+@pytest.mark.slow
 def test_without_debug_information_the_input_form_is_said(tmp_path):
     arguments = build_app(tmp_path, debug="-g0")
     done = hil("run", *arguments)
@@ -63,6 +64,7 @@ def test_without_debug_information_the_input_form_is_said(tmp_path):
     assert hil("run", *arguments, "--input", "int8").returncode == 0
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("change", "cause", "words"),
     [
@@ -79,6 +81,7 @@ def test_a_foreign_image_that_misbehaves(tmp_path, change, cause, words):
     assert "Add --reproducer DIR" in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "words"),
     [
@@ -92,6 +95,7 @@ def test_what_does_not_go_with_an_image_is_refused(tmp_path, more, words):
     assert (done.returncode, words in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("model", "ab")
 def test_our_own_classifiers_are_right_when_called_as_functions(model):
     board = ("--virtual", "--board", F407)
@@ -109,6 +113,7 @@ def test_our_own_classifiers_are_right_when_called_as_functions(model):
     assert (done.returncode, [(run["model"], run["exact"]) for run in result["runs"]]) == (0, [(model, 60)])
 
 
+@pytest.mark.slow
 def test_an_infer119_of_other_sizes(tmp_path):
     suite = recorded_suite(dense_model((301, 45, 3)), mean=1.0, deviation=2.0, ties="up")
     write_header(tmp_path, suite.models[0])
@@ -124,12 +129,14 @@ def test_a_users_compile_error_is_shown_as_the_compiler_gave_it(tmp_path):
     assert "B_HIDDEN" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.needs("HIL_TEST_DATA")
 def test_the_handbooks_file_as_it_is(test_data):
     done, result = hil_json("run", test_data / "handbook" / "infer119.c", "--virtual", "--link", "memory")
     assert (done.returncode, [run["exact"] for run in result["runs"]]) == (0, [540] * 4), done.stdout
 
 
+@pytest.mark.slow
 def test_a_reproducer_fails_alike_wherever_it_is_taken(tmp_path):
     kernel = planted(
         tmp_path,

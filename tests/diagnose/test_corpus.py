@@ -117,6 +117,7 @@ def board_for(table, name):
     return (F407, F103)[list(table).index(name) % 2]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", IN_KERNELS)
 def test_a_fault_in_a_kernel(name, tmp_path):
     suite, file, old, new, *expected = IN_KERNELS[name]
@@ -130,12 +131,14 @@ def test_the_kernels_are_right_before_anything_is_planted(tmp_path):
     assert (run.verdict, run.diagnosis, len(run.build.replaced)) == ("pass", None, 3)
 
 
+@pytest.mark.slow
 def test_of_two_replacements_the_wrong_one_is_named(tmp_path):
     files = planted(tmp_path, "dense.c"), planted(tmp_path, "add.c", ("+ out_offset", "+ out_offset + 2"))
     run = run_here(conv(), F103, forms=("int8",), replacements=files)
     check(run, "kernel", 2, "without add.c")
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", IN_USERS_FILES)
 def test_a_fault_in_a_users_infer119(name, tmp_path):
     in_source, in_header, *expected = IN_USERS_FILES[name]
@@ -158,6 +161,7 @@ IN_HEADERS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", IN_HEADERS)
 def test_a_wrong_header_is_never_answered_with_new_outputs(name, tmp_path):
     array, change, *expected = IN_HEADERS[name]
@@ -168,6 +172,7 @@ def test_a_wrong_header_is_never_answered_with_new_outputs(name, tmp_path):
     assert not re.search("board is right|record", run.diagnosis.text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -185,6 +190,7 @@ def test_windows_in_another_layout(change, words):
     check(run_here(replace(conv(), models=(changed,)), F407), "input-layout", None, words)
 
 
+@pytest.mark.slow
 def test_no_option_is_suggested_that_is_in_force(tmp_path):
     write_header(tmp_path, dense().models[0])
     source = planted(tmp_path, "infer119.c", ("    int best", "    scores[1] ^= 1;\n    int best"))
@@ -192,18 +198,21 @@ def test_no_option_is_suggested_that_is_in_force(tmp_path):
     assert run.diagnosis.text.endswith("Next: try --toolchain gcc.")
 
 
+@pytest.mark.slow
 def test_an_image_of_another_model_is_told_whose_weights_it_lacks():
     elf = build_runtime(dense(), virtual_slot(F407).board, RunSpec()).image.elf
     other = recorded_suite(dense_model((64, 16, 3)))
     check(run_here(other, F407, elf=elf, function="classify_b"), "unknown", None, "weights of any layer")
 
 
+@pytest.mark.slow
 def test_a_users_infer119_that_rounds_twice(tmp_path):
     write_header(tmp_path, dense(1).models[0])
     run = run_here(user_suite(planted(tmp_path, "infer119.c")), F407, rounding="double")
     check(run, "rounding", 0, "--rounding match")
 
 
+@pytest.mark.slow
 def test_a_users_image_that_rounds_twice():
     suite = dense(2)
     elf = build_runtime(suite, virtual_slot(F407).board, RunSpec(rounding="double")).image.elf
@@ -235,6 +244,7 @@ def test_scales_that_are_powers_of_two(board):
     check(run_here(recorded_suite(net.finish(y)), board, forms=("int8",)), "rounding-tie", 0, "half")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("engine", "words"), [("xnnpack", "XNNPACK"), ("litert-optimized", "optimized")])
 def test_outputs_stored_from_faster_kernels(engine, words):
     count = 500  # the optimized kernels differ only on rare ties
@@ -269,6 +279,7 @@ def test_outputs_stored_under_another_tie_rule():
     )
 
 
+@pytest.mark.slow
 def test_a_fault_in_the_dsp_path_of_a_tree(tmp_path):
     shutil.copytree(find_cmsis_nn().root, tmp_path / "tree")
     (source,) = (tmp_path / "tree").rglob("arm_elementwise_add_s8.c")
@@ -277,6 +288,7 @@ def test_a_fault_in_the_dsp_path_of_a_tree(tmp_path):
     check(run, "kernel", 2, "DSP path of arm_elementwise_add_s8")
 
 
+@pytest.mark.slow
 def test_a_tree_that_leaves_outputs_unwritten_is_suspected(tmp_path):
     shutil.copytree(find_cmsis_nn().root, tmp_path / "tree")
     (source,) = (tmp_path / "tree").rglob("arm_elementwise_add_s8.c")

@@ -12,6 +12,7 @@ def test_the_files_are_right_before_they_are_changed():
     assert (outcome.verdict, outcome.host_is_right) == ("pass", True)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("mutant", mutants()[::14], ids=lambda mutant: f"{mutant.file}:{mutant.number + 1}")
 def test_a_mutant_is_caught_unless_it_is_right_on_the_host(mutant):
     outcome = try_mutant(mutant)

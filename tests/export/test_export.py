@@ -91,7 +91,7 @@ def assert_passes(export, elf, board):
     assert (run.verdict, run.rig_error) == ("pass", None)
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("core", "board", "compiler", "level"),
     [

@@ -46,7 +46,7 @@ def stream_on_both_links(slot, spec):
     return clocks
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 @pytest.mark.parametrize("name", FULL_SPEED)
 def test_every_board_is_exact_at_full_speed_on_both_links(name, toolchain):

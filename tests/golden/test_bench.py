@@ -22,6 +22,7 @@ def rows(file):
     return list(csv.DictReader(file.read_text(encoding="utf-8").splitlines()))
 
 
+@pytest.mark.slow
 def test_the_result_is_the_released_one(result):
     old = released("bench")
     assert lost_fields(old, result) == []

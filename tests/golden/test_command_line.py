@@ -67,6 +67,7 @@ def test_the_built_in_boards_keep_their_names(lab):
     assert set(BOARDS.split()) <= set(lab.hil("boards").split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words", ["run --no-such-option", "run missing.tflite --virtual", "rack run missing.toml"]
 )

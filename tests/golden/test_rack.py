@@ -54,6 +54,7 @@ def test_the_keys_for_real_and_remote_boards_are_read(lab):
     assert pick(new["slots"], SLOT) == pick(old["slots"], SLOT)
 
 
+@pytest.mark.slow
 def test_the_next_night_gives_the_released_result(next_night):
     lab, new = next_night
     old = released("rack-run")

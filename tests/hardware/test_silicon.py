@@ -60,6 +60,7 @@ def read_flash(slot):
         return device.read(FLASH_BASE, min(64, slot.board.chip.flash_kib) * 1024)
 
 
+@pytest.mark.slow
 def test_full_speed_on_every_link(slot, on_board):
     """Flash algorithm, PLL, wait states, pins, baud rate, the self-halt, the UID and SMLAD's results."""
     done, result = hil_json("run", *on_board, *(["--windows", 40] if ASKED is None else []))
@@ -73,6 +74,7 @@ def test_full_speed_on_every_link(slot, on_board):
         assert run["traffic"]["retries"] == 0, "the link works, but not cleanly"
 
 
+@pytest.mark.slow
 def test_the_counter_and_the_cycle_model_at_zero_wait_states(slot, on_board):
     """A second flash over the first, a known sequence, and the model against the chip."""
     chip = slot.board.chip

@@ -30,6 +30,7 @@ def test_a_stale_image_is_caught(suite):
             wanted.session(device).conditions()
 
 
+@pytest.mark.slow
 def test_another_board_on_the_serial_port_is_caught(suite):
     with session_for(suite, virtual_slot(F103, "serial=2")) as other:
         other.conditions()

@@ -40,6 +40,7 @@ def rewriting(change):
     return lambda data: b"".join(change(frame).encode() for frame in reader.feed(data))
 
 
+@pytest.mark.slow
 def test_a_thousand_faults_change_no_byte(suite, monkeypatch):
     monkeypatch.setattr("hil.link.uart._QUIET_ON_A_BAD_LINE_S", 0.03)
     model = suite.models[1]
@@ -53,6 +54,7 @@ def test_a_thousand_faults_change_no_byte(suite, monkeypatch):
     assert np.array_equal(np.concatenate([batch.quantized for batch in batches]), model.int8_windows)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("direction", "kind"), [("to_board", FrameKind.REQUEST), ("to_host", FrameKind.REPLY)]
 )
@@ -70,6 +72,7 @@ def test_damage_that_slips_past_the_frames_is_a_rig_error_and_no_mismatch(suite,
     assert "damaged" in run.rig_error
 
 
+@pytest.mark.slow
 def test_the_replies_of_an_earlier_run_are_not_believed(suite):
     recorded = []
     assert run_over(suite, to_host=lambda data: recorded.append(data) or data).verdict == "pass"
@@ -97,6 +100,7 @@ def test_a_port_that_eats_xoff_fails_the_handshake(suite):
     assert (run.verdict, run.done) == ("error", 0)
 
 
+@pytest.mark.slow
 def test_an_unwired_port_names_the_pins(suite):
     with slot_behind(to_board=lambda data: b"") as slot, session_for(suite, slot) as session:
         with pytest.raises(RigError, match=r"(?s)does not answer.*PA2.*--link memory"):

@@ -25,6 +25,7 @@ def model_of(name, tflite):
     return record_model(name, tflite, quantizer, rng.normal(0, 3, (8, size)).astype(np.float32))
 
 
+@pytest.mark.slow
 def test_stages_and_classify_functions_are_exact_for_other_layer_sizes():
     models = (
         model_of("a", dense_model((2, 7, 3), 1, per_channel=False)),

@@ -75,6 +75,7 @@ def keras():
     return keras
 
 
+@pytest.mark.slow
 def test_converted_models_are_exact_against_litert_and_tensorflow(keras):
     models = {
         "vision": convert(vision(keras, keras.layers), "uint8"),

@@ -38,16 +38,19 @@ def test_the_cases_outputs_vary_enough_to_show_a_fault():
         assert len(np.unique(model.outputs)) > 3, model.name
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("board", "seed", "toolchain"), [(F407, 0, "clang"), (F103, 1, None)])
 def test_random_models_match_litert(board, seed, toolchain):
     assert_exact(recorded(models(seed)), board, toolchain=toolchain)
 
 
+@pytest.mark.slow
 @TFLM
 def test_random_models_match_tflm():
     assert_exact(recorded(models(2, without=DESKTOP_ONLY), "tflm"), F407)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("engine", "reference"), [("litert", "desktop"), pytest.param("tflm", "tflm", marks=TFLM)]
 )
@@ -102,6 +105,7 @@ def test_a_tree_that_convolves_in_groups_is_left_to_do_it():
     assert UNITS[op.name].lower(op, KernelTarget(frozenset(), dsp=True))[0].function == "hil_convolve_grouped"
 
 
+@pytest.mark.sweep
 @pytest.mark.needs("HIL_TEST_DATA")
 @pytest.mark.parametrize("interpreter", ["litert", pytest.param("tflm", marks=TFLM)])
 @pytest.mark.parametrize(

@@ -65,6 +65,7 @@ def test_ties_away_is_the_interpreters_quantize(scale):
     assert np.array_equal(quantizer.quantize(near_ties(quantizer)), interpreter.get_tensor(1))
 
 
+@pytest.mark.slow
 def test_the_firmware_agrees_bit_for_bit_with_and_without_an_fpu():
     net, rng = Net(), np.random.default_rng(0)
     tflite = net.finish(net.flatten(net.input(1, 19, scale=0.0625)), net.flatten(net.input(1, 13)))
@@ -85,6 +86,7 @@ def around_every_boundary(quantizer):
     return np.vstack([on, np.nextafter(on, np.float32(9e9)), np.nextafter(on, np.float32(-9e9)), *near])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("board", [F103, pytest.param(F407, marks=pytest.mark.slow)])
 def test_the_estimate_of_kernels_hil_gives_the_same_bytes(board):
     rng, models = np.random.default_rng(1), []

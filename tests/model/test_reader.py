@@ -257,6 +257,7 @@ def corrupt_field(tflite, rng):
         return tflite
 
 
+@pytest.mark.sweep
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("corrupt", [corrupt_bytes, corrupt_field])
 def test_a_corrupted_model_is_refused_or_usable(corrupt):

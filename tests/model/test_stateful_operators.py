@@ -22,8 +22,8 @@ def graph_of(name, dtype="int8"):
     return read_graph(build(name, 0, dtype), name)
 
 
+@pytest.mark.sweep
 @TFLM
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("board", "seeds", "toolchain"), [(F407, range(5), "clang"), (F103, range(5, 9), None)]
 )

@@ -170,11 +170,12 @@ def test_the_sweep_reaches_our_kernels(kind):
     assert kernels_of(model_of(kind, 0, 8)).count(KINDS[kind]) >= 5
 
 
+@pytest.mark.slow
 def test_a_sweep_matches_litert():
     assert_exact(recorded(sweep(0), count=5), F407, kernels="hil")
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("seed", "interpreter", "build"),
     [
@@ -209,7 +210,7 @@ def test_layers_that_our_kernels_cannot_compute_exactly_keep_their_usual_ones():
     assert_exact(recorded(models, count=4), F407, kernels="hil")
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("rounding", ["single", "double"])
 def test_a_forced_rounding_gives_what_cmsis_nn_gives(rounding):
     """No interpreter rounds once in a convolution, and LiteRT never twice in a dense layer."""
@@ -254,6 +255,7 @@ def test_dead_channels_and_inputs_take_no_flash():
     assert packed_bytes(weights) == 8 * (24 + 16)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("name", "scales"),
     [

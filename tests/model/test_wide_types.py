@@ -33,6 +33,7 @@ def refusal(net, *outputs):
     return str(caught.value)
 
 
+@pytest.mark.sweep
 @SLOW
 @pytest.mark.parametrize(
     ("interpreter", "board", "seeds", "build_options"),

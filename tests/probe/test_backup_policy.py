@@ -175,6 +175,7 @@ def make_a_folder(path):
     path.mkdir()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [lose, cut_short, give_a_wrong_manifest, give_a_later_format, make_a_folder])
 def test_without_its_record_hil_saves_everything_and_still_restores_the_users_firmware(desk, harm):
     before = desk.flash()

@@ -42,6 +42,7 @@ def plain_run(suite, **options):
     return [event for event in events if isinstance(event, Run)], notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("board", WITH_ID, ids=lambda board: board.name)
 def test_each_board_is_found_by_its_id_and_each_chip_without_one(monkeypatch, board):
     plug_in(monkeypatch, own_probe(board))
@@ -54,7 +55,7 @@ def test_each_board_is_found_by_its_id_and_each_chip_without_one(monkeypatch, bo
     assert slot.board.chip.ram_kib <= board.chip.ram_kib
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 @pytest.mark.parametrize("board", [b for b in WITH_ID if b.code_in == "ram"], ids=lambda board: board.name)
 def test_each_board_that_runs_from_ram_passes_and_breaks_no_rule(
@@ -118,6 +119,7 @@ def test_a_chip_of_a_family_that_is_left_out_is_refused_by_name(monkeypatch):
         choose_slots()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("board", "code_in"), [(F103, "flash"), (F407, "flash"), ("nucleo-g071rb", "ram")])
 def test_a_watchdog_that_the_option_bytes_start_never_resets_the_board(suite, board, code_in):
     model, slot = suite.models[0], virtual_slot(board, "option=watchdog")

@@ -10,6 +10,7 @@ from tests.probe.images import KIB, elf_of, firmware, flash_by_hand, flash_of, v
 from tests.support.building import FLASH_BOARDS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("board", map(find_board, FLASH_BOARDS), ids=FLASH_BOARDS)
 def test_every_board_takes_one_image_over_another_at_both_ends_of_its_flash(tmp_path, board):
     end = board.chip.sectors[-1].stop

@@ -119,7 +119,7 @@ def test_the_h7s_supply_is_chosen_only_for_a_board_that_its_probe_confirms(monke
     assert 0x5802_480C not in dict(probe.writes)
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("board", [F091, G071])
 def test_systick_counts_through_its_wraps(suite, tmp_path, board):
     turns = 4_500_000  # of two instructions, in each of two layers: more than 2**24 in all

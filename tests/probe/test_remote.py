@@ -39,6 +39,7 @@ def test_a_remote_board_is_recognized_and_flashed(served, tmp_path):
     assert missing_probe_problem() is None
 
 
+@pytest.mark.slow
 def test_a_virtual_board_behind_a_server_is_never_taken_for_silicon(served):
     where = "--probe", served, "--board", "nucleo-f401re", "--model", "a", "--windows", 4
     done, found = hil_json("run", *where)

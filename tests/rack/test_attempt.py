@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from hil.rack.attempt import Attempt, RackSettings, run_attempt
 from hil.rack.rack import RackSlot
 from hil.runner.plan import make_plan
@@ -10,6 +12,7 @@ from hil.target.board import find_board
 from tests.support.running import F103
 
 
+@pytest.mark.slow
 def test_a_mismatch_is_told_before_its_run_ends_so_that_a_deadline_cannot_hide_it(tmp_path):
     suite = open_suite(None, model="a", windows=64)
     suite = replace(suite, models=(replace(suite.models[0], outputs=suite.models[0].outputs ^ 1),))

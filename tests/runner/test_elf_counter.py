@@ -12,7 +12,7 @@ CYCCNT, DWT_CTRL = "*(volatile uint32_t *)0xE0001004", "*(volatile uint32_t *)0x
 STARTS_SYSTICK = "*(volatile uint32_t *)0xE000E014 = 19; *(volatile uint32_t *)0xE000E010 = 1; main(); }"
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("code", "start", "counted"),
     [

@@ -35,6 +35,7 @@ def run_source(tmp_path, body, board, link):
     return run
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("body", "board", "link", "cause", "words"),
     [

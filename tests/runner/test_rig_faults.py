@@ -14,6 +14,7 @@ def run_with(fault, *more, board=F103):
     return hil_json("run", "--probe", f"virtual:{board}?fault={fault}", "--input", "int8", *more)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("fault", "link"),
     [("uart-noise", "uart"), ("swd-glitch", "memory"), ("reset", "memory"), ("reset", "uart")],
@@ -25,6 +26,7 @@ def test_passing_trouble_is_survived_and_counted(fault, link):
     assert re.search(r"\d retr(y|ies)", done.stdout)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("board", "megahertz"), [(F103, 64), (F407, 168)])
 def test_without_an_external_clock_the_internal_one_serves(board, megahertz):
     done, result = run_with("no-hse", "--windows", 5, board=board)
@@ -40,6 +42,7 @@ def test_a_dead_counter_costs_the_cycles_but_not_the_verdict():
     assert "Warning: The cycle counter" in done.stdout
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("link", ["memory", "uart"])
 def test_an_unplugged_board_keeps_the_windows_done(link):
     done, result = run_with("unplug", "--link", link)
@@ -49,6 +52,7 @@ def test_an_unplugged_board_keeps_the_windows_done(link):
     assert first["outputs"] == builtin_suite().models[0].outputs[: first["done"]].tolist()
 
 
+@pytest.mark.slow
 def test_a_mismatch_outranks_a_broken_rig(tmp_path):
     suite = builtin_suite()
     outputs = suite.models[0].outputs.copy()
@@ -60,6 +64,7 @@ def test_a_mismatch_outranks_a_broken_rig(tmp_path):
     assert [run["verdict"] for run in result["runs"]] == ["fail", "error"]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("fault", "words"),
     [("flash-stuck", "0x0800"), ("read-protected", "protect"), ("wrong-chip", "STM32F103RB")],

@@ -63,6 +63,7 @@ def test_each_form_and_link_starts_afresh_with_profiling_between(suite):
     assert all("READ_VARIABLE" in [layer.op for layer in run.layers] for run in runs)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("fault", "link"),
     [

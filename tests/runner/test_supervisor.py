@@ -5,7 +5,7 @@ import time
 import pytest
 
 from hil.errors import InputError, InternalError, RigError
-from hil.runner.supervisor import Ended, Supervisor
+from hil.runner.supervisor import Ended, Supervisor, WorkerDied
 from tests.support import workers
 
 
@@ -29,7 +29,7 @@ def test_each_workers_error_is_mapped_and_spares_the_others(caplog):
         "input": InputError,
         "disk": RigError,
         "bug": InternalError,
-        "dies": RigError,
+        "dies": WorkerDied,
     }
     assert caplog.messages.count("In a worker.") == len(errors)
 

@@ -49,6 +49,7 @@ def assert_passes(*arguments, **options):
     return result, warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "options"),
     [
@@ -94,6 +95,7 @@ def test_a_function_may_wait_and_print_for_longer_than_the_watchdogs_allow(app):
     assert 2 * 168_000 < result.cycles.median < 4 * 168_000
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("function", "options", "cause", "words"),
     [
@@ -112,7 +114,6 @@ def test_a_function_may_wait_and_print_for_longer_than_the_watchdogs_allow(app):
         ("app::crashes", {}, "fault", "in app::crashes at classifier.cpp:"),
     ],
 )
-@pytest.mark.slow
 def test_a_failure_and_its_cause(app, function, options, cause, words):
     result, _ = run(app, function, **{"start_timeout": 1, **options})
     assert (result.verdict, result.diagnosis.cause) == ("fail", cause), result.diagnosis

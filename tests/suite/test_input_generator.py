@@ -43,6 +43,7 @@ def test_too_many_windows_are_refused():
         seeded_windows(TFLITE, GRAPH, QUANTIZER, 10**9)
 
 
+@pytest.mark.sweep
 @pytest.mark.needs("HIL_TEST_DATA")
 @pytest.mark.parametrize(
     ("name", "count", "classes"),

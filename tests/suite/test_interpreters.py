@@ -13,6 +13,7 @@ TFLM = pytest.param("tflm", marks=pytest.mark.needs("tflm"))
 TENSORFLOW = pytest.param("tensorflow", marks=pytest.mark.needs("tensorflow"))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("engine", ["litert", TENSORFLOW])
 def test_desktop_reference_kernels_give_the_built_in_outputs(engine):
     for model in builtin_suite().models:

@@ -50,6 +50,7 @@ def test_one_class_and_one_output_are_named():
     assert "the same outputs for every window (all -39)" in next(weaknesses(constant.select([0, 1])))
 
 
+@pytest.mark.slow
 def test_a_pass_warns_when_every_window_gives_the_same_outputs(tmp_path):
     quiet = write(tmp_path / "x.npy", np.zeros((10, 4), np.float32))
     done, result = hil_json(

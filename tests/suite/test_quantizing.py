@@ -25,6 +25,7 @@ def quantize(model, calibration, **options):
     return quantize_model(model, calibration, **defaults | options)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("per_channel", "scales"), [(True, 3), (False, 1)])
 def test_good_calibration_keeps_the_accuracy(task, per_channel, scales):
     result = quantize(task.model, task.inputs, labels=task.labels, per_channel=per_channel)
@@ -71,7 +72,7 @@ def sequence_files(folder, layer):
     return model, write(folder / "x.npy", np.random.default_rng(0).uniform(-1, 1, (40, 4, 3)))
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "layer",
     [lambda layers: layers.LSTM(5), lambda layers: layers.Bidirectional(layers.GRU(4, dropout=0.1))],

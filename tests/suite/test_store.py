@@ -110,7 +110,7 @@ def test_a_link_cannot_lead_outside(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format=2, models="new"), "format 2, which is newer"),
+        (lambda m: m.update(format=3, models="new"), "format 3, which is newer"),
         (lambda m: m.pop("format"), "no format number"),
         (lambda m: m.update(models=[]), "models in suite.json"),
         (lambda m: m.update(models=m["models"] * 2), "same name"),

@@ -25,6 +25,7 @@ def test_the_committed_suite_has_the_documented_figures():
     assert [len(operator.inputs[1].scales) for operator in b.graph.operators] == [16, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.needs("tensorflow")
 def test_a_short_training_repeats_the_figures_that_depend_on_data_alone(tmp_path):
     result = CliRunner().invoke(main, ["--out", tmp_path / "suite", "--epochs", "2"], catch_exceptions=False)
@@ -34,7 +35,7 @@ def test_a_short_training_repeats_the_figures_that_depend_on_data_alone(tmp_path
         if " of " in line[50:] and line.startswith("  ")
     }
     assert "0.0211 -50" in rows["A: 4 features -> 4 -> 3"]
-    assert "221 of 34560" in rows["B, one scale a tensor"]
+    assert "221 of 34560" in rows["B, one scale per tensor"]
     assert "330 of 34560" in rows["B, calibrated on healthy motors only"]
     suite = load_suite(tmp_path / "suite")
     assert (suite.firmware, suite.reference.interpreter) == ("infer119", "tensorflow")

@@ -201,6 +201,7 @@ def test_a_csv_is_not_held_in_memory_as_text(tmp_path):
     assert peak < 4 * windows.nbytes
 
 
+@pytest.mark.slow
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(text=st.text('0123.,;-e"\n\t #x', max_size=40), cut=st.integers(0, 400), byte=st.binary(max_size=2))
 def test_damage_never_crashes(tmp_path_factory, text, cut, byte):
