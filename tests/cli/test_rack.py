@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import psutil
@@ -11,6 +12,8 @@ import pytest
 from hil.paths import data_dir
 from hil.probe.locks import last_holder, probe_lock
 from hil.rack.history import History
+from hil.suite.opening import builtin_suite
+from hil.suite.store import save_suite
 from hil.virtual.probe_id import parse_probe_id
 from tests.support.cli import hil
 from tests.support.racks import (
@@ -27,7 +30,6 @@ from tests.support.racks import (
     write_rack,
 )
 from tests.support.running import F103, F407
-from tests.support.users_code import planted
 
 BREAKERS = ("unplug", "flash-stuck", "read-protected", "wrong-chip")
 
@@ -85,9 +87,12 @@ def test_a_power_cycle_brings_a_slot_back(tmp_path):
 
 @pytest.mark.slow
 def test_a_mismatch_before_an_unplugging_fails_and_the_mended_slot_is_released(tmp_path):
-    wrong = planted(tmp_path, "dense.c", ("return ARM_CMSIS_NN_SUCCESS", "out[0] ^= 64;\nreturn 0"))
+    suite = builtin_suite()
+    outputs = suite.models[0].outputs.copy()
+    outputs[:, 0] ^= 64
+    save_suite(replace(suite, models=(replace(suite.models[0], outputs=outputs),)), tmp_path / "wrong")
     slots = [slot("loose", "unplug"), slot("sound")]
-    path = write_rack(tmp_path, slots, [LONGER_JOB | {"with": wrong.name}])
+    path = write_rack(tmp_path, slots, [LONGER_JOB | {"suite": "wrong"}])
     done, found = rack_run(path, "--junit", tmp_path / "junit.xml")
     (job,), (run,) = found["jobs"], found["runs"]
     assert (done.returncode, run["slot"], run["verdict"]) == (1, "loose", "fail")
