@@ -34,10 +34,11 @@ def pytest_collection_modifyitems(items):
     seen = Counter()
     for item in items:
         if item.get_closest_marker("sweep"):
-            item.add_marker("slow")
             if seen[item.function] % 4:
                 item.add_marker("exhaustive")
             seen[item.function] += 1
+        if item.get_closest_marker("sweep") or item.get_closest_marker("exhaustive"):
+            item.add_marker("slow")
 
 
 def pytest_runtest_setup(item):

@@ -32,7 +32,7 @@ def test_exit_code_3_names_the_log_that_is_always_kept():
     assert kept.endswith("Exit code 3\n")
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("words", [("-v", "boards"), ("rack", "status", "-v"), ("rack", "-v", "status")])
 def test_any_command_takes_the_options(words):
     done = hil(*words)

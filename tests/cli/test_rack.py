@@ -39,7 +39,7 @@ def junit_counts(path):
     return [[each.get("type") for each in root.iter(kind)] for kind in ("failure", "error")]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_sixteen_slots_with_four_broken_finish_every_job_and_quarantine_the_four(tmp_path):
     boards = F103, F407
     slots = [slot(fault, fault, boards[index % 2]) for index, fault in enumerate(BREAKERS)]

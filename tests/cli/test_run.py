@@ -120,7 +120,7 @@ def test_a_damaged_suite_is_wrong_input_and_still_reported(tmp_path):
     assert [type(found) for (found,) in junit_results(tmp_path / "junit.xml")] == [Error]
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -198,7 +198,7 @@ def test_no_option_is_suggested_that_is_in_force(tmp_path):
     assert run.diagnosis.text.endswith("Next: try --toolchain gcc.")
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_an_image_of_another_model_is_told_whose_weights_it_lacks():
     elf = build_runtime(dense(), virtual_slot(F407).board, RunSpec()).image.elf
     other = recorded_suite(dense_model((64, 16, 3)))
@@ -212,7 +212,7 @@ def test_a_users_infer119_that_rounds_twice(tmp_path):
     check(run, "rounding", 0, "--rounding match")
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_users_image_that_rounds_twice():
     suite = dense(2)
     elf = build_runtime(suite, virtual_slot(F407).board, RunSpec(rounding="double")).image.elf

@@ -75,7 +75,7 @@ def boot(name, query="", **options):
     return report
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", FLASH_BOARDS)
 @pytest.mark.parametrize("mhz", [None, pytest.param(16, marks=pytest.mark.slow)])
 def test_every_board_starts_at_full_clock_and_at_16_mhz(name, mhz):
@@ -99,7 +99,7 @@ def test_boost_and_over_drive_also_work_from_the_internal_clock(name, mhz):
     assert (report.hz, report.external) == (mhz * 1_000_000, False)
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("name", "mhz"),
     [

@@ -76,7 +76,7 @@ def qemu(machine):
         process.wait(10)
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.needs("qemu")
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 @pytest.mark.parametrize(

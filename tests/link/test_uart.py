@@ -40,7 +40,7 @@ def rewriting(change):
     return lambda data: b"".join(change(frame).encode() for frame in reader.feed(data))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_thousand_faults_change_no_byte(suite, monkeypatch):
     monkeypatch.setattr("hil.link.uart._QUIET_ON_A_BAD_LINE_S", 0.03)
     model = suite.models[1]

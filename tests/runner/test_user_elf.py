@@ -177,7 +177,7 @@ def test_what_cannot_be_called_is_refused_before_a_board_is_touched(app, functio
         plan(app, function, **options)
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [

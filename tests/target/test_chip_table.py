@@ -56,7 +56,7 @@ def test_the_manual_counts_sts_boards_by_family():
     assert {family: int(count) for family, count in rows if count != "0"} == counts
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_sts_boards_get_a_plan_for_the_built_in_suite_or_a_reason():
     """With the bundled clang, whose images are the larger on the cores where RAM is short."""
     by_id = listed_boards() | {i: board for board in known_boards().values() for i in board.stlink_board_ids}

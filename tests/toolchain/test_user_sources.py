@@ -36,6 +36,7 @@ def build_source(path, **options):
     return build(bare_program(CALLS, users=(Source(path, users=True),)), **options)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=[] if n == "include.S" else pytest.mark.slow) for n in INCLUDERS]

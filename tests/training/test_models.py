@@ -25,7 +25,7 @@ def test_the_committed_suite_has_the_documented_figures():
     assert [len(operator.inputs[1].scales) for operator in b.graph.operators] == [16, 3]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.needs("tensorflow")
 def test_a_short_training_repeats_the_figures_that_depend_on_data_alone(tmp_path):
     result = CliRunner().invoke(main, ["--out", tmp_path / "suite", "--epochs", "2"], catch_exceptions=False)

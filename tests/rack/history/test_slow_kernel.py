@@ -27,7 +27,7 @@ gates = { cycles = { percent = 5 } }
 """
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_kernel_made_a_tenth_slower_trips_a_five_percent_gate(tmp_path):
     def night(percent_slower=0):
         (tmp_path / "slowness.h").write_text(f"#define PERCENT_SLOWER {percent_slower}\n")
