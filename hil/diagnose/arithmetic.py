@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hil.model import arithmetic as exact
 from hil.model import replay
 from hil.model.graph import CHANNEL_AXIS, Operator
-from hil.suite.suite import Int8Array
+from hil.model.levels import Levels
 
 # How a whole network rounds. "desktop" is like "single-in-dense", but with its dense layers in float64.
 Scheme = Literal["desktop", "single-in-dense", "single", "double"]
@@ -54,8 +54,8 @@ def rounding_of(op: Operator, scheme: Scheme) -> replay.Rounding:
 
 
 def compute(
-    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, fault: FaultModel = NO_FAULT
-) -> Int8Array:
+    op: Operator, inputs: Sequence[Levels], rounding: replay.Rounding, fault: FaultModel = NO_FAULT
+) -> Levels:
     """`inputs` are the operands that are not constants, one row per window."""
     steps = (_weighted if op.name in WEIGHTED else _elementwise)(op, inputs, rounding, fault)
     low, high = exact.fused_range(op)
@@ -90,7 +90,7 @@ def _with_faulty_constants(op: Operator, fault: FaultModel) -> Operator:
 
 
 def _weighted(
-    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, fault: FaultModel
+    op: Operator, inputs: Sequence[Levels], rounding: replay.Rounding, fault: FaultModel
 ) -> exact.Integers:
     op = _with_faulty_constants(op, fault)
     zero_point = op.source.zero_point if fault.input_zero_point is None else fault.input_zero_point
@@ -112,7 +112,7 @@ def _weighted(
 
 
 def _elementwise(
-    op: Operator, inputs: Sequence[Int8Array], rounding: replay.Rounding, fault: FaultModel
+    op: Operator, inputs: Sequence[Levels], rounding: replay.Rounding, fault: FaultModel
 ) -> exact.Integers:
     given, rank, operands = iter(inputs), len(op.output.shape), []
     for tensor, sign in zip(op.inputs, fault.input_signs, strict=True):

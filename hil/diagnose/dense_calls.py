@@ -16,9 +16,9 @@ from hil.elf.file import Elf
 from hil.link.batch import Windows
 from hil.link.breakpoints import Breakpoints
 from hil.model.arithmetic import round_once, round_twice
+from hil.model.levels import Levels
 from hil.probe.connection import Device
 from hil.runtime.harness_session import HarnessSession
-from hil.suite.suite import Int8Array
 
 DENSE_KERNEL = "arm_fully_connected_per_channel_s8"
 _MOST_CALLS = 16
@@ -29,15 +29,15 @@ _MOST_WEIGHTS = 1 << 20
 class DenseCall:
     """The arguments of one call, and the output that it left."""
 
-    input: Int8Array
-    weights: Int8Array  # one row per output channel
+    input: Levels
+    weights: Levels  # one row per output channel
     bias: NDArray[np.int32]
     multipliers: NDArray[np.int32]
     shifts: NDArray[np.int32]
     input_offset: int
     output_offset: int
     output_range: tuple[int, int]
-    output: Int8Array
+    output: Levels
 
     def follows_from_its_arguments(self) -> bool:
         """Whether a right kernel gives this output for these arguments, under either rounding."""
@@ -50,9 +50,7 @@ class DenseCall:
         )
 
 
-def watch_dense_calls(
-    session: HarnessSession, model: str, window: Windows
-) -> tuple[list[DenseCall], Int8Array]:
+def watch_dense_calls(session: HarnessSession, model: str, window: Windows) -> tuple[list[DenseCall], Levels]:
     """Runs one window. Returns the calls that it made, and its outputs."""
     kernel = Elf(session.runtime.image.elf).symbol(DENSE_KERNEL)
     device = session.device

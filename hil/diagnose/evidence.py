@@ -14,6 +14,7 @@ from hil.diagnose.references import HostReference, header_quantizer, references
 from hil.errors import InputError, RigError
 from hil.model.codegen import Layer
 from hil.model.graph import Graph, Operator
+from hil.model.levels import Levels
 from hil.model.quantize import InputQuantizer
 from hil.runner.plan import Case
 from hil.runner.results import Run
@@ -23,7 +24,6 @@ from hil.runtime.session import DEFAULT_FILL
 from hil.spec import RunSpec
 from hil.suite.header import HEADER, Header, read_header
 from hil.suite.interpreters import install_advice, is_installed
-from hil.suite.suite import Int8Array
 from hil.toolchain.cmsis_nn import PINNED_VERSION, pinned_cmsis_nn
 
 
@@ -63,9 +63,9 @@ class FirstMismatch:
     layer: Layer
     position: int  # among the layers
     op: Operator
-    inputs: list[Int8Array]  # the same on the board as in the reference
-    expected: Int8Array
-    actual: Int8Array
+    inputs: list[Levels]  # the same on the board as in the reference
+    expected: Levels
+    actual: Levels
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ class WrongCall:
 
     op: Operator
     call: DenseCall
-    expected_input: Int8Array
-    expected_output: Int8Array
+    expected_input: Levels
+    expected_output: Levels
 
 
-def differing(one: Int8Array, other: Int8Array) -> Rows:
+def differing(one: Levels, other: Levels) -> Rows:
     return np.flatnonzero((one != other).any(axis=1))
 
 
@@ -116,7 +116,7 @@ class Evidence:
         return self.model.quantizer
 
     @cached_property
-    def inputs(self) -> Int8Array:
+    def inputs(self) -> Levels:
         """The windows as they should reach the first layer."""
         if self.model.int8_windows is not None:
             return self.model.int8_windows
@@ -125,7 +125,7 @@ class Evidence:
         return self.quantizer.quantize(self.sent)
 
     @cached_property
-    def _matching_reference(self) -> tuple[HostReference, Int8Array]:
+    def _matching_reference(self) -> tuple[HostReference, Levels]:
         """Picks the reference that gives the stored outputs, or else the board's outputs, or else the
         first one.
         """
@@ -145,7 +145,7 @@ class Evidence:
         return self._matching_reference[0]
 
     @property
-    def expected(self) -> Int8Array:
+    def expected(self) -> Levels:
         """The reference's outputs, which are the stored ones unless those are wrong."""
         return self._matching_reference[1]
 

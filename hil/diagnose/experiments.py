@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.link.batch import Windows
+from hil.model.levels import Levels
 from hil.probe.connection import Device
 from hil.runner.plan import Case, Plan
 from hil.runtime import Runtime, build_runtime
 from hil.runtime.harness_session import HarnessSession
 from hil.runtime.session import DEFAULT_FILL, Session
 from hil.spec import RunSpec
-from hil.suite.suite import Int8Array
 
 
 @dataclass(frozen=True)
 class Response:
-    outputs: Int8Array
-    quantized: Int8Array | None  # the inputs, where the device quantized and echoed them
+    outputs: Levels
+    quantized: Levels | None  # the inputs, where the device quantized and echoed them
 
     def select(self, rows: NDArray[np.intp]) -> "Response":
         return Response(self.outputs[rows], None if self.quantized is None else self.quantized[rows])
@@ -27,7 +27,7 @@ class Response:
 
 @dataclass(frozen=True)
 class Trace:
-    layers: list[Int8Array]  # each layer's output, one row per window
+    layers: list[Levels]  # each layer's output, one row per window
     overwriting_layer: int | None  # the first to overwrite a guard, as a position in `layers`
 
 
@@ -76,7 +76,7 @@ class Experiments:
         if window:
             session.outputs(case.model.name, case.windows[:window])
 
-    def trace(self, model: str, windows: Int8Array) -> Trace:
+    def trace(self, model: str, windows: Levels) -> Trace:
         """Reads each layer's output. With state, the windows follow those of the session's `start_after`."""
         traces = [self.stepping().layer_outputs(model, window) for window in windows]
         layers = [np.stack(layer) for layer in zip(*(outputs for outputs, _ in traces), strict=True)]

@@ -16,11 +16,11 @@ from hil.elf.file import Elf
 from hil.errors import FirmwareError, HilError, InputError, RigError
 from hil.link.watch import STACK_CURE_START, CoreStopped
 from hil.model.codegen import Layer
+from hil.model.levels import Levels
 from hil.probe.connection import Device
 from hil.runner.execute import CaseRun, run_checks
 from hil.runner.plan import Case
 from hil.runner.results import Diagnosis, Run
-from hil.suite.suite import Int8Array
 
 _MOST_PASSING = 64
 _MAY_FOLLOW_FROM_SET_UP = ("memory", "unstable", "unknown")
@@ -211,7 +211,7 @@ def _first_wrong(layer: Layer) -> str:
     return f"First wrong: layer {layer.operator} ({layer.op}, {layer.kernel})"
 
 
-def _errors(expected: Int8Array, actual: Int8Array, channels: int, noun: str) -> str:
+def _errors(expected: Levels, actual: Levels, channels: int, noun: str) -> str:
     errors = np.abs(expected.astype(int) - actual).reshape(-1, channels)
     wrong = np.flatnonzero(errors.any(axis=0))
     listed = ", ".join(map(str, wrong[:_CHANNELS_SHOWN])) + ("..." if len(wrong) > _CHANNELS_SHOWN else "")

@@ -8,7 +8,7 @@ import numpy as np
 from hil.diagnose.arithmetic import NO_FAULT, FaultModel, Scheme, compute, is_replayable
 from hil.diagnose.evidence import Evidence, FirstMismatch
 from hil.model.graph import Operator
-from hil.suite.suite import Int8Array
+from hil.model.levels import Levels
 
 # For an operator, each fault that is worth trying, by the words that describe it.
 FaultModels = Callable[[Operator], Mapping[str, FaultModel]]
@@ -24,7 +24,7 @@ class Explanation:
     proof: str
 
 
-def is_varied(values: Int8Array) -> bool:
+def is_varied(values: Levels) -> bool:
     """Whether the values differ. Many faults give a constant, so matching a constant proves none of them."""
     return bool(values.min() != values.max())
 
@@ -46,7 +46,7 @@ def explain(evidence: Evidence, faults: FaultModels, *, may_be_constant: bool = 
     )
 
 
-def replay_proof(values: Int8Array, what: str) -> str:
+def replay_proof(values: Levels, what: str) -> str:
     windows = f"{len(values)} windows" if len(values) > 1 else "the window"
     return f"that arithmetic, replayed on the host, gives all {values.size:,} bytes of {what} in {windows}"
 

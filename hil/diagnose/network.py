@@ -9,20 +9,20 @@ from ai_edge_litert import schema_py_generated as schema
 from hil.diagnose.arithmetic import NO_FAULT, FaultModel, Scheme, compute, is_replayable, rounding_of
 from hil.errors import InputError
 from hil.model.graph import Graph, Operator, input_starts
+from hil.model.levels import Levels
 from hil.model.reader import core_tflite
 from hil.suite.interpreters import Engine, run_interpreter
-from hil.suite.suite import Int8Array
 
-Tensors = dict[int, Int8Array]  # by index, one row per window
+Tensors = dict[int, Levels]  # by index, one row per window
 
 _RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 
 
-def operands(op: Operator, tensors: Tensors) -> list[Int8Array]:
+def operands(op: Operator, tensors: Tensors) -> list[Levels]:
     return [tensors[tensor.index] for tensor in op.inputs if tensor.in_arena]
 
 
-def outputs_among(graph: Graph, tensors: Tensors) -> Int8Array:
+def outputs_among(graph: Graph, tensors: Tensors) -> Levels:
     return np.hstack([tensors[tensor.index] for tensor in graph.outputs])
 
 
@@ -44,7 +44,7 @@ class Network:
         return None
 
     def trace(
-        self, windows: Int8Array, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
+        self, windows: Levels, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
     ) -> Tensors:
         """`faults` are by operator index."""
         if self.obstacle:
@@ -61,11 +61,11 @@ class Network:
         return tensors
 
     def outputs(
-        self, windows: Int8Array, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
-    ) -> Int8Array:
+        self, windows: Levels, scheme: Scheme, faults: Mapping[int, FaultModel] | None = None
+    ) -> Levels:
         return outputs_among(self.graph, self.trace(windows, scheme, faults))
 
-    def run_alone(self, op: Operator, given: list[Int8Array], engine: Engine = "litert") -> Int8Array:
+    def run_alone(self, op: Operator, given: list[Levels], engine: Engine = "litert") -> Levels:
         """An interpreter's output for one operator, from its `operands`. Any state is reset."""
         assert self._tflite is not None
         inputs = dict(zip((tensor.index for tensor in op.inputs if tensor.in_arena), given, strict=True))

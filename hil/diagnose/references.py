@@ -8,11 +8,12 @@ import numpy as np
 from hil.diagnose.arithmetic import Scheme
 from hil.diagnose.network import Network, Tensors
 from hil.model.graph import Graph, Operator, Tensor
+from hil.model.levels import Levels
 from hil.model.quantize import InputQuantizer
 from hil.suite.header import Header
 from hil.suite.interpreters import Engine, is_installed, run_interpreter, trace_interpreter
 from hil.suite.recording import known_fault
-from hil.suite.suite import Int8Array, Suite, SuiteModel
+from hil.suite.suite import Suite, SuiteModel
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,12 @@ class HostReference:
     scheme: Scheme
     interpreter: tuple[bytes, Engine] | None = None
 
-    def outputs(self, windows: Int8Array) -> Int8Array:
+    def outputs(self, windows: Levels) -> Levels:
         if self.interpreter:
             return run_interpreter(self.interpreter[0], windows, self.interpreter[1])
         return self.network.outputs(windows, self.scheme)
 
-    def trace(self, windows: Int8Array, warm_up: int = 0) -> Tensors:
+    def trace(self, windows: Levels, warm_up: int = 0) -> Tensors:
         """The first `warm_up` windows only move the model's state on."""
         if self.interpreter:
             return trace_interpreter(self.interpreter[0], windows, self.interpreter[1], warm_up)

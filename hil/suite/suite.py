@@ -13,7 +13,6 @@ from hil.model.levels import Levels
 from hil.model.quantize import InputQuantizer
 from hil.spec import Recorder
 
-Int8Array = Levels
 FloatArray = NDArray[np.float32]
 LabelArray = NDArray[np.int32]
 

@@ -9,7 +9,7 @@ from hil.diagnose.dense_calls import DenseCall
 from hil.diagnose.evidence import Evidence
 from hil.model.arithmetic import fused_range, real_multipliers
 from hil.model.graph import Operator
-from hil.suite.suite import Int8Array
+from hil.model.levels import Levels
 
 _SCALE_TOLERANCE = 1e-8  # far less than any output can show
 
@@ -31,7 +31,7 @@ def prove(evidence: Evidence) -> Finding | None:
     )
 
 
-def _differences(call: DenseCall, op: Operator, expected_input: Int8Array) -> Iterator[tuple[str, str, str]]:
+def _differences(call: DenseCall, op: Operator, expected_input: Levels) -> Iterator[tuple[str, str, str]]:
     """Each is a cause, the words that follow "gets", and a cure."""
     weights = op.inputs[1].values
     if call.weights.shape != weights.shape:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence
 from hil.diagnose.fault_models import BOARD_SCHEMES, is_varied
-from hil.model.levels import to_levels
+from hil.model.levels import Levels, to_levels
 from hil.model.quantize import InputQuantizer, Ties
-from hil.suite.suite import FloatArray, Int8Array
+from hil.suite.suite import FloatArray
 
-Quantize = Callable[[NDArray[Any]], Int8Array]
+Quantize = Callable[[NDArray[Any]], Levels]
 
 _TIES: dict[Ties, str] = {
     "up": "up, as floorf(x + 0.5f) does",
@@ -75,7 +75,7 @@ def _with_scale(right: InputQuantizer, factor: float) -> WrongQuantizer:
 
 
 def _by_rule(right: InputQuantizer, rule: Callable[[Any], Any], *, clamp: bool = True) -> Quantize:
-    def quantize(windows: NDArray[Any]) -> Int8Array:
+    def quantize(windows: NDArray[Any]) -> Levels:
         with np.errstate(all="ignore"):
             real = windows if right.mean is None else windows - right.mean
             real = real if right.deviation is None else real / right.deviation
@@ -102,8 +102,8 @@ class _Observation:
     subject: str
     what: str
     windows: FloatArray
-    through: Callable[[Int8Array], Int8Array]
-    values: Int8Array
+    through: Callable[[Levels], Levels]
+    values: Levels
     is_sequence: bool = False  # each window's bytes depend on the windows before it
 
     def distance(self, candidate: WrongQuantizer) -> int:

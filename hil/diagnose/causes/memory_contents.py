@@ -7,8 +7,8 @@ import numpy as np
 from hil.diagnose.causes import Cause, Finding
 from hil.diagnose.evidence import Evidence, FirstMismatch, differing
 from hil.errors import FirmwareError, InputError
+from hil.model.levels import Levels
 from hil.runtime.session import DEFAULT_FILL
-from hil.suite.suite import Int8Array
 from hil.toolchain.cmsis_nn import PINNED_VERSION
 
 _OTHER_FILLS = (0x00, 0x7F)
@@ -47,7 +47,7 @@ def _tree_is_at_fault(evidence: Evidence) -> bool:
         return False
 
 
-def _alone(evidence: Evidence, mismatch: FirstMismatch, fill: int) -> Int8Array:
+def _alone(evidence: Evidence, mismatch: FirstMismatch, fill: int) -> Levels:
     """Runs the layer alone. Within a whole inference, the layers before it overwrite the fill."""
     row = differing(mismatch.actual, mismatch.expected)[0]
     offsets = (
@@ -58,7 +58,7 @@ def _alone(evidence: Evidence, mismatch: FirstMismatch, fill: int) -> Int8Array:
     return session.layer_alone(evidence.model.name, mismatch.position, operands, fill)
 
 
-def _fill_that_matters(output: Callable[[int], Int8Array]) -> int | None:
+def _fill_that_matters(output: Callable[[int], Levels]) -> int | None:
     """Finds a fill that changes the output.
 
     Each output must repeat, or code that keeps state would seem to read the fill.
