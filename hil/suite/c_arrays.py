@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.suite.c_expression import literal
-from hil.suite.header import code_of
+from hil.suite.c_preprocessor import code_of
 from hil.suite.limits import MAX_HEADER_BYTES, check_file
 
 C_SUFFIXES = (".cc", ".cpp", ".cxx", ".c", ".h", ".hpp", ".inc")

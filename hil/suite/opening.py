@@ -10,7 +10,8 @@ from hil.paths import shipped
 from hil.spec import BUILT_IN_SUITE, SuiteOptions
 from hil.suite.assembly import GraphCheck, amend_suite, suite_of_tflite
 from hil.suite.c_arrays import holds_model
-from hil.suite.header import HEADER, code_of, user_suite
+from hil.suite.c_preprocessor import code_of
+from hil.suite.header import HEADER, user_suite
 from hil.suite.manifest import MANIFEST
 from hil.suite.model_files import refuse_other_kinds
 from hil.suite.store import load_suite
@@ -40,7 +41,7 @@ def open_suite(what: str | None, check: GraphCheck | None = None, **chosen: Any)
     if path.is_dir() or path.name == MANIFEST:
         return amend_suite(_only(load_suite(path if path.is_dir() else path.parent), model), options)
     if path.suffix.lower() == ".c" and _is_infer119(path):
-        return amend_suite(_only(user_suite(path), model), options)
+        return amend_suite(_only(user_suite(path, model), model), options)
     if path.name == HEADER and not holds_model(path):
         raise InputError(f"{what} is a header.", _WHAT_IS)
     return _only(suite_of_tflite(path, options, check=check), model)

@@ -24,6 +24,7 @@ static const int8_t B_QIN[6] = { -48, -54, -50, -42, -38, -34 };
 static const uint8_t TEST_Y[2] = { 0, 1 };
 #endif
 """
+OTHER_OUTPUTS = "static const int8_t B_TFL[4] = { 4, 3, 2, 1 };\n"
 
 
 def opened(folder, header, **options):
@@ -46,6 +47,11 @@ def opened(folder, header, **options):
         HEADER.replace("B_IN 3", "B_IN (7 / N_TEST)").replace("0.25f", "((float)1 / 4)"),
         HEADER.replace("N_TEST 2", "N_TEST (B_IN > 2 ? 1 << 1 : 9)").replace("-50\n", "(-101 / 2)\n"),
         HEADER.replace("#define B_IN 3", "enum { B_IN = 11 % 4 };"),
+        HEADER.replace("-2, 16, -128", "0xFE, 2 * (3 + 5), INT8_MIN").replace("] =", "] ALIGNED ="),
+        HEADER + 'const char *const B_NAMES[2] = {"idle", "run"};\nint32_t B_SUMS[9] = {1};\n',
+        HEADER + "#if 0\n#ifdef X\n#endif\n#define B_IN 7\n#endif\n",
+        f"#if 0\n#define B_IN 7\n#elif 1\n{HEADER}#else\n{OTHER_OUTPUTS}#endif\n",
+        f"#ifndef GUARD\n#define NEW\n#if defined(NEW)\n{HEADER}#else\n{OTHER_OUTPUTS}#endif\n#endif\n",
     ],
 )
 def test_any_spelling_gives_the_same_suite(tmp_path, header):
@@ -79,6 +85,12 @@ def test_any_spelling_gives_the_same_suite(tmp_path, header):
         (HEADER.replace("B_IN 3", "B_IN (sizeof(int) - 1)"), "B_IN is '(sizeof(int) - 1)', which hil cannot"),
         (HEADER.replace("B_IN 3", "B_IN B_IN"), "which hil cannot evaluate"),
         (HEADER + "#ifdef WIDE\n#define B_IN 6\n#endif\n", "B_IN is defined more than once"),
+        (f"#ifndef OLD\n{HEADER}#else\n{OTHER_OUTPUTS}#endif\n", "B_TFL is defined more than once"),
+        (
+            f"#ifndef NEW\n#define NEW 1\n#endif\n#if NEW\n{HEADER}#else\n{OTHER_OUTPUTS}#endif\n",
+            "B_TFL is defined more than once",
+        ),
+        (HEADER.replace("-48, ", '\n#include "gone.inc"\n'), "B_QIN[0] is in an included file"),
         (HEADER + "#define A_IN FEATURES\n", "no array A_TEST_X"),
         (HEADER + "float A_TEST_X[2] = {1, 2}; char A_TFL[2] = {1, 2};", "does not #define A_IN"),
         ("int x;\n", "neither A_IN nor B_IN"),
@@ -97,6 +109,25 @@ def test_a_classifier_that_the_header_lacks_is_named(tmp_path):
     write(tmp_path / "model119.h", HEADER)
     (note,) = user_suite(write(tmp_path / "infer119.c", "int classify_a(void);\n")).notes
     assert "has no model a, so it is not tested" in note
+
+
+def test_a_model_in_an_included_file_is_tested_or_refused(tmp_path):
+    write(tmp_path / "model119.h", f'#include "a.h"\n{HEADER}')
+    source = str(write(tmp_path / "infer119.c", "int classify_a(void);\n"))
+    with pytest.raises(InputError, match="pass --model b"):
+        open_suite(source)
+    assert len(open_suite(source, model="b").models) == 1
+    model_a = HEADER.replace("B_", "A_").replace("1, -2, 16,", '\n#include "rows.inc" // three\n')
+    write(tmp_path / "a.h", f'#include "model119.h"\n{model_a}')
+    write(tmp_path / "rows.inc", "9, 8, 7,")
+    assert open_suite(source).models[0].outputs.tolist() == [[9, 8], [7, -128]]
+
+
+def test_weights_that_only_the_compiler_can_read_are_left_to_it(tmp_path):
+    weights = "#ifdef DSP\nint8_t B_W1[2] = {1, 2};\n#else\nint8_t B_W1[2] = {2, 1};\n#endif\n"
+    opened(tmp_path, f"{HEADER}{weights}int32_t B_M1[1] = {{Q31(0.5)}};\nint32_t B_B1[2] = {{0}};\n")
+    arrays = read_header(tmp_path / "model119.h").arrays
+    assert ({"B_W1", "B_M1"} & set(arrays), arrays["B_B1"].tolist()) == (set(), [0, 0])
 
 
 def test_the_header_must_be_there(tmp_path):
