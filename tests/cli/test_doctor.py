@@ -4,18 +4,17 @@ import os
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from hil.cli.doctor import command
 from hil.probe.slots import remember_real_probe
 from hil.target.board import user_boards_dir
-from tests.support.cli import hil
+from tests.support.cli import hil, invoke
 from tests.support.stlink_bus import dongle, environment, nucleo, plug_in
 
 
 def doctor(monkeypatch, probes, *words):
     plug_in(monkeypatch, *probes)
-    result = CliRunner().invoke(command, words, catch_exceptions=False)
+    result = invoke(command, *words)
     return result.exit_code, result.output
 
 

@@ -5,7 +5,6 @@ import platform
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from click.testing import CliRunner
 
 from hil.cli import inspect, record
 from hil.errors import InputError
@@ -13,6 +12,7 @@ from hil.runtime import build_runtime
 from hil.spec import RunSpec
 from hil.suite.opening import open_suite
 from hil.target.board import find_board
+from tests.support.cli import invoke
 from tests.support.models import Net, conv_model
 from tests.support.running import F407
 
@@ -30,9 +30,9 @@ def reversing_model(float_edges):
 def test_an_operator_that_hil_lacks_stops_only_its_own_code(tmp_path, float_edges):
     path = tmp_path / "reverse.tflite"
     path.write_bytes(reversing_model(float_edges))
-    shown = CliRunner().invoke(inspect.command, [str(path)], catch_exceptions=False)
+    shown = invoke(inspect.command, path)
     assert (shown.exit_code, "GATHER_ND" in shown.stdout, "--elf" in shown.output) == (0, True, True)
-    recorded = CliRunner().invoke(record.command, [str(path), "--out", str(tmp_path / "suite")])
+    recorded = invoke(record.command, path, "--out", tmp_path / "suite")
     assert (recorded.exit_code, "--elf FILE" in recorded.output) == (0, True)
     suite = open_suite(str(tmp_path / "suite"))
     assert np.array_equal(suite.models[0].outputs, suite.models[0].int8_windows[:, ::-1])

@@ -4,6 +4,10 @@ import os
 import subprocess
 import sys
 
+from click.testing import CliRunner
+
+from hil.cli.main import hil as group
+
 HIL = [sys.executable, "-m", "hil"]
 
 
@@ -20,3 +24,8 @@ def hil(*args, cwd=None, env=None):
     assert "Traceback" not in done.stderr, done.stderr
     assert "a bug of its own" not in done.stdout + done.stderr, done.stdout + done.stderr
     return done
+
+
+def invoke(command, *args):
+    """Runs one sub-command in this process, with the group's settings: click keeps those of the first use."""
+    return CliRunner().invoke(command, list(map(str, args)), catch_exceptions=False, **group.context_settings)
