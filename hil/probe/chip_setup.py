@@ -26,6 +26,7 @@ class DebugSettings:
         self._registers = registers
         self._debug = debug
         self._found: dict[int, int] = {}
+        self._enabled_clock = False
 
     def apply(self) -> None:
         self.enable_clock()
@@ -42,12 +43,17 @@ class DebugSettings:
         self.enable_clock()
         for address, value in self._found.items():
             self._registers.write32(address, value)
+        if self._debug.clock_enable and self._enabled_clock:  # with it, a G0 may fault on waking from Stop
+            address, bit = self._debug.clock_enable
+            self._registers.write32(address, self._registers.read32(address) & ~(1 << bit))
 
     def enable_clock(self) -> None:
         """Enables the clock of DBGMCU. This is needed again after every reset."""
         if self._debug.clock_enable:
             address, bit = self._debug.clock_enable
-            self._registers.write32(address, self._registers.read32(address) | 1 << bit)
+            if not (enabled := self._registers.read32(address)) & 1 << bit:
+                self._enabled_clock = True
+                self._registers.write32(address, enabled | 1 << bit)
 
 
 class HardwareWatchdog:

@@ -23,6 +23,8 @@ from hil.target.board import FLASH_BASE, known_boards
 from hil.target.core import (
     C_DEBUGEN,
     C_HALT,
+    CCR,
+    CCR_DC,
     DBGKEY,
     DEMCR,
     DHCSR,
@@ -49,7 +51,10 @@ log = logging.getLogger(__name__)
 _SCS_PID3 = 0xE000_EFEC  # where a virtual chip gives the version of its cycle model
 
 _RUN = DBGKEY | C_DEBUGEN
-_BOOT0_NOTE = "BOOT0 seems to be high, so hil started the firmware itself. A reset will not, until it is low."
+_BOOT0_NOTE = (
+    "A reset does not start this chip's flash, so hil started the firmware itself. "
+    "BOOT0 seems to be high, unless the option bytes choose another place to boot from."
+)
 
 _HALT_TIMEOUT_S = 5.0
 
@@ -129,6 +134,7 @@ class Device:
 
     def read(self, address: int, size: int) -> bytes:
         log.debug("read %d bytes at 0x%08X", size, address)
+        self._check_probe_sees(address + size - 1)
         with self.rig_errors():
             return b"".join(
                 bytes(self._core.ap.read_memory_block8(block.start, len(block)))
@@ -137,19 +143,26 @@ class Device:
 
     def write(self, address: int, data: bytes) -> None:
         log.debug("write %d bytes at 0x%08X", len(data), address)
+        self._check_probe_sees(address + len(data) - 1)
         with self.rig_errors():
             for block in _blocks(address, len(data)):
                 part = data[block.start - address : block.stop - address]
                 self._core.ap.write_memory_block8(block.start, list(part))
 
     def read32(self, address: int) -> int:
+        self._check_probe_sees(address)
         with self.rig_errors():
             return int(self._core.ap.read_memory(address))
 
     def write32(self, address: int, value: int) -> None:
         log.debug("write 0x%08X to 0x%08X", value, address)
+        self._check_probe_sees(address)
         with self.rig_errors():
             self._core.ap.write_memory(address, value)
+
+    def may_be_stale(self, address: int) -> bool:
+        """Whether the core's data cache, once it is on, would hide this address from the probe."""
+        return self.slot.board.chip.may_cache(address) and drivers.bypasses_data_cache(self._probe)
 
     def read_register(self, name: str) -> int:
         with self.rig_errors():
@@ -168,16 +181,20 @@ class Device:
 
     def halt(self) -> None:
         self.write32(DHCSR, _RUN | C_HALT)
-        self._await_halt("when asked to")
+        self.await_halt("when asked to")
 
     def resume(self) -> None:
         """Lets a halted core run, after any breakpoints that were set or removed through `target`."""
         with self.rig_errors():
             self._core.bp_manager.flush()
         self._step_over_own_breakpoint()
+        self.refresh_watchdog()
+        self.write32(DHCSR, _RUN)
+
+    def refresh_watchdog(self) -> None:
+        """Refreshes the watchdog, if the option bytes start it."""
         if self._watchdog:
             self._watchdog.refresh()
-        self.write32(DHCSR, _RUN)
 
     def reset_and_halt(self) -> None:
         """Stops before the first instruction. From then on a HardFault halts the core at its handler."""
@@ -187,7 +204,7 @@ class Device:
         # After a reset under an image in RAM, the firmware in flash would start, and overwrite the evidence.
         catches = VC_HARDERR | (VC_CORERESET if self.ram_image else 0)
         self.write32(DEMCR, self.read32(DEMCR) & ~VC_CORERESET | catches)
-        self._await_halt("after a reset")
+        self.await_halt("after a reset")
         self._debug_settings.enable_clock()
         if self._watchdog:
             self._watchdog.lengthen()
@@ -236,6 +253,14 @@ class Device:
             with suppress(RigError):
                 self._debug_settings.restore()
 
+    def _check_probe_sees(self, address: int) -> None:
+        if self.may_be_stale(address) and self.read32(CCR) & CCR_DC:
+            raise RigError(
+                f"The firmware has turned the data cache on, and the test needs RAM at 0x{address:08X}. "
+                f"{drivers.STALE_DATA}",
+                drivers.UPGRADE_CURE,
+            )
+
     def _step_over_own_breakpoint(self) -> None:
         """Steps over the BKPT with which our images in RAM halt, or the core would stop there again."""
         halt = self.ram_image.symbol("hil_halt") if self.ram_image else None
@@ -266,7 +291,7 @@ class Device:
         for name, value in (("sp", stack), ("pc", entry & ~1), ("xpsr", XPSR_THUMB)):
             self.write_register(name, value)
 
-    def _await_halt(self, when: str) -> None:
+    def await_halt(self, when: str) -> None:
         deadline = time.monotonic() + _HALT_TIMEOUT_S
         while not self.status().halted:
             if time.monotonic() > deadline:

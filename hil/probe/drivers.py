@@ -17,6 +17,7 @@ from hil.probe.probe_ids import REMOTE, VIRTUAL, is_on_usb, remote_address
 UPGRADE_CURE = (
     "Update the probe with ST's ST-LINK firmware upgrade tool (STSW-LINK007) or STM32CubeProgrammer."
 )
+STALE_DATA = "An ST-Link with firmware before V2J32 or V3J2 reads stale data there."
 
 # Another program's listing, or udev just after plugging in, keeps a probe from opening for a moment.
 OPEN_RETRY_S = 1.5
@@ -158,6 +159,14 @@ def is_stlink(probe: Any) -> bool:
     from hil.probe.pyocd_adapter import stlink_of
 
     return stlink_of(probe) is not None
+
+
+def bypasses_data_cache(probe: Any) -> bool:
+    """An old ST-Link cannot mark its accesses as cacheable, and pyOCD does not say so."""
+    from hil.probe.pyocd_adapter import stlink_of
+
+    link = stlink_of(probe)
+    return bool(link and link.jtag_version < link.MIN_JTAG_VERSION_MEM_CSW[link.hw_version])
 
 
 def open_probe(probe: Any, probe_id: str) -> None:

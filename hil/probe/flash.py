@@ -21,9 +21,10 @@ from hil.probe.backups import (
     read_backup,
 )
 from hil.probe.connection import Device
-from hil.probe.drivers import UPGRADE_CURE
+from hil.probe.drivers import STALE_DATA, UPGRADE_CURE
 from hil.probe.programming import check_writable, holds, write_sectors
-from hil.target.board import RAM_BASE, Board
+from hil.probe.write_record import has_mark
+from hil.target.board import Board
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +95,7 @@ def restore_backup(device: Device, backup: Backup) -> FlashOutcome:
             f"The sectors in {backup.path} are not those of {device.slot.board.name}.",
             f"Pass --board {backup.board}, which it was saved from.",
         )
-    device.halt()
+    device.reset_and_halt()  # running firmware may have swapped the banks, and both may hold the same image
     policy = BackupPolicy(device.slot, device.identity.uid, device.notes)
     skipped = all(holds(device, address, data) for address, data in backup.sectors.items())
     saved = None
@@ -111,16 +112,11 @@ def restore_backup(device: Device, backup: Backup) -> FlashOutcome:
 
 
 def _check_probe_sees_ram(device: Device, image: Elf) -> None:
-    """Refuses an image whose variables a data cache would hide from this probe."""
-    from hil.probe.pyocd_adapter import bypasses_data_cache
-
-    chip = device.slot.board.chip
-    uncached_kib = chip.flash_family.uncached_ram_kib(chip)
-    reaches_cache = uncached_kib < chip.ram_kib and image.ram_end > RAM_BASE + uncached_kib * 1024
-    if reaches_cache and bypasses_data_cache(device.target.session.probe):
+    """Refuses early what Device would refuse after flashing: hil's images always turn the data cache on."""
+    if has_mark(image.segments[0].data) and device.may_be_stale(image.ram_end - 1):
         raise RigError(
-            f"The image uses more than the first {uncached_kib} KiB of RAM, and the rest is cached. "
-            "An ST-Link with firmware before V2J32 or V3J2 reads stale data there. Nothing was erased.",
+            f"The image uses more than the first {device.slot.board.chip.dtcm_kib} KiB of RAM, and the rest "
+            f"is cached. {STALE_DATA} Nothing was erased.",
             UPGRADE_CURE,
         )
 

@@ -1,7 +1,7 @@
 """Which chip is behind a probe, and whether it is the one that a board should carry."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hil.errors import RigError
@@ -20,7 +20,7 @@ class ChipIdentity:
     dev_id: int
     rev_id: int
     flash_kib: int | None  # None if the chip does not say
-    uid: bytes  # as in memory
+    uid: bytes  # as in memory; empty if only a reset would show it, and the chip must not be disturbed
     die: Die | None = field(default=None, compare=False)  # its row in the chip table
 
     def __str__(self) -> str:
@@ -52,8 +52,8 @@ class NoAnswer(Exception):
     """The debug port is up but the chip's bus is not, as when its firmware sleeps."""
 
 
-def read_identity(target: Any, boards: Iterable[Board]) -> ChipIdentity:
-    """Identifies the chip, with reads only.
+def read_identity(target: Any, boards: Iterable[Board], *, may_reset: bool) -> ChipIdentity:
+    """Identifies the chip. It writes nothing, but may reset one whose firmware hides its UID.
 
     The boards' chips add to the chip table, and the first one's address is tried first.
     """
@@ -68,7 +68,7 @@ def read_identity(target: Any, boards: Iterable[Board]) -> ChipIdentity:
         known = die or next((chip for chip in chips if chip.dev_id == bits(idcode, 11, 0)), None)
         if known:
             _refuse_locked_chip(target, known.family, known.core)
-            flash_kib, uid = _read_flash_kib(target, known.family), _read_uid(target, known.family)
+            flash_kib, uid = _read_signature(target, known.family, may_reset)
             return ChipIdentity(known.dev_id, bits(idcode, 31, 16), flash_kib, uid, die)
         idcodes.append(idcode)
     if idcodes and not any(idcodes):
@@ -102,6 +102,15 @@ def _unknown_chip(core: Any, dev_id: int) -> ChipRefused:
     )
 
 
+def _read_signature(target: Any, family: Family, may_reset: bool) -> tuple[int | None, bytes]:
+    """Returns the size of the flash, and the UID."""
+    if family.hiding_cache and target.read32(family.hiding_cache) & 1:
+        if not may_reset:
+            return None, b""
+        target.selected_core.reset_and_halt()
+    return _read_flash_kib(target, family), _read_uid(target, family)
+
+
 def _read_flash_kib(target: Any, family: Family) -> int | None:
     address = family.flash_size_address
     if address is None:
@@ -120,13 +129,14 @@ def _read_uid(target: Any, family: Family) -> bytes:
 
 def _refuse_locked_chip(target: Any, family: Family, core: Core) -> None:
     """Refuses a protected chip. This comes first, since protection also hides the flash size and the UID."""
+    # DSCSR alone would miss a core that is running its non-secure application.
     is_secure = core.has_trustzone and target.read32(DSCSR) & DSCSR_CDS
-    options = 0 if is_secure else target.read32(family.option_bytes.register)
-    if is_secure or options & family.option_bytes.trustzone:
+    if is_secure or family.option_bytes.enables_trustzone(target.read32):
         raise ChipRefused(
             f"The STM32{family} has TrustZone enabled, which hil does not support. Nothing was written.",
             "hil changes no option byte. STM32CubeProgrammer can turn TZEN off, which erases the chip.",
         )
+    options = target.read32(family.option_bytes.register)
     if not family.option_bytes.is_read_protected(options):
         return
     if options == 0:
@@ -152,6 +162,12 @@ def confirm_chip(target: Any, identity: ChipIdentity, board: Board, known: Itera
             "Check which board the probe is wired to"
             + (f"; if it is {likely}, name it with both --probe and --board." if likely else "."),
         )
+    if identity.die and not _has_flash_of(identity.die, chip):
+        raise ChipRefused(
+            f"The board file of {board.name} gives another family or other erase units than this chip has, "
+            f"which is like the STM32{identity.die.line}. Nothing was written.",
+            "Correct the file. With format = 2, it needs only the chip's part number.",
+        )
     if not board.has_file and any(_read_if_present(target, ram.stop - 4) is None for ram in chip.rams):
         raise ChipRefused(
             f"The chip has less RAM than the {chip.name} that hil assumed. Nothing was written.",
@@ -164,6 +180,12 @@ def confirm_chip(target: Any, identity: ChipIdentity, board: Board, known: Itera
             "so it would reset the chip during an erase or a window. Nothing was written.",
             "hil changes no option byte. Set WWDG_SW to 1 with STM32CubeProgrammer.",
         )
+
+
+def _has_flash_of(die: Die, chip: Chip) -> bool:
+    """A board file of format 1 describes its own chip. If it errs, an erase reaches more than was saved."""
+    found = replace(die.assumed_part(None), flash_kib=chip.flash_kib)
+    return type(found.family) is type(chip.family) and found.sectors == chip.sectors
 
 
 def chip_notes(target: Any, identity: ChipIdentity, board: Board) -> list[str]:

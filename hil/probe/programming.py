@@ -6,7 +6,7 @@ pyOCD's loader is left out: it verifies nothing, and we have already read what i
 import logging
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
 
@@ -109,11 +109,13 @@ def _program(device: Device, sectors: Sectors, erased: set[int]) -> None:
         flash.init(flash.Operation.ERASE)
         for address in sorted(sectors.keys() - erased):
             log.info("Erasing %d bytes at 0x%08X", len(sectors[address]), address)
+            device.refresh_watchdog()  # the F1's algorithm does not
             flash.erase_sector(address)
         flash.init(flash.Operation.PROGRAM)
         for address, data in sorted(sectors.items()):
             log.info("Programming the sector at 0x%08X", address)
             for offset, piece in _pieces_to_program(data, word_bytes):
+                device.refresh_watchdog()
                 flash.program_page(address + offset, list(piece))
 
 
@@ -145,9 +147,23 @@ def _algorithm(device: Device) -> Iterator[Any]:
     try:
         yield flash
         flash.cleanup()
+    except BaseException:
+        _abandon_call(device)
+        raise
     finally:
         # Otherwise pyOCD would call into an algorithm that failed, and that the next reset has made stale.
         device.target.session.context_state.current_flash_algo = None
+
+
+def _abandon_call(device: Device) -> None:
+    """Lets a call of the algorithm end, and resets the chip.
+
+    Disconnecting resumes the core. With only some of a call's registers set, it would erase another sector.
+    """
+    with suppress(RigError):
+        device.await_halt("in the flash algorithm")
+    with suppress(RigError):
+        device.reset_and_halt()
 
 
 def _verification_failed(start: int, intended: bytes, found: bytes) -> RigError:

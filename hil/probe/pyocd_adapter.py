@@ -31,12 +31,6 @@ def stlink_model(link: Any) -> str:
     return str(link._device.version_name)
 
 
-def bypasses_data_cache(probe: Any) -> bool:
-    """An old ST-Link cannot mark its accesses as cacheable, and pyOCD does not say so."""
-    link = stlink_of(probe)
-    return bool(link and link.jtag_version < link.MIN_JTAG_VERSION_MEM_CSW[link.hw_version])
-
-
 def firmware_for_board_id(link: Any) -> str | None:
     """The firmware that an on-board ST-Link needs to tell its board's ID, if its own is older."""
     least = link.MIN_JTAG_VERSION_GET_BOARD_IDS.get(link.hw_version, 0)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pyocd.core.exceptions import ProbeDisconnected
+from pyocd.coresight.minimal_mem_ap import MinimalMemAP
 
 from hil.errors import RigError
 from hil.probe.drivers import (
@@ -25,12 +26,14 @@ from hil.probe.identity import ChipIdentity, ChipRefused, NoAnswer, read_identit
 from hil.probe.pyocd_adapter import skip_board_lookup, stlink_of, wait_after_each_nrst_edge
 from hil.probe.transfers import SWD_CLOCKS_HZ, Transfers
 from hil.target.board import Board
-from hil.target.core import C_DEBUGEN, DBGKEY, DEMCR, DHCSR
+from hil.target.core import C_DEBUGEN, CPUID, DBGKEY, DEMCR, DHCSR, M7, VC_CORERESET
+from hil.target.family import bits
 
 log = logging.getLogger(__name__)
 
 _FASTEST, _FAST, _, _SLOWEST = SWD_CLOCKS_HZ
 _UNPOWERED_BELOW_VOLTS = 1.6
+_AP_KIND, _AHB3_AP = 0x0FFF_E00F, 0x0477_0001  # in an access port's IDR; an M33 has another kind
 
 _OPTIONS = {
     "auto_unlock": False,  # unlocking erases the chip
@@ -48,6 +51,10 @@ class ConnectMode:
     @property
     def under_reset(self) -> bool:
         return self.mode == "under-reset"
+
+    @property
+    def takes_over(self) -> bool:
+        return self.mode != "attach"
 
 
 LOOK = (ConnectMode("attach", _FASTEST), ConnectMode("attach", _SLOWEST))  # does not disturb firmware
@@ -112,6 +119,7 @@ def _connect(session: Any, connect_mode: ConnectMode, boards: Sequence[Board]) -
     session.probe.set_clock(connect_mode.clock_hz)
     if connect_mode.under_reset:
         wait_after_each_nrst_edge(session.probe)
+        session.target.delegate = _ReleaseM7Early()
     session.board.init()
     target = session.target
     core = target.selected_core
@@ -119,9 +127,31 @@ def _connect(session: Any, connect_mode: ConnectMode, boards: Sequence[Board]) -
     if core.fpb is None or core.dwt is None or not core.core_registers.by_name:
         raise NoAnswer("the core's debug units did not all answer")
     transfers = Transfers(core.ap, connect_mode.clock_hz)
-    if connect_mode.mode != "attach":
+    if connect_mode.takes_over:
         target.halt()
-    return OpenChip(session.probe, target, transfers, read_identity(target, boards), connect_mode)
+    identity = read_identity(target, boards, may_reset=connect_mode.takes_over)
+    return OpenChip(session.probe, target, transfers, identity, connect_mode)
+
+
+class _ReleaseM7Early:
+    """A pyOCD delegate that lets an M7 out of reset, halted, before discovery.
+
+    An F7 or H7 cannot be discovered while NRST is low. pyOCD's own F767 and H743 targets do the same.
+    """
+
+    def will_init_target(self, target: Any, init_sequence: Any) -> None:
+        init_sequence.insert_after("dp_init", ("release_m7", lambda: self._release(target.dp)))
+
+    def _release(self, debug_port: Any) -> None:
+        if debug_port.read_ap(MinimalMemAP.AP0_IDR_ADDR) & _AP_KIND != _AHB3_AP:
+            return
+        port = MinimalMemAP(debug_port)
+        port.init()
+        if bits(port.read32(CPUID), 15, 4) == M7.part_number:
+            port.write32(DEMCR, VC_CORERESET)
+            port.write32(DHCSR, DBGKEY | C_DEBUGEN)
+            debug_port.assert_reset(False)
+            port.write32(DEMCR, 0)
 
 
 def _close(session: Any, connect_mode: ConnectMode) -> None:
@@ -134,7 +164,7 @@ def _close(session: Any, connect_mode: ConnectMode) -> None:
         with suppress(*driver_errors()):
             if session.target.cores:
                 session.target.disconnect(resume=False)
-                if connect_mode.mode != "attach":
+                if connect_mode.takes_over:
                     _resume_and_detach(session.target)
         with suppress(*driver_errors()):
             if probe.wire_protocol is not None:

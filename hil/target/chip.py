@@ -14,6 +14,8 @@ FLASH_BASE = 0x0800_0000
 RAM_BASE = 0x2000_0000
 CCM_BASE = 0x1000_0000
 AXI_RAM_BASE = 0x2400_0000
+_PERIPHERAL_BASE = 0x4000_0000
+_EXTERNAL_MEMORY = range(0x6000_0000, 0xE000_0000)
 
 # The last character of a part number such as STM32F407VG gives its flash.
 FLASH_KIB_BY_LETTER = {
@@ -46,6 +48,7 @@ class Chip:
     ram_kib: int  # contiguous, at RAM_BASE
     ccm_kib: int = 0
     axi_ram_kib: int = 0
+    dtcm_kib: int = 0  # with a data cache: the start of the main RAM, which that cache never holds
     page_kib: int = 0  # the erase unit, in a family whose chips differ in it
     limits: ClockLimits | None = None  # None in a family that runs at its reset clock only
 
@@ -93,6 +96,16 @@ class Chip:
         sizes = {RAM_BASE: self.ram_kib, CCM_BASE: self.ccm_kib, AXI_RAM_BASE: self.axi_ram_kib}
         return tuple(range(base, base + kib * KIB) for base, kib in sizes.items() if kib)
 
+    @property
+    def uncached_ram_kib(self) -> int:
+        """How much of the main RAM, from its start, no data cache ever holds."""
+        return self.dtcm_kib or self.ram_kib
+
+    def may_cache(self, address: int) -> bool:
+        """Whether this is RAM that the core's data cache can hold."""
+        behind_dtcm = RAM_BASE + self.dtcm_kib * KIB <= address < _PERIPHERAL_BASE
+        return bool(self.dtcm_kib) and (behind_dtcm or address in _EXTERNAL_MEMORY)
+
 
 @dataclass(frozen=True)
 class Die:
@@ -110,6 +123,7 @@ class Die:
     more_ram_kib: Mapping[str, int] = field(default_factory=dict)  # by the start of a part number, as a regex
     ccm_kib: int = 0
     axi_ram_kib: int = 0
+    dtcm_kib: int = 0
     page_kib: int = 0
     limits: ClockLimits | None = None
     lower_limits: Mapping[str, ClockLimits] = field(default_factory=dict)  # by line, as in F101
@@ -129,6 +143,7 @@ class Die:
             ram_kib=max(more, default=self.ram_kib),
             ccm_kib=self.ccm_kib,
             axi_ram_kib=self.axi_ram_kib,
+            dtcm_kib=self.dtcm_kib,
             page_kib=self.page_kib,
             limits=self.lower_limits.get(number[:-2], self.limits),
         )

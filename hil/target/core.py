@@ -3,7 +3,11 @@
 from dataclasses import dataclass, replace
 
 # The same on every core (ARMv7-M Architecture Reference Manual, B3.2 and C1.6).
+CPUID = 0xE000_ED00
 VTOR = 0xE000_ED08
+CCR = 0xE000_ED14
+CCR_DC = 1 << 16  # the M7's data cache is on
+CCR_IC = 1 << 17
 DHCSR = 0xE000_EDF0
 DBGKEY = 0xA05F << 16
 C_DEBUGEN = 1 << 0
@@ -55,7 +59,9 @@ class Core:
     @property
     def zig_flags(self) -> tuple[str, ...]:
         features = f"+{_ZIG_FPU_NAMES[self.fpu]}" if self.fpu else ""
-        return ("-target", f"thumb-freestanding-{self._abi}", "-mcpu", self.name.replace("-", "_") + features)
+        # The M0+ gets the same code as the M0, so the two share one runtime library, which is slow to build.
+        cpu = self.name.removesuffix("plus").replace("-", "_")
+        return ("-target", f"thumb-freestanding-{self._abi}", "-mcpu", cpu + features)
 
     @property
     def _abi(self) -> str:

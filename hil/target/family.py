@@ -71,11 +71,17 @@ class OptionBytes:
     software_watchdog: int  # this bit is 0 if the watchdog starts at reset
     read_protection: int = 0xFF  # a mask
     unprotected: int = 0xAA  # the value under that mask
-    trustzone: int = 0  # the mask of TZEN, if it is in this register
+    trustzone: tuple[int, int, int] | None = None  # the register of TZEN, its mask, and its value when on
     software_window_watchdog: int | None = None  # WWDG_SW, in a family that has it
 
     def is_read_protected(self, value: int) -> bool:
         return value & self.read_protection != self.unprotected
+
+    def enables_trustzone(self, read32: Read32) -> bool:
+        if self.trustzone is None:
+            return False
+        register, mask, enabled = self.trustzone
+        return read32(register) & mask == enabled
 
     def starts_watchdog(self, value: int) -> bool:
         return not bits(value, self.software_watchdog)
@@ -122,6 +128,7 @@ class Family:
     uid_address: int
     uid_offsets: tuple[int, int, int] = (0, 4, 8)  # of its three words
     flash_size_address: int | None  # of 16 bits, in KiB
+    hiding_cache: int | None = None  # ICACHE_CR, if neither of the two can be read while its bit 0 is set
     reset_flags: ResetFlags
     option_bytes: OptionBytes
     debug: DebugUnit = field(default_factory=DebugUnit)
@@ -167,10 +174,6 @@ class FlashFamily(Family, ABC):
     def after_programming(self, registers: Registers) -> None:
         """Does what the chip needs to start from its new flash at the next reset."""
         return
-
-    def uncached_ram_kib(self, chip: Chip) -> int:
-        """How much of the main RAM, from its start, no data cache ever holds."""
-        return chip.ram_kib
 
     @abstractmethod
     def plls(self, chip: Chip, source_hz: int, output_hz: int, *, external: bool) -> Iterator[Pll]:

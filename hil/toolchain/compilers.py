@@ -154,9 +154,7 @@ def _zig_runtime(core: Core) -> Path:
     source = shipped("firmware") / "platform" / "libc" / "math.zig"
     flags = (*core.zig_flags, "-OReleaseFast", "-fcompiler-rt", "-fstrip", "-fno-unwind-tables")
     flags += ("-ffunction-sections", "-fdata-sections")
-    library = cache_folder(
-        "runtime", f"{core}-{key_of(_ask(str(zig), 'version'), flags, digest_of(source))}.a"
-    )
+    library = cache_folder("runtime", f"{key_of(_ask(str(zig), 'version'), flags, digest_of(source))}.a")
     if library.is_file():
         return library
     with cache_lock(library), scratch_folder() as scratch:

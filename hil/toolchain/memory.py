@@ -102,7 +102,7 @@ def plan_ram(board: Board, needs: RamNeeds, arena_in_ccm: bool) -> RamPlan:
     leading, floor = _costs_that_fit(costs, cheapest, free)
     if board.code_in == "flash":
         # Short batches keep the arena and the exchange area out of a data cache, as far as they can.
-        cached = ram - board.chip.flash_family.uncached_ram_kib(board.chip) * KIB
+        cached = ram - board.chip.uncached_ram_kib * KIB
         free = max(free - cached, _total(floor))
     share = (free - _total(floor)) // _STACK_SHARE_OF_SPARE
     more_stack = min(share, _ROOMY_STACK_BYTES - LEAST_STACK_BYTES) // _STACK_STEP * _STACK_STEP

@@ -38,6 +38,12 @@ def firmware(size, seed=0, *, marked=False):
     return bytes(content)
 
 
+def firmware_that_stores(address, value):
+    """It writes one word, and then waits."""
+    code = struct.pack("<4H", 0x4801, 0x4902, 0x6001, 0xE7FE)  # LDR r0, LDR r1, STR r1, [r0], B .
+    return struct.pack("<II", 0x2000_1000, FLASH_BASE + 9) + code + struct.pack("<II", address, value)
+
+
 def elf_of(path, content, address=FLASH_BASE, machine=40):
     header = struct.pack(
         "<4s3B9xHHIIIIIHHHHHH", b"\x7fELF", 1, 1, 1, 2, machine, 1, address, 52, 0, 0, 52, 32, 1, 40, 0, 0

@@ -1,23 +1,29 @@
 """Boards as users bring them, through pyOCD's real ST-Link driver."""
 
+import re
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from hil.errors import RigError
 from hil.probe import drivers
 from hil.probe.connection import connect
-from hil.probe.slots import choose_slots
+from hil.probe.slots import Slot, attached_probes, choose_slots
 from hil.runner.execute import execute_plans
 from hil.runner.plan import make_plan
 from hil.runner.results import Run
 from hil.spec import RunSpec
 from hil.suite.opening import builtin_suite
-from hil.target.board import find_board, known_boards
+from hil.target.board import find_board, known_boards, read_board
+from tests.probe.images import firmware_that_stores
 from tests.support.building import TOOLCHAINS
 from tests.support.running import F103, F407, session_for, virtual_slot
 from tests.support.stlink_bus import dongle, nucleo, plug_in
+from tests.support.virtual import Firmware, rig
 
+AIRCR = 0xE000_ED0C
 WITH_V3 = ("nucleo-g474re", "nucleo-g431rb", "nucleo-h563zi", "nucleo-u575zi-q")
 WITH_ID = [board for board in known_boards().values() if board.stlink_board_ids]
 
@@ -70,13 +76,73 @@ def test_each_board_that_runs_from_ram_passes_and_breaks_no_rule(
     assert [each.getMessage() for each in caplog.records if each.name.startswith("hil.virtual")] == []
 
 
-@pytest.mark.parametrize("board", ["nucleo-h743zi", "nucleo-h563zi", "nucleo-f091rc"])
+@pytest.mark.parametrize("board", ["nucleo-h743zi", "nucleo-f767zi", "nucleo-h563zi", "nucleo-f091rc"])
 def test_a_chip_of_each_kind_of_debug_unit_is_caught_under_reset(monkeypatch, board):
-    plug_in(
-        monkeypatch, nucleo(board=board, board_id=find_board(board).stlink_board_ids[0], needs_reset=True)
-    )
+    board = find_board(board)
+    plug_in(monkeypatch, probe := replace(own_probe(board), needs_reset=True))
+    if board.chip.core.label == "M7":  # pyOCD's F767 target says that discovery does not work under reset
+        probe.garbles = lambda address: probe.in_reset
     with connect(choose_slots().slots[0]) as device:
         assert "under reset" in device.notes[0]
+        assert device.status().halted
+
+
+def test_an_h5_whose_firmware_turns_its_cache_on_is_identified(monkeypatch):
+    icache_cr = 0x4003_0400
+    plug_in(monkeypatch, probe := dongle(board="nucleo-h563zi"))
+    with rig(probe.chip.removeprefix("virtual:"), Firmware(None, firmware_that_stores(icache_cr, 1), {})):
+        pass
+    (found,) = attached_probes()
+    assert (found.problem, found.board.chip.dev_id, found.chip.uid) == (None, 0x484, b"")
+    assert [address for address, _ in probe.writes if address == AIRCR] == []
+    with connect(choose_slots().slots[0]) as device:
+        assert (device.identity.is_virtual, device.identity.flash_kib) == (True, 2048)
+    assert probe.nrst_pulses == 0
+
+
+@pytest.mark.parametrize(
+    ("board", "cached"), [("nucleo-f746zg", 0x2001_0000), ("nucleo-h743zi", 0x2400_0000)]
+)
+def test_an_old_st_link_is_refused_only_the_ram_that_a_data_cache_hides(monkeypatch, board, cached):
+    plug_in(monkeypatch, probe := nucleo(board=board, firmware=31))
+    with connect(Slot(find_board(board), probe.serial)) as device:
+        device.read(cached, 4)
+        device.write32(0xE000_ED14, 1 << 16)  # as the application's SCB_EnableDCache does
+        device.read(0x2000_FFFC, 4)
+        for access in (
+            lambda: device.read(cached, 4),
+            lambda: device.read32(cached),
+            lambda: device.write(cached - 2, bytes(4)),
+        ):
+            with pytest.raises(RigError, match="before V2J32"):
+                access()
+
+
+@pytest.mark.parametrize(
+    ("board", "register", "bit"), [("nucleo-g071rb", 0x4002_103C, 27), ("nucleo-f091rc", 0x4002_1018, 22)]
+)
+def test_the_clock_of_dbgmcu_is_turned_off_again(monkeypatch, board, register, bit):
+    plug_in(monkeypatch, probe := own_probe(find_board(board)))
+    with connect(choose_slots().slots[0]) as device:
+        assert device.read32(register) >> bit & 1
+    assert not int.from_bytes(dict(probe.writes)[register], "little") >> bit & 1
+
+
+@pytest.mark.parametrize(
+    ("board", "chip", "fits"),
+    [
+        (F103, 'family="f1", dev_id=0x410, erase_units=[[64, 1]]', True),
+        (F103, 'family="f1", dev_id=0x410, erase_units=[[32, 2]]', False),
+        ("nucleo-f746zg", 'family="f4", dev_id=0x449, erase_units=[[4, 16]]', False),
+    ],
+)
+def test_a_board_file_of_format_1_must_give_the_chips_own_erase_units(tmp_path, board, chip, fits):
+    sample = (Path(__file__).parents[1] / "target" / "format-1.toml").read_text()
+    table = f'chip = {{name="Mine", flash_kib=64, ram_kib=20, {chip}}}\n'
+    (tmp_path / "mine.toml").write_text(re.sub(r"\[chip\].*(?=\[clock\])", table, sample, flags=re.DOTALL))
+    slot = Slot(read_board(tmp_path / "mine.toml"), f"virtual:{board}")
+    with nullcontext() if fits else pytest.raises(RigError, match="other erase units"), connect(slot):
+        pass
 
 
 def test_an_f407_with_another_crystal_runs_on_its_internal_oscillator(monkeypatch, suite):

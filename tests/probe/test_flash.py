@@ -1,17 +1,21 @@
 import re
+import signal
+from itertools import pairwise
 
 import pytest
 
 from hil.errors import InputError, RigError
 from hil.probe.connection import connect
 from hil.probe.flash import find_backup, flash_image, restore_backup
+from hil.probe.slots import Slot
 from hil.target.board import FLASH_BASE, find_board
 from tests.probe.images import KIB, elf_of, firmware, flash_by_hand, flash_of, virtual_slot, write_protect
 from tests.support.building import FLASH_BOARDS
+from tests.support.stlink_bus import nucleo, plug_in
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("board", map(find_board, FLASH_BOARDS), ids=FLASH_BOARDS)
+@pytest.mark.parametrize("board", [*map(find_board, FLASH_BOARDS)], ids=FLASH_BOARDS)
 def test_every_board_takes_one_image_over_another_at_both_ends_of_its_flash(tmp_path, board):
     end = board.chip.sectors[-1].stop
     with connect(virtual_slot(board.name)) as device:
@@ -174,3 +178,46 @@ def test_a_watchdog_that_the_option_bytes_start_does_not_cut_an_erase_short(tmp_
         for seed in range(2):
             flash_image(device, elf_of(tmp_path / "app.elf", firmware(100, seed), last))
     assert "trying again" not in caplog.text
+
+
+def test_the_watchdog_is_refreshed_for_each_page_of_an_f1(monkeypatch, tmp_path):
+    """Its algorithm never does so, and 512 KiB take longer than the longest period."""
+    plug_in(monkeypatch, probe := nucleo(board="nucleo-f103rb?option=watchdog"))
+    with connect(Slot(find_board("nucleo-f103rb"), probe.serial)) as device:
+        flash_image(device, elf_of(tmp_path / "app.elf", firmware(3 * KIB)))
+    refresh, page_buffer = 0x4000_3000, 0x2000_1000
+    order = [address for address, _ in probe.writes if address in (refresh, page_buffer)]
+    assert [before for before, address in pairwise(order) if address == page_buffer] == 3 * [refresh]
+
+
+def test_ctrl_c_between_the_registers_of_an_erase_erases_nothing(monkeypatch, tmp_path):
+    """The call's address is set, but r0 still holds 0, which is in the boot loader's sector."""
+    plug_in(monkeypatch, probe := nucleo(board="nucleo-f401re"))
+    slot, dcrsr, dcrdr, dhcsr = (
+        Slot(find_board("nucleo-f401re"), probe.serial),
+        0xE000_EDF4,
+        0xE000_EDF8,
+        0xE000_EDF0,
+    )
+    chip, interrupted = slot.board.chip, []
+    erase = chip.family.flash_algorithm(chip)["pc_erase_sector"].to_bytes(4, "little")
+
+    def interrupt(address):
+        if (
+            not interrupted
+            and [at for at, _ in probe.writes[-2:]] == [dcrdr, dcrsr]
+            and probe.writes[-2][1] == erase
+        ):
+            interrupted.append(address)
+            signal.raise_signal(signal.SIGINT)
+        if interrupted and probe.writes[-1][0] == dhcsr:
+            probe.probe.board.chip.core.debug.halted.wait(0.05)  # a resumed core gets time to run
+
+    with connect(slot) as device:
+        for sector in chip.sectors[:2]:
+            flash_by_hand(device, firmware(100), sector.start)
+    probe.garbles = interrupt
+    with pytest.raises(KeyboardInterrupt), connect(slot) as device:
+        flash_image(device, elf_of(tmp_path / "app.elf", firmware(100, 1), chip.sectors[1].start))
+    probe.garbles = lambda address: False
+    assert flash_of(slot, 100) == firmware(100)

@@ -101,9 +101,10 @@ def test_an_image_that_is_linked_for_flash_is_not_flashed(tmp_path):
         assert device.read32(FLASH_BASE) == 0xFFFF_FFFF
 
 
+@pytest.mark.parametrize("words", [{}, {0xE000_EE08: 0}], ids=["secure", "in its non-secure application"])
 @pytest.mark.parametrize("board", ["nucleo-u575zi-q", "nucleo-h563zi"])
-def test_trustzone_is_refused_with_no_write_outside_the_debug_registers(monkeypatch, board):
-    plug_in(monkeypatch, probe := nucleo(board=f"{board}?option=trustzone"))
+def test_trustzone_is_refused_with_no_write_outside_the_debug_registers(monkeypatch, board, words):
+    plug_in(monkeypatch, probe := nucleo(board=f"{board}?option=trustzone", words=words))
     with pytest.raises(RigError, match="TrustZone enabled"), connect(Slot(find_board(board), probe.serial)):
         pass
     assert [address for address, _ in probe.writes if address < 0xE000_0000] == []

@@ -49,35 +49,47 @@ def test_a_family_that_is_left_out_is_refused_by_name(name):
         find_board(name)
 
 
-def test_the_manual_counts_sts_boards_by_family():
+def counts_in_the_manual(column):
     manual = (Path(__file__).parents[2] / "docs" / "boards.md").read_text()
-    rows = re.findall(r"^\| (\w+\+?) \|.*\| (\d+) \| \d+ \|$", manual, re.MULTILINE)
-    counts = Counter(listed_boards()[board_id].chip.family.name for board_id in ST_BOARD_IDS)
-    assert {family: int(count) for family, count in rows if count != "0"} == counts
+    rows = re.findall(r"^\| (\w+\+?) \|.*\| (\d+) \| (\d+) \|$", manual, re.MULTILINE)
+    return Counter({family: int(counts[column]) for family, *counts in rows})
 
 
-@pytest.mark.exhaustive
+def test_the_manual_counts_sts_boards_by_family():
+    boards = listed_boards()
+    families = (boards[board_id].chip.family.name for board_id in ST_BOARD_IDS)
+    assert counts_in_the_manual(0) == Counter(families)
+
+
+@pytest.mark.slow
 def test_sts_boards_get_a_plan_for_the_built_in_suite_or_a_reason():
-    """With the bundled clang, whose images are the larger on the cores where RAM is short."""
     by_id = listed_boards() | {i: board for board in known_boards().values() for i in board.stlink_board_ids}
-    boards = sorted((by_id[board_id] for board_id in ST_BOARD_IDS), key=lambda board: board.chip.ram_kib)
+    boards = [by_id[board_id] for board_id in ST_BOARD_IDS]
     suite, reasons, fitted = builtin_suite(), {}, {}
-    for board in boards:
+    for board in sorted(boards, key=lambda board: (board.chip.ram_kib, board.chip.flash_kib)):
         # The same code fits any chip with no less memory, so of each kind only the smallest are built.
         chip, kind = board.chip, (board.chip.core, board_config(board).folder)
-        if chip in reasons or (kind in fitted and chip.flash_kib >= fitted[kind].flash_kib):
+        flash_kib = chip.flash_kib if board.code_in == "flash" else 0
+        if chip in reasons or (kind in fitted and flash_kib >= fitted[kind]):
             continue
+        # Where RAM is short, clang's larger images decide. Elsewhere that would only add a runtime library
+        # for each core, which takes most of the time.
+        is_short = board.code_in == "ram" and chip.ram_kib < 32
         try:
-            plan = make_plan(suite, Slot(board, ""), RunSpec(toolchain="clang"))
-            assert {case.model.name for case in plan.cases} == {"a", "b"}
-            fitted[kind] = chip
+            plan = make_plan(suite, Slot(board, ""), RunSpec(toolchain="clang" if is_short else None))
         except DoesNotFit as error:
             reasons[chip] = error.cause
-    refused = [board.chip for board in boards if board.chip in reasons]
-    assert len(ST_BOARD_IDS) == 115
-    assert len(ST_BOARD_IDS) - len(refused) >= 100
-    for chip in refused:
-        assert re.search(rf"needs (about )?[\d,]+ bytes of RAM.* has {chip.ram_kib * KIB:,}", reasons[chip])
+            continue
+        assert {case.model.name for case in plan.cases} == {"a", "b"}
+        sizes = plan.runtime.image.sizes
+        assert is_short or 1.5 * (sizes.ram + (0 if flash_kib else sizes.flash)) < chip.ram_kib * KIB
+        assert not flash_kib or 1.5 * sizes.flash < flash_kib * KIB
+        fitted[kind] = flash_kib
+    holding = Counter(board.chip.family.name for board in boards if board.chip not in reasons)
+    assert (len(boards), holding.total() >= 100) == (115, True)
+    assert counts_in_the_manual(1) == holding
+    for chip, reason in reasons.items():
+        assert re.search(rf"needs (about )?[\d,]+ bytes of RAM.* has {chip.ram_kib * KIB:,}", reason)
 
 
 @pytest.mark.parametrize(

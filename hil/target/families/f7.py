@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from hil.target.chip import Chip, ClockLimits, Die
-from hil.target.core import M7, M7_DOUBLE
+from hil.target.core import CCR, CCR_DC, CCR_IC, M7, M7_DOUBLE
 from hil.target.families.f4 import F4, FLASH_ACR, FLASH_OPTCR, Stm32F4
 from hil.target.family import MHZ, ClockTree, Family, Read32, bits
 from hil.target.flash_algorithms import with_our_buffers
@@ -12,14 +12,11 @@ from hil.target.flash_algorithms import with_our_buffers
 if TYPE_CHECKING:
     from hil.target.board import Board
 
-SCB_CCR = 0xE000_ED14
-CCR_CACHES = 0b11 << 16
 ACR_ARTEN = 1 << 9
 OPTCR_NDBANK = 1 << 29
 
-_F746, _F767 = 0x449, 0x451
+_F767 = 0x451
 _OPTION_BYTES = replace(F4.option_bytes, software_window_watchdog=4)
-_DTCM_KIB = {_F746: 64, _F767: 128}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +40,8 @@ class Stm32F7(Stm32F4):
             return "the option nDBANK=0 (two banks, with sectors half as large)"
         return None
 
-    def uncached_ram_kib(self, chip: Chip) -> int:
-        return _DTCM_KIB[chip.dev_id]
-
     def read_clock_tree(self, read32: Read32, board: "Board") -> ClockTree:
-        caches = bool(read32(SCB_CCR) & CCR_CACHES or read32(FLASH_ACR) & ACR_ARTEN)
+        caches = bool(read32(CCR) & (CCR_DC | CCR_IC) or read32(FLASH_ACR) & ACR_ARTEN)
         return replace(super().read_clock_tree(read32, board), caches=caches)
 
 
@@ -74,7 +68,7 @@ _F7 = ClockLimits(
 )
 
 DIES = (
-    Die(_F72, M7, 0x452, "F722", "F7[23][023].[8CE]", 256),
-    Die(F7, M7, _F746, "F746", "F7[45][056].[8EG]", 320, limits=_F7),
-    Die(F7, M7_DOUBLE, _F767, "F767", "F7[67][5789].[GI]", 512, limits=_F7),
+    Die(_F72, M7, 0x452, "F722", "F7[23][023].[8CE]", 256, dtcm_kib=64),
+    Die(F7, M7, 0x449, "F746", "F7[45][056].[8EG]", 320, dtcm_kib=64, limits=_F7),
+    Die(F7, M7_DOUBLE, _F767, "F767", "F7[67][5789].[GI]", 512, dtcm_kib=128, limits=_F7),
 )

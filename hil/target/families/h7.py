@@ -82,9 +82,9 @@ _H7R = replace(
 
 # The H743 shares its device ID with the H742, which has 384 KiB of AXI RAM in place of 512.
 DIES = (
-    Die(H7, M7_DOUBLE, 0x450, "H743", "H7[45][0357].[BGI]", 128, axi_ram_kib=512),
-    Die(H7, M7_DOUBLE, 0x450, "H742", "H742.[GI]", 128, axi_ram_kib=384),
-    Die(H7, M7_DOUBLE, 0x483, "H723", "H7[23][035].[BEG]", 128, axi_ram_kib=320),
-    Die(_H7A, M7_DOUBLE, 0x480, "H7A3", "H7[AB][03].[BGI]", 128, axi_ram_kib=1024),
-    Die(_H7R, M7_DOUBLE, 0x485, "H7R3", "H7[RS][37].8", 64, axi_ram_kib=456),
+    Die(H7, M7_DOUBLE, 0x450, "H743", "H7[45][0357].[BGI]", 128, axi_ram_kib=512, dtcm_kib=128),
+    Die(H7, M7_DOUBLE, 0x450, "H742", "H742.[GI]", 128, axi_ram_kib=384, dtcm_kib=128),
+    Die(H7, M7_DOUBLE, 0x483, "H723", "H7[23][035].[BEG]", 128, axi_ram_kib=320, dtcm_kib=128),
+    Die(_H7A, M7_DOUBLE, 0x480, "H7A3", "H7[AB][03].[BGI]", 128, axi_ram_kib=1024, dtcm_kib=128),
+    Die(_H7R, M7_DOUBLE, 0x485, "H7R3", "H7[RS][37].8", 64, axi_ram_kib=456, dtcm_kib=64),
 )

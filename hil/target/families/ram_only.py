@@ -90,7 +90,10 @@ L5 = Family(
     flash_size_address=0x0BFA_05E0,
     reset_flags=ResetFlags(0x4002_1094, rmvf=23),
     option_bytes=OptionBytes(
-        0x4002_2040, software_watchdog=16, software_window_watchdog=19, trustzone=1 << 31
+        0x4002_2040,
+        software_watchdog=16,
+        software_window_watchdog=19,
+        trustzone=(0x4002_2040, 1 << 31, 1 << 31),
     ),
     debug=DebugUnit(0xE004_4000, _STOP_AND_STANDBY),
 )
@@ -109,10 +112,16 @@ H5 = Family(
     reset_hz=32 * MHZ,
     uid_address=0x08FF_F800,
     flash_size_address=0x08FF_F80C,
+    hiding_cache=0x4003_0400,
     reset_flags=ResetFlags(0x4402_0CF4, rmvf=23, option_bytes=()),
     # It has product states in place of read protection, and a closed chip does not answer at all.
     option_bytes=OptionBytes(
-        0x4002_2050, software_watchdog=3, software_window_watchdog=4, read_protection=0, unprotected=0
+        0x4002_2050,
+        software_watchdog=3,
+        software_window_watchdog=4,
+        read_protection=0,
+        unprotected=0,
+        trustzone=(0x4002_2070, 0xFF << 24, 0xB4 << 24),
     ),
     debug=DebugUnit(0x4402_4000, _STOP_AND_STANDBY),
 )
