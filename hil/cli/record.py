@@ -88,8 +88,6 @@ def command(
 
 
 def _describe(suite: Suite) -> None:
-    import numpy as np
-
     from hil.model.levels import at_the_ends, level_range
 
     for text in suite.notes:
@@ -98,5 +96,5 @@ def _describe(suite: Suite) -> None:
     forms = " and ".join(model.forms)
     note(f"Recorded {model.count:,} windows of {model.name} as {forms}, with {suite.reference}.")
     saturated, (low, high) = at_the_ends(model.outputs).mean(), level_range(model.outputs.dtype)
-    distinct = len(np.unique(model.outputs, axis=0))
+    distinct = len({row.tobytes() for row in model.outputs})
     note(f"Distinct outputs: {distinct:,}. Output values at {low} or {high}: {saturated:.0%}.")

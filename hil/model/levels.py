@@ -24,7 +24,8 @@ def to_levels(values: ArrayLike, dtype: DTypeLike) -> Levels:
 
 def at_the_ends(levels: Levels) -> NDArray[np.bool_]:
     """Which values are the least or the greatest of their type, and so may have saturated."""
-    return np.isin(levels, level_range(levels.dtype))
+    low, high = level_range(levels.dtype)
+    return np.asarray((levels == low) | (levels == high))
 
 
 def are_levels(windows: NDArray[Any]) -> bool:

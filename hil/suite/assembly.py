@@ -17,7 +17,7 @@ from hil.model.reader import read_any_graph
 from hil.spec import SuiteOptions
 from hil.suite.input_generator import seeded_windows
 from hil.suite.interpreters import require, run_interpreter
-from hil.suite.limits import check_amount
+from hil.suite.limits import check_amount, check_tensors
 from hil.suite.model_files import read_model_file
 from hil.suite.readers.expected import read_expected
 from hil.suite.readers.labels import read_labels
@@ -47,6 +47,7 @@ def suite_of_tflite(
     graph = read_any_graph(tflite, str(path))
     if check:
         check(graph)
+    check_tensors(path, graph)
     quantizer = make_quantizer(graph)
     name = "".join(letter if letter.isprintable() else "?" for letter in path.stem)
     outputs = np.empty((0, graph.output_size), graph.output_dtype)

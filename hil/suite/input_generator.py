@@ -16,7 +16,7 @@ from hil.model.graph import Graph, Tensor, input_starts
 from hil.model.levels import Levels, at_the_ends, level_range
 from hil.model.quantize import InputQuantizer, scales_and_zero_points
 from hil.suite.interpreters import Engine, run_interpreter
-from hil.suite.limits import check_amount
+from hil.suite.limits import check_amount, check_seeding
 from hil.suite.suite import FloatArray
 
 DEFAULT_SEED = 0
@@ -44,7 +44,8 @@ def seeded_windows(
     """Varied windows, then the boundary ones, then more if asked. A smaller count gives a prefix."""
     usual = default_count(graph)
     count = count or usual
-    check_amount(f"--windows {count}", values=count * graph.input_size, windows=count)
+    check_seeding(graph)
+    check_amount(f"--windows {count}", values=count * max(graph.input_size, graph.output_size), windows=count)
     random = np.random.default_rng(seed)
     coarse = _as_int8(graph, quantizer)
 
@@ -56,9 +57,9 @@ def seeded_windows(
 
     varied = _search(graph, coarse, outputs_of, usual - BOUNDARY_WINDOWS, random)
     blocks = [_off_level(varied, coarse, random), boundary_windows(quantizer, levels_of(varied[0]))]
-    for _ in range(usual, count, _MOST):
+    for made in range(usual, count, _MOST):
         pool = np.concatenate([varied, _candidates(graph, coarse, _FEWEST, random)])
-        blocks.append(_off_level(_blends(pool, _MOST, random), coarse, random))
+        blocks.append(_off_level(_blends(pool, _MOST, random)[: count - made], coarse, random))
     return np.concatenate(blocks)[:count]
 
 
@@ -133,10 +134,10 @@ def _most_informative(outputs: Levels, count: int) -> list[int]:
 
 def _blends(windows: Levels, count: int, random: np.random.Generator) -> Levels:
     """Makes one row at a time, here and below: as float64, large windows would take gigabytes."""
-    first, second = windows[random.integers(len(windows), size=(2, count))]
+    first, second = random.integers(len(windows), size=(2, count))
     share = random.uniform(0.15, 0.85, (count, 1))
     rows = (
-        s * a + (1 - s) * b + random.uniform(-1, 1, a.shape)
+        s * windows[a] + (1 - s) * windows[b] + random.uniform(-1, 1, windows.shape[1])
         for s, a, b in zip(share, first, second, strict=True)
     )
     return np.stack([saturate(np.rint(row)) for row in rows])

@@ -8,7 +8,7 @@ from hil.model.quantize import InputQuantizer
 from hil.model.reader import read_graph
 from hil.suite.input_generator import boundary_windows, seeded_windows
 from hil.suite.opening import open_suite
-from tests.support.models import conv_model
+from tests.support.models import Net, conv_model
 
 TFLITE = conv_model()
 GRAPH = read_graph(TFLITE, "m")
@@ -61,3 +61,14 @@ def test_trained_models_get_varied_and_unsaturated_outputs(test_data, name, coun
     assert len(np.unique(varied, axis=0)) == len(varied)
     assert len(set(varied.argmax(axis=1))) >= classes
     assert np.isin(varied, (-128, 127)).mean() < 0.3
+
+
+@pytest.mark.parametrize(("side", "layers", "words"), [(1024, 1, "seeded windows"), (4096, 8, "its tensors")])
+def test_a_huge_model_is_refused_before_its_windows_are_made(tmp_path, side, layers, words):
+    net = Net()
+    tensor = net.input(1, side, side, 1)
+    for _ in range(layers):
+        tensor = net.conv(tensor, 1, (1, 1))
+    (tmp_path / "m.tflite").write_bytes(net.finish(tensor))
+    with pytest.raises(InputError, match=f"too large.*{words}"):
+        open_suite(str(tmp_path / "m.tflite"))
