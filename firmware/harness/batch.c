@@ -75,13 +75,18 @@ static void run_whole(const request_t *request, const hil_model_t *model)
     int8_t *outputs = (int8_t *)(quantize_cycles + (quantizes_apart(request, model) ? count : 0));
     int8_t *quantized = outputs + count * model->output_size;
 
+    const bool watched = request->argument == WATCH_COUNTER;
+    bool disturbed = false;
+
     for (uint32_t window = 0; window < count; window++) {
         int8_t *output = outputs + window * model->output_size;
         begin_window(request, model, window);
+        const uint32_t offset = watched ? stopwatch_begin_watch() : 0;
         if (model->classify) {
             memset(output, request->fill, model->output_size);
             cycles[window] =
                 time_classify(model, g_in + window * hil_input_count(model), output, &g_class[window]);
+            disturbed |= watched && stopwatch_was_disturbed(offset);
             continue;
         }
         cycles[window] = 0;
@@ -93,9 +98,13 @@ static void run_whole(const request_t *request, const hil_model_t *model)
             load_int8_window(model, window);
         }
         cycles[window] += time_stage(model->infer);
+        disturbed |= watched && stopwatch_was_disturbed(offset);
         check_guards(request, model, window, 0);
         gather(output, model->outputs, model->output_size);
         g_class[window] = model->class_of ? model->class_of(output) : 0;
+    }
+    if (disturbed && g_reply.counter_runs) {
+        g_reply.counter_runs = COUNTER_DISTURBED;
     }
 }
 

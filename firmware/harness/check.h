@@ -18,8 +18,7 @@ void variable_guards_write(void);
 /* The address of the first byte of a guard that has changed, or 0. */
 uint32_t variable_guards_check(void);
 
-/* watched_call.S: returns a bit for each of r4 to r11 and sp that the stage left changed, and restores them.
- */
+/* watched_call.S: returns a bit for each register that the stage failed to preserve, and restores them. */
 uint32_t hil_watched_call(hil_stage_t stage);
 extern int32_t hil_watched_result; /* what the stage left in r0 */
 

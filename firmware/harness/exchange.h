@@ -21,6 +21,11 @@ enum command {
     COMMAND_CHECK_PATTERN = 8, /* each layer reads a pattern, which all around its buffers holds too */
 };
 
+/* The `argument` of COMMAND_INT8 and COMMAND_FLOAT that has the cycle counter checked in every window. */
+#define WATCH_COUNTER 1u
+/* The `counter_runs` of its reply, if the code wrote or stopped the counter. */
+#define COUNTER_DISTURBED 2u
+
 enum status { STATUS_DONE = 0, STATUS_DAMAGED = 1, STATUS_REFUSED = 2 };
 
 typedef struct {

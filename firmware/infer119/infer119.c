@@ -35,7 +35,7 @@ static inline int32_t dense(const dense_layer_t *layer, const int8_t *input, int
 static inline int32_t scratch_needed(const dense_layer_t *layer)
 {
 #ifdef INFER119_ASKS_SCRATCH
-    return arm_fully_connected_s8_get_buffer_size(&layer->filter_dims);
+    return arm_fully_connected_per_channel_s8_get_buffer_size(&layer->filter_dims);
 #else
     return layer->context.size;
 #endif

@@ -14,4 +14,7 @@ arm_cmsis_nn_status arm_fully_connected_per_channel_s8(
     const cmsis_nn_dims *bias_dims, const int32_t *bias, const cmsis_nn_dims *output_dims, int8_t *output);
 #endif
 
+/* Ours too, in dense_buffer_size.c. */
+int32_t arm_fully_connected_per_channel_s8_get_buffer_size(const cmsis_nn_dims *filter_dims);
+
 #endif

@@ -42,6 +42,8 @@ class Trial:
 class BenchImage(HarnessRuntime):
     """The runtime of a bench. Each kernel on each shape is one of its models."""
 
+    times_whole_calls = False
+
     def __init__(self, image: Image, models: Mapping[str, BuiltModel], trials: Sequence[Trial]) -> None:
         super().__init__(image, models)
         self.trials = tuple(trials)

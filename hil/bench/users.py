@@ -15,7 +15,7 @@ from hil.errors import InputError
 from hil.paths import shipped
 from hil.target.board import Board
 from hil.toolchain.cmsis_nn import find_cmsis_nn
-from hil.toolchain.compilation import Compilation
+from hil.toolchain.compilation import RENAME_MAIN, Compilation
 from hil.toolchain.compilers import find_toolchain
 from hil.toolchain.objects import Object, compile_unit
 from hil.toolchain.program import Program, Source
@@ -35,8 +35,7 @@ arm_depthwise_conv_wrapper_s8. In assembly it is .global, with dense, dot, conv 
 
 
 def users_source(path: Path, single_rounding: bool) -> Source:
-    """Returns a user's file as a source. A `main` in it, for tests on the desktop, is renamed."""
-    flags = (INCLUDE_BENCH, "-Dmain=users_main")
+    flags = (INCLUDE_BENCH, RENAME_MAIN)
     return Source(path, (*flags, SINGLE_ROUNDING) if single_rounding else flags, users=True)
 
 

@@ -37,6 +37,8 @@ class DenseCall:
     input_offset: int
     output_offset: int
     output_range: tuple[int, int]
+    batches: int
+    writes_over_input: bool
     output: Levels
 
     def follows_from_its_arguments(self) -> bool:
@@ -85,6 +87,8 @@ def _read_arguments(device: Device) -> tuple[dict[str, Any], int]:
     input_offset, _, output_offset, low, high = words(device.read_register("r1"), 5)
     multipliers_at, shifts_at = words(device.read_register("r2"), 2, "I")
     depth, channels = words(filter_dims, 4)[0], words(output_dims, 4)[3]  # n of (n, h, w, c), and c
+    input_dims = device.read_register("r3")
+    has_input_dims = any(input_dims in ram for ram in device.slot.board.chip.rams)
     if min(depth, channels) < 1 or depth * channels > _MOST_WEIGHTS:
         return {}, output_at
     return {
@@ -96,6 +100,8 @@ def _read_arguments(device: Device) -> tuple[dict[str, Any], int]:
         "input_offset": input_offset,
         "output_offset": output_offset,
         "output_range": (low, high),
+        "batches": words(input_dims, 1)[0] if has_input_dims else 1,
+        "writes_over_input": input_at < output_at + channels and output_at < input_at + depth,
     }, output_at
 
 

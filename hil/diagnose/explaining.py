@@ -21,6 +21,7 @@ from hil.probe.connection import Device
 from hil.runner.execute import CaseRun, run_checks
 from hil.runner.plan import Case
 from hil.runner.results import Diagnosis, Run
+from hil.toolchain.image import Image
 
 _MOST_PASSING = 64
 _MAY_FOLLOW_FROM_SET_UP = ("memory", "unstable", "unknown")
@@ -221,11 +222,22 @@ def _errors(expected: Levels, actual: Levels, channels: int, noun: str) -> str:
     return f"{which}, off by {'up to ' if errors.max() > 1 else ''}{errors.max()}"
 
 
-def _caveats(evidence: Evidence) -> list[str]:
+def _caveats(evidence: Evidence) -> Iterator[str]:
     with contextlib.suppress(HilError):
-        if not evidence.stored_matches_reference and not evidence.board_matches_reference:
-            return [f"The stored outputs are not those of {evidence.reference.name} either."]
-    return []
+        if evidence.board_matches_reference:
+            return
+        if not evidence.stored_matches_reference:
+            yield f"The stored outputs are not those of {evidence.reference.name} either."
+    source = evidence.experiments.plan.suite.user_source
+    if source and evidence.image and not evidence.spec.replacements and _has_variables(evidence.image):
+        yield f"hil does not run the main of {source.name}, so a variable that main sets stays unset."
+
+
+def _has_variables(image: Image) -> bool:
+    symbol = Elf(image.elf).symbol
+    ends = (("hil_data_start", "hil_guard_1"), ("hil_bss_start", "hil_guard_2"))
+    pairs = ((symbol(start), symbol(end)) for start, end in ends)
+    return any(start and end and start.address < end.address for start, end in pairs)
 
 
 _BATCH_BYTES = 1024  # left for the handshake, beside one window

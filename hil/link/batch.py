@@ -70,11 +70,12 @@ def as_bytes(windows: Windows) -> bytes:
     return (windows if are_levels(windows) else windows.astype("<f4", copy=False)).tobytes()
 
 
-def run_request(entry: Entry, windows: Windows, fill: int) -> Request:
+def run_request(entry: Entry, windows: Windows, fill: int, watch_counter: bool = False) -> Request:
     form = form_of(windows)
     command = Command.INT8 if form == "int8" else Command.FLOAT
     count = len(windows)
-    return Request(command, as_bytes(windows), count, count * entry.reply_bytes(form), entry.index, fill=fill)
+    result_bytes = count * entry.reply_bytes(form)
+    return Request(command, as_bytes(windows), count, result_bytes, entry.index, int(watch_counter), fill)
 
 
 def layers_request(entry: Entry, windows: Levels, layers: int, fill: int) -> Request:
@@ -104,4 +105,5 @@ def decode_batch(entry: Entry, windows: Windows, reply: Reply) -> Batch:
         quantized=columns["quantized"] if staged else None,
         overwriting_window=reply.overwriting_window,
         stack_used=reply.stack_used,
+        counter_disturbed=reply.counter_disturbed,
     )

@@ -11,7 +11,12 @@ _FINDING = struct.Struct("<IIIiI")
 _WORD = 4
 _PATTERNS = 2  # one and its opposite
 _LAST_LAYER_BIT = 31
-_PRESERVED_REGISTERS = {**{number: f"r{number}" for number in range(4, 12)}, 13: "sp"}
+_PRESERVED_REGISTERS = {  # by their bits in the result of watched_call.S
+    **{number: f"r{number}" for number in range(4, 12)},
+    **{number - 4: f"s{number}" for number in range(16, 32)},
+    0: "sp",
+    1: "the FPU's rounding mode",
+}
 
 
 class FindingKind(enum.IntEnum):
@@ -61,6 +66,14 @@ def decode_checked_pass(reply: Reply, first_window: int | None) -> CheckedPass:
     return CheckedPass(
         CheckFinding(FindingKind(kind), window, None if layer == NO_LAYER else layer, value), disturbing
     )
+
+
+def first_changed(content: bytes, address: int) -> int | None:
+    """The address of the first byte of a guard that holds neither the pattern nor its opposite."""
+    differences = [byte ^ (0x3D * at + 0x5B) & 0xFF for at, byte in enumerate(content, address)]
+    if set(differences) in ({0}, {0xFF}):
+        return None
+    return address + next((at for at, each in enumerate(differences) if each not in (0, 0xFF)), 0)
 
 
 def registers_in(bits: int) -> list[str]:

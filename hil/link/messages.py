@@ -16,6 +16,7 @@ _IDENTITY = struct.Struct("<16s12sIIIIB???")
 IDENTITY_BYTES = _IDENTITY.size
 PROGRESS_BYTES = _PROGRESS.size
 NO_LAYER = 0xFFFF_FFFF
+_COUNTER_DISTURBED = 2
 _STATE_IDLE = 0x454C4449
 _STATE_BUSY = 0x59535542
 
@@ -62,6 +63,7 @@ class Reply:
     overwriting_layer: int | None
     stack_used: int
     overwritten_guard: int | None  # the first changed byte of the guards around the variables
+    counter_disturbed: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ def decode_reply(reply: bytes, request: Request, sequence: int) -> Reply:
         raise LinkError("The request reached the board damaged, or the board runs another image.")
     return Reply(
         results=reply[_REPLY.size : end],
-        counter_runs=bool(counter_runs),
+        counter_runs=counter_runs == 1,
+        counter_disturbed=counter_runs == _COUNTER_DISTURBED,
         overwriting_window=window - 1 if window else None,
         overwriting_layer=layer - 1 if layer else None,
         stack_used=stack_used,

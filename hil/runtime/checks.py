@@ -15,11 +15,10 @@ from typing import TYPE_CHECKING, TypeVar
 from hil.elf.file import Elf
 from hil.link.batch import Windows
 from hil.link.breakpoints import MOST_BREAKPOINTS, Breakpoints
-from hil.link.checks import CheckFinding, FindingKind, registers_in
+from hil.link.checks import CheckFinding, FindingKind, first_changed, registers_in
 from hil.link.watch import CoreStopped
 from hil.model.codegen import Layer
 from hil.runtime.session import Checks, Violation
-from hil.toolchain.cmsis_nn import PINNED_VERSION
 from hil.toolchain.replacements import UserFunction
 
 if TYPE_CHECKING:
@@ -34,8 +33,15 @@ _DENSE_KERNELS = ("arm_fully_connected_per_channel_s8", "arm_fully_connected_s8"
 _OUTPUT_DIMS_ARGUMENT = 20  # of those, in bytes above SP at their entry; the output's address follows
 _DIMS_CHANNELS = 12  # the offset of c in a cmsis_nn_dims
 _MARGIN_BYTES = 4
+_GUARD_BYTES = 32  # HIL_GUARD_BYTES
+_VARIABLE_GUARDS = 3
 _STATUS_NAMES = {-1: "ARM_CMSIS_NN_ARG_ERROR", -2: "ARM_CMSIS_NN_NO_IMPL_ERROR", -3: "ARM_CMSIS_NN_FAILURE"}
 _STATUS_CURE = "return ARM_CMSIS_NN_SUCCESS, and call only kernels that accept this layer's shape and strides"
+_REGISTERS_CURE = (
+    "in assembly, save and restore them; in C, look for a local array that is too small, since they are "
+    "saved beside it"
+)
+_SCRATCH_CURE = "make its _get_buffer_size function ask for all that it uses"
 _BOUNDS_CURE = "check the bounds of its loops, and the sizes of its buffers"
 
 COUNTER_DISTURBED = (
@@ -54,7 +60,7 @@ def describe_finding(
             return "status", f"returns {_status_text(finding.value)}", _STATUS_CURE
         case FindingKind.REGISTERS:
             names = ", ".join(registers_in(finding.value))
-            return "fault", f"changes {names}, which a function must preserve", "save and restore them"
+            return "fault", f"changes {names}, which a function must preserve", _REGISTERS_CURE
         case FindingKind.VARIABLES:
             return "memory", session.describe_overrun(finding.value), _BOUNDS_CURE
         case FindingKind.PAST_OUTPUT:
@@ -63,8 +69,7 @@ def describe_finding(
             return "memory", f"writes before the start of {output}", _BOUNDS_CURE
         case FindingKind.PAST_SCRATCH:
             declared = f"the {layer.scratch_size:,} bytes of scratch" if layer else "the scratch"
-            cure = "make its _get_buffer_size function ask for all that it uses"
-            return "memory", f"uses more than {declared} that it declared", cure
+            return "memory", f"uses more than {declared} that it declared", _SCRATCH_CURE
     return "memory", "writes outside its output and its scratch", f"{_BOUNDS_CURE}; never write to an input"
 
 
@@ -80,7 +85,6 @@ class Checker:
         self._memories = [*session.device.slot.board.chip.rams, *self._elf.read_only_parts()]
         self._work = work
         self._on_batch = on_batch
-        self._is_all_ours = not self._image.user_paths and self._image.cmsis_nn == PINNED_VERSION
         self._checks = Checks()
         # While statuses are traced. In code with no layers, each call of a kernel counts as one.
         self._window = self._calls_in_window = 0
@@ -114,17 +118,23 @@ class Checker:
         return contextlib.closing(Breakpoints(self._session.device))
 
     def _check_model(self, model: str, windows: Windows) -> None:
-        if self._is_all_ours:
+        if self._image.is_all_ours:
             windows = windows[: min(max(len(windows) // _SAMPLE_ONE_IN, 1), _SAMPLE_MOST)]
         finding = None
         self._session.reset_state()
-        for result in self._session.checked_passes(model, windows):
-            self._on_batch()
-            if result.disturbing_layers:
-                self._checks.counter_disturbed.add(model)
-            if finding := result.finding:
-                break
-        if finding is None and not self._is_all_ours and self._session.runtime.layers(model):
+        try:
+            for result in self._session.checked_passes(model, windows):
+                self._on_batch()
+                if result.disturbing_layers:
+                    self._checks.counter_disturbed.add(model)
+                if finding := result.finding:
+                    break
+        except CoreStopped as stop:
+            if stop.kind != "fault" or not (overrun := self._overrun_before(stop, model)):
+                raise
+            self._checks.violations[model] = overrun
+            return
+        if finding is None and not self._image.is_all_ours and self._session.runtime.layers(model):
             with contextlib.suppress(CoreStopped):  # on data that the model never gives it
                 finding = self._session.pattern_pass(model).finding
         if finding:
@@ -133,10 +143,6 @@ class Checker:
     def _violation(self, model: str, finding: CheckFinding) -> Violation:
         layer = self._layer(model, finding.position)
         cause, does, cure = describe_finding(finding, layer, self._session)
-        if layer:
-            subject = f"Layer {layer.operator} ({layer.op}, {self._locate(layer.function)})"
-        else:
-            subject = "Input quantization" if self._session.runtime.layers(model) else f"classify_{model}"
         proof = (
             "the memory around its buffers held a pattern before the call, and did not after it"
             if finding.window is None
@@ -145,10 +151,46 @@ class Checker:
         return Violation(
             cause,
             layer.operator if layer else None,
-            f"{subject} {does}.\nProof: {proof}.\nCure: {cure}.",
+            f"{self._subject(model, layer)} {does}.\nProof: {proof}.\nCure: {cure}.",
             finding.window or 0,
             derails=finding.kind in (FindingKind.REGISTERS, FindingKind.VARIABLES),
         )
+
+    def _subject(self, model: str, layer: Layer | None) -> str:
+        if layer:
+            return f"Layer {layer.operator} ({layer.op}, {self._locate(layer.function)})"
+        return "Input quantization" if self._session.runtime.layers(model) else f"classify_{model}"
+
+    def _overrun_before(self, stop: CoreStopped, model: str) -> Violation | None:
+        """A long overrun leaves RAM and faults before the harness can look at its guards, so look here."""
+        layer, cure = self._layer(model, self._session.progress().position), _BOUNDS_CURE
+        guards = (f"hil_guard_{number}" for number in range(_VARIABLE_GUARDS))
+        changed = (self._first_changed(self._address(each), self._address(f"{each}_end")) for each in guards)
+        arena_bytes = self._session.runtime.models[model].arena_bytes
+        arena_end = self._address("hil_guarded_arena") + _GUARD_BYTES + arena_bytes
+        if address := next(filter(None, changed), None):
+            does = self._session.describe_overrun(address)
+        elif layer and self._first_changed(arena_end, arena_end + _GUARD_BYTES):
+            does = f"writes past the end of the arena. Its output has {layer.size:,} bytes"
+            if layer.scratch_size:
+                does += f", and it declared {layer.scratch_size:,} bytes of scratch"
+                cure = f"{_SCRATCH_CURE}, and check the bounds of its loops"
+        else:
+            return None
+        text = (
+            f"{self._subject(model, layer)} {does}.\n"
+            f"Proof: the guard there was overwritten when the core stopped, in window {stop.window}: {stop}\n"
+            f"Cure: {cure}."
+        )
+        return Violation("memory", layer.operator if layer else None, text, stop.window, derails=True)
+
+    def _first_changed(self, start: int, end: int) -> int | None:
+        return first_changed(self._session.device.read(start, end - start), start)
+
+    def _address(self, name: str) -> int:
+        symbol = self._elf.symbol(name)
+        assert symbol
+        return symbol.address
 
     def _trace_statuses(self, model: str) -> None:
         """Reads through breakpoints the statuses that no layer returns, since a caller may drop them.
@@ -161,11 +203,20 @@ class Checker:
             with self._fresh_breakpoints() as breakpoints:
                 for kernel in group:
                     self._trace_calls(model, kernel, breakpoints)
-                for number, window in enumerate(self._work[model][:_MOST_TRACED_CALLS]):
+                for number in self._windows_to_trace(model):
+                    window = self._work[model][number]
                     self._window, self._calls_in_window = number, 0
                     list(self._session.checked_passes(model, window[None], breakpoints))
                     if not breakpoints or model in self._checks.violations:
                         break
+
+    def _windows_to_trace(self, model: str) -> list[int]:
+        """Spread over the suite, which is often sorted by class, unless a state needs them in order."""
+        count = len(self._work[model])
+        if self._session.runtime.models[model].entry.has_state:
+            return list(range(min(count, _MOST_TRACED_CALLS)))
+        # Sorted by their reversed bits, any first few of them are spread evenly.
+        return sorted(range(count), key=lambda number: f"{number:032b}"[::-1])[:_MOST_TRACED_CALLS]
 
     def _trace_calls(self, model: str, kernel: str, breakpoints: Breakpoints) -> None:
         device, symbol = self._session.device, self._elf.symbol(kernel)
@@ -196,17 +247,16 @@ class Checker:
 
     def _stack_after_output(self) -> range:
         """At a dense kernel's entry: the bytes after its output, if that is on the stack, with no guard."""
-        device, top = self._session.device, self._elf.symbol("hil_stack_top")
-        assert top
+        device, top = self._session.device, self._address("hil_stack_top")
         sp, context, input_dims = map(device.read_register, ("sp", "r0", "r3"))
         output_dims, output = struct.unpack("<II", device.read(sp + _OUTPUT_DIMS_ARGUMENT, 8))
-        if not (sp <= output < top.address and self._is_readable(input_dims, output_dims)):
+        if not (sp <= output < top and self._is_readable(input_dims, output_dims)):
             return range(0)
         end = output + device.read32(input_dims) * device.read32(output_dims + _DIMS_CHANNELS)
         if end == output:  # the sizes are not filled in, so the kernel has its own
             return range(0)
         scratch = device.read32(context) if self._is_readable(context) else 0
-        return range(end, min(end + _MARGIN_BYTES, top.address, scratch if scratch >= end else top.address))
+        return range(end, min(end + _MARGIN_BYTES, top, scratch if scratch >= end else top))
 
     def _is_readable(self, *addresses: int) -> bool:
         """A kernel that ignores an argument may be given NULL for it."""

@@ -165,4 +165,4 @@ def _built_model(index: int, graph: Graph, code: ModelCode, spec: RunSpec) -> Bu
         output_dtype=graph.output_dtype,
         has_state=bool(graph.state),
     )
-    return BuiltModel(entry, code.layers, code.input_offsets, graph.macs)
+    return BuiltModel(entry, code.layers, code.input_offsets, graph.macs, code.arena_bytes)

@@ -21,11 +21,13 @@ class BuiltModel:
     layers: tuple[Layer, ...] = ()
     input_offsets: tuple[int, ...] = ()  # in the arena
     macs: int = 0
+    arena_bytes: int = 0
 
 
 class HarnessRuntime(Runtime):
     image: Image
     links = ("memory", "uart")
+    times_whole_calls = True  # False where only the layers are timed
 
     def __init__(self, image: Image, models: Mapping[str, BuiltModel], notes: Sequence[str] = ()) -> None:
         self.image = image

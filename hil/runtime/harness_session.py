@@ -43,9 +43,11 @@ _PROFILE_WINDOWS = 1000
 _CHECK_CYCLES_PER_BYTE = 32  # of the arena, which the checked pass fills and reads around each layer
 
 
-def _instructions(counter_reads: list[list[int]], batch: Batch) -> NDArray[np.uint32] | None:
+def _instructions(counter_reads: list[list[int]], batch: Batch, watched: bool) -> NDArray[np.uint32] | None:
     """The instructions of each window, between the same reads of the counter as its cycles (stopwatch.c)."""
     by_window = counter_reads[-len(batch.outputs) :]
+    if watched:  # the watch reads the counter before and after the timed part
+        by_window = [[*reads[:6], *reads[7:-1]] for reads in by_window]
     staged = batch.quantize_cycles is not None
     if len(by_window) < len(batch.outputs) or any(len(reads) < (10 if staged else 8) for reads in by_window):
         return None
@@ -64,6 +66,12 @@ class HarnessSession(Session):
         super().__init__(device, (name for name, each in runtime.models.items() if each.entry.has_state))
         self.runtime = runtime
         self._harness = Harness(device, Elf(runtime.image.elf), runtime.image.image_id, baud)
+        # Timing code that is left in may act only on every nth call, which the checked pass may not reach.
+        self._watches_counter = (
+            runtime.times_whole_calls
+            and not runtime.image.is_all_ours
+            and device.slot.board.chip.core.has_cycle_counter
+        )
 
     def restart(self) -> None:
         """Makes the next request start from a reset."""
@@ -268,10 +276,11 @@ class HarnessSession(Session):
 
     def _run(self, model: str, windows: Windows, link: LinkName, fill: int) -> Batch:
         entry = self.runtime.models[model].entry
+        watched = self._watches_counter
         batch = batches.decode_batch(
-            entry, windows, self._send(model, link, batches.run_request(entry, windows, fill))
+            entry, windows, self._send(model, link, batches.run_request(entry, windows, fill, watched))
         )
-        return replace(batch, instructions=_instructions(self.device.take_counter_reads(), batch))
+        return replace(batch, instructions=_instructions(self.device.take_counter_reads(), batch, watched))
 
     def _send_check(self, model: str, request: Request, breakpoints: Breakpoints | None = None) -> Reply:
         built = self.runtime.models[model]

@@ -1,5 +1,6 @@
 """A user's infer119.c. The harness calls its classify functions, and sees nothing of their layers."""
 
+import re
 from pathlib import Path
 from typing import Self
 
@@ -31,6 +32,7 @@ from hil.toolchain.program import Program, Source
 
 # The file has a main loop of its own. Once that is renamed, nothing calls it and the linker drops it.
 _RENAMED = tuple(f"-D{name}=users_{name}" for name in ("main", "SystemInit", "g_in", "g_class"))
+_UNDEFINED_CLASSIFIER = re.compile(r"undefined (?:reference to|symbol:) .?classify_([ab])\b")
 _TIMED_KERNEL = "arm_fully_connected_per_channel_s8"
 _TIMED_WINDOWS = 5  # each takes a request of its own
 
@@ -60,7 +62,12 @@ class UserSource(HarnessRuntime):
             least_exchange=least_exchange(models),
             stack_bytes=_stack_bytes(source),
         )
-        return cls(build_image(board, program, spec.only(BuildOptions)), models)
+        try:
+            return cls(build_image(board, program, spec.only(BuildOptions)), models)
+        except InputError as error:
+            if missing := _UNDEFINED_CLASSIFIER.search(error.cause):
+                raise _no_classifier(source, missing[1], [*models]) from error
+            raise
 
     def why_not(self, model: str, form: Form) -> str | None:
         if form != "float":
@@ -101,6 +108,14 @@ class _UserSourceSession(HarnessSession):
             LayerCycles("FULLY_CONNECTED", number, kernel, macs, cycles)
             for number, (cycles, macs) in enumerate(entries[:count])
         ]
+
+
+def _no_classifier(source: Path, model: str, models: list[str]) -> InputError:
+    instead = "".join(f", or pass --model {other}" for other in models if other != model)
+    return InputError(
+        f"{HEADER} has model {model}, and {source.name} has no classify_{model} that hil can call.",
+        f"Define `int classify_{model}(const float *window, int8_t *output)`, not static or inline{instead}.",
+    )
 
 
 def _built_model(index: int, model: SuiteModel, spec: RunSpec) -> BuiltModel:

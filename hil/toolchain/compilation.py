@@ -65,6 +65,7 @@ _COMMON_FLAGS = (
     "-fdata-sections",
     "-gdwarf-4",
 )
+RENAME_MAIN = "-Dmain=users_main"  # a kernel's file may have one, for tests on the desktop
 _NO_DSP = "-U__ARM_FEATURE_DSP"  # the only switch that CMSIS-NN obeys on both compilers
 _SINGLE_ROUNDING = "-DCMSIS_NN_USE_SINGLE_ROUNDING"
 # Whatever the user chooses for the code under test, the harness has to keep up with the UART. From RAM it
@@ -202,12 +203,13 @@ class Compilation:
     def _compile_replacements(self) -> list[Object]:
         """Compiles --with files. One whose symbols show it to be a dense kernel is compiled again."""
         paths = list(dict.fromkeys(path.resolve() for path in self._options.replacements))
-        objects = compile_all(self._toolchain, [self.program_unit(Source(p, users=True)) for p in paths])
+        sources = [Source(path, (RENAME_MAIN,), users=True) for path in paths]
+        objects = compile_all(self._toolchain, [self.program_unit(source) for source in sources])
         if self._program.rounding != "single-in-dense":
             return objects
         sources = [
-            Source(each.unit.source, (_SINGLE_ROUNDING,) if self._defines_dense(each) else (), users=True)
-            for each in objects
+            replace(source, flags=(*source.flags, _SINGLE_ROUNDING)) if self._defines_dense(each) else source
+            for source, each in zip(sources, objects, strict=True)
         ]
         return compile_all(self._toolchain, map(self.program_unit, sources))
 

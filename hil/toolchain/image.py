@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from hil.target.board import Board
 from hil.toolchain import cache
 from hil.toolchain.board_config import board_config
 from hil.toolchain.cache import cache_errors, cache_folder, digests_of, key_of, merged
-from hil.toolchain.cmsis_nn import CmsisNn, find_cmsis_nn
+from hil.toolchain.cmsis_nn import PINNED_VERSION, CmsisNn, find_cmsis_nn
 from hil.toolchain.compilation import Compilation, Compiled, firmware_sources, user_flags
 from hil.toolchain.compilers import Toolchain, find_toolchain
 from hil.toolchain.memory import (
@@ -83,6 +83,11 @@ class Image:
     user_functions: tuple[UserFunction, ...] = ()  # those of --with files
     # The kernels whose status no generated layer sees: replacements, and those that the user's program calls.
     inner_kernels: tuple[str, ...] = ()
+
+    @property
+    def is_all_ours(self) -> bool:
+        """Whether it holds no source of the user's, and no other CMSIS-NN than the default."""
+        return not self.user_paths and self.cmsis_nn.startswith(PINNED_VERSION)
 
     @property
     def dense(self) -> str:
@@ -197,7 +202,11 @@ class _Build:
             sizes=_sizes(linked, plan, self.program.arena_bytes, needs.stack_bytes),
             arena_in_ccm=plan.arena_in_ccm,
             function_sizes=linked.functions,
-            warnings=(*_compiler_warnings(compiled), *_unlinked_warnings(functions)),
+            warnings=(
+                *_compiler_warnings(compiled),
+                *_unlinked_warnings(functions, linked),
+                *_section_warnings(linked),
+            ),
             user_files=_user_files(compiled, self.tree, self.options),
             user_paths=_user_paths(compiled, self.tree),
             user_functions=functions,
@@ -225,9 +234,22 @@ def _compiler_warnings(compiled: Compiled) -> list[str]:
     return [each.warnings for each in compiled.objects if each.unit.users and each.warnings]
 
 
-def _unlinked_warnings(functions: Sequence[UserFunction]) -> list[str]:
-    unlinked = (each for each in functions if each.replaces and not each.entries and not each.inlined)
-    return [f"{each.name} is replaced, but this program never calls it." for each in unlinked]
+def _unlinked_warnings(functions: Sequence[UserFunction], linked: "Linked") -> Iterator[str]:
+    asked = ", ".join(sorted(name for name in linked.symbols if name.endswith("_get_buffer_size")))
+    for each in (each for each in functions if not each.entries and not each.inlined):
+        if each.name.endswith("_get_buffer_size"):
+            instead = f" The scratch comes from: {asked}." if asked else ""
+            yield f"{each.name} is never asked.{instead}"
+        elif each.replaces:
+            yield f"{each.name} is replaced, but this program never calls it."
+
+
+def _section_warnings(linked: "Linked") -> Iterator[str]:
+    for name in linked.other_code_sections:
+        yield (
+            f"hil's linker script has no section {name}, so its code runs from the same memory as the rest. "
+            "Pass --from ram to time code in RAM."
+        )
 
 
 def _inner_kernels(compiled: Compiled, linked: "Linked") -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from hil.toolchain.objects import Object, quote_tool
 
 # More than any chip has: the link then succeeds, and tells how much was needed.
 _BOUNDLESS_FLASH, _BOUNDLESS_RAM = range(FLASH_BASE, CCM_BASE), range(RAM_BASE, RAM_BASE + (1 << 30))
+_CODE_SECTIONS = {".vectors", ".kernels", ".text"}
 _RAM_SECTIONS = {".stack", ".data", ".bss", ".exchange", ".arena"}
 
 
@@ -34,6 +35,7 @@ class Linked:
     variables_alignment: int
     functions: Mapping[str, int]
     symbols: frozenset[str]  # the global ones that were not discarded
+    other_code_sections: tuple[str, ...]  # which a user's attribute names, and the script does not
 
 
 def link(toolchain: Toolchain, board: Board, objects: Sequence[Object], plan: RamPlan | None) -> Linked:
@@ -117,4 +119,8 @@ def _read(content: bytes) -> Linked:
     last = elf.get_section_by_name(".bss")
     variables = last["sh_addr"] + last["sh_size"] - RAM_BASE - sections[".stack"]
     alignment = max(each["sh_addralign"] for each in elf.iter_sections() if each.name in (".data", ".bss"))
-    return Linked(content, bytes(flash), sections, variables, alignment, dict(functions), frozenset(symbols))
+    code = (each.name for each in elf.iter_sections() if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR)
+    others = tuple(name for name in code if name not in _CODE_SECTIONS and sections[name])
+    return Linked(
+        content, bytes(flash), sections, variables, alignment, dict(functions), frozenset(symbols), others
+    )

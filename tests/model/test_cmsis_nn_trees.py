@@ -18,6 +18,7 @@ from tests.model.boards import recorded
 from tests.support.models import Net, dense_model
 from tests.support.running import F103, F407, run_here
 from tests.support.suites import write
+from tests.support.users_code import planted
 
 ONE_CONVOLUTION_FOR_ALL = """
 #include "arm_nnfunctions.h"
@@ -79,6 +80,17 @@ def test_infer119_gives_scratch_to_a_users_per_tensor_kernel(tmp_path):
     layers = runtime_of(model_b(), replacements=replacements).layers("b")
     assert [layer.scratch_size for layer in layers] == [128, 32]
     assert run_here(model_b(), F407, forms=("int8",), replacements=replacements).verdict == "pass"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_asked", [True, False])
+def test_a_per_channel_kernel_may_bring_a_size_function_and_hears_if_none_is_asked(tmp_path, is_asked):
+    name = f"{'arm_fully_connected_per_channel_s8' if is_asked else 'mine'}_get_buffer_size"
+    size = f"int32_t {name}(const cmsis_nn_dims *fd) {{ return 3 * fd->n; }}\n"
+    kernel = planted(tmp_path, "dense.c", ("arm_cmsis_nn_status ", f"{size}arm_cmsis_nn_status "))
+    runtime = runtime_of(model_b(), replacements=(kernel,))
+    assert [layer.scratch_size for layer in runtime.layers("b")] == ([192, 48] if is_asked else [0, 0])
+    assert (f"{name} is never asked" in "".join(runtime.image.warnings)) != is_asked
 
 
 @pytest.mark.parametrize(("body", "words"), [("return -1;", "returns -1"), ("for (;;);", "does not return")])

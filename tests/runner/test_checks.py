@@ -9,7 +9,7 @@ import pytest
 
 import hil
 from hil.elf.file import Elf
-from hil.errors import FirmwareError, RigError
+from hil.errors import FirmwareError, InputError, RigError
 from hil.link.batch import Batch
 from hil.link.breakpoints import Breakpoints
 from hil.pipeline import run_on_board
@@ -38,8 +38,8 @@ CYCCNT, DWT_CTRL, DEMCR, AIRCR = (
     f"*(volatile uint32_t *){address}" for address in ("0xE0001004", "0xE0001000", "0xE000EDFC", "0xE000ED0C")
 )
 SYST_CVR = "*(volatile uint32_t *)0xE000E018"
-CLOBBERS_R11 = """__asm__(".global arm_fully_connected_per_channel_s8\\n.thumb_func\\n"
-    "arm_fully_connected_per_channel_s8: mov r11, r0\\n b the_rest");
+BEGINS_WITH = """__asm__(".global arm_fully_connected_per_channel_s8\\n.thumb_func\\n"
+    "arm_fully_connected_per_channel_s8: %s\\n b the_rest");
 #define arm_fully_connected_per_channel_s8 the_rest"""
 
 CONVOLVE = """arm_cmsis_nn_status %s(const cmsis_nn_context *ctx, const cmsis_nn_conv_params *p,
@@ -146,7 +146,21 @@ def case(name, *values, marks=slow):
             0,
             ["before the start of the variable table"],
         ),
-        case("register", {"outside": CLOBBERS_R11}, "fault", 0, ["r11"]),
+        case("register", {"outside": BEGINS_WITH % "mov r11, r0"}, "fault", 0, ["changes r11,"]),
+        case(
+            "the FPU's registers",
+            {"outside": BEGINS_WITH % r"vmov s16, r0\n vmov s31, r0\n mov ip, #1 << 22\n vmsr fpscr, ip"},
+            "fault",
+            0,
+            ["changes s16, s31, the FPU's rounding mode,"],
+        ),
+        case(
+            "so far past the output that it faults",
+            {"last": "if (channels == 3) for (volatile int8_t *at = out;;) *at++ = 7;"},
+            "memory",
+            1,
+            ["past the end of the arena", "when the core stopped"],
+        ),
     ],
 )
 def test_what_a_call_does_besides_its_work(tmp_path, dense, code, cause, layer, words):
@@ -155,7 +169,8 @@ def test_what_a_call_does_besides_its_work(tmp_path, dense, code, cause, layer, 
 
 
 def test_a_right_kernel_passes_with_its_count_and_no_warning(tmp_path, dense):
-    kernel = dense_kernel(tmp_path, outside="int8_t mine[7] __attribute__((aligned(64)));", last="mine[6]++;")
+    outside = "int8_t mine[7] __attribute__((aligned(64)));\nint main(void) { return 0; }"
+    kernel = dense_kernel(tmp_path, outside=outside, last="mine[6]++;")
     run, warnings = run_with(dense, kernel, board=F103)
     assert (run.verdict, run.cycles.min > 500, warnings) == ("pass", True, "")
 
@@ -253,6 +268,22 @@ def test_a_status_that_a_users_program_drops(tmp_path, dense):
 
 
 @slow
+def test_dropped_statuses_are_read_from_all_over_the_suite(tmp_path):
+    suite = recorded_suite(dense_model((8, 5, 3)), count=80, mean=1.0, deviation=2.0, ties="up")
+    windows = suite.models[0].int8_windows[:, :2].tolist()
+    assert windows[72] not in windows[:72]
+    late = "if (depth == 8 && in[0] == {} && in[1] == {}) return -1;".format(*windows[72])
+    run, _ = run_with(users_program(tmp_path, suite), dense_kernel(tmp_path, last=late))
+    assert_fails(run, "status", 0, "window 72")
+
+
+def test_a_users_program_with_no_function_to_call(tmp_path, dense):
+    suite = users_program(tmp_path, dense, ("int classify_b", "static int classify_b"))
+    with pytest.raises(InputError, match="has no classify_b that hil can call"):
+        run_with(suite)
+
+
+@slow
 @pytest.mark.parametrize("code_in", ["flash", "ram"])
 def test_a_write_past_an_output_on_the_stack_of_a_users_program(tmp_path, dense, code_in):
     kernel = dense_kernel(tmp_path, last="if (channels == 5) out[5] ^= 0x11;")
@@ -294,6 +325,13 @@ def test_code_that_disturbs_the_counter_gets_no_count(tmp_path, dense, first, la
     assert (run.verdict, run.cycles, run.layers) == ("pass", None, ())
     assert "writes or stops the cycle counter" in warnings
     assert "does not advance" not in warnings
+
+
+@slow
+def test_the_counter_is_also_watched_in_calls_that_the_checked_pass_never_reaches(tmp_path, dense):
+    kernel = dense_kernel(tmp_path, last=f"static int calls; if (++calls == 40) {CYCCNT} -= 100;")
+    run, warnings = run_with(dense, kernel, forms=("int8", "float"))
+    assert (run.verdict, run.cycles, "writes or stops the cycle counter" in warnings) == ("pass", None, True)
 
 
 @slow

@@ -7,8 +7,10 @@ from tests.support.building import IDLE_MAIN, TOOLCHAINS, BareCore, bare_program
 
 SINGLE = "#ifdef CMSIS_NN_USE_SINGLE_ROUNDING\n#define SINGLE 1\n#else\n#define SINGLE 0\n#endif\n"
 DECLARATIONS = "".join(f"int arm_{name}(void);\n" for name in ("outer", "inner", "nn_vec_mat_mult_t_s8"))
+TYPES = "#include <stdint.h>\ntypedef struct cmsis_nn_dims cmsis_nn_dims;\n"
 FILES = {
-    "Include/arm_nnfunctions.h": f"{SINGLE}{DECLARATIONS}int arm_fully_connected_per_channel_s8(void);\n",
+    "Include/arm_nnfunctions.h": f"{SINGLE}{TYPES}{DECLARATIONS}"
+    "int arm_fully_connected_per_channel_s8(void);\n",
     "Source/arm_pair.c": "int arm_inner(void) { return SINGLE; }\n"
     "int arm_outer(void) { return 10 + arm_inner(); }",
     "Source/arm_nn_vec_mat_mult_t_s8.c": "int arm_nn_vec_mat_mult_t_s8(void) { return SINGLE; }",
@@ -93,3 +95,9 @@ def test_a_replacement_may_be_assembly(tree, tmp_path, toolchain, name):
     (tmp_path / name).write_text("\n".join(lines))
     image = build(bare_program(CALLS), cmsis_nn=tree, replacements=(tmp_path / name,), toolchain=toolchain)
     assert (results(image), image.warnings) == ((0, 17), ())
+
+
+def test_code_in_a_section_of_its_own_is_told_where_it_runs(build_with):
+    image = build_with('__attribute__((section(".RamFunc"))) int arm_inner(void) { return 7; }')
+    assert results(image) == (0, 17)
+    assert "no section .RamFunc" in "".join(image.warnings)

@@ -10,6 +10,7 @@ from hil.elf.call_graph import CallGraph
 from hil.errors import FirmwareError, InputError
 from hil.runtime import build_runtime
 from hil.spec import RunSpec
+from hil.suite.c_preprocessor import code_of
 from hil.toolchain.cmsis_nn import PINNED_VERSION
 from hil.toolchain.image import Image
 
@@ -60,7 +61,8 @@ def _trials(evidence: Evidence, image: Image, called: Sequence[str]) -> Iterator
         assert left
         names = " and ".join(file.name for file in dropped)
         suspects = [name for name in image.replaced if name not in left.replaced]
-        yield _Trial(without, f"without {names}", suspects, "Your {} is wrong.", f"correct it in {names}")
+        cure = f"correct it in {names}{_scratch_hint(evidence, dropped)}"
+        yield _Trial(without, f"without {names}", suspects, "Your {} is wrong.", cure)
     if image.dsp:
         yield _Trial(
             replace(spec, dsp=False),
@@ -77,6 +79,14 @@ def _trials(evidence: Evidence, image: Image, called: Sequence[str]) -> Iterator
             "In this CMSIS-NN tree, {} is wrong.",
             "compare the tree with Arm's release",
         )
+
+
+def _scratch_hint(evidence: Evidence, files: Sequence[Path]) -> str:
+    """A write through a NULL scratch pointer does not fault on a chip that maps its flash there."""
+    layer = evidence.first_mismatch.layer if evidence.first_mismatch else None
+    if layer is None or layer.scratch_size or not any("->buf" in code_of(file) for file in files):
+        return ""
+    return f". In this layer ctx->buf is NULL: if it needs scratch, define {layer.function}_get_buffer_size"
 
 
 CAUSE = Cause("kernel", 1000, prove)

@@ -49,7 +49,7 @@ def _lower(op: Operator, target: KernelTarget) -> list[Call]:
     else:
         function, quantization = PER_CHANNEL_KERNEL, weighted.per_channel_quantization(op)
     call = Call(function, _arguments(op, quantization, target.context(op)))
-    return [call.asking(f"{per_tensor_kernel}_get_buffer_size", "filter_dims")]
+    return [call.asking(f"{function}_get_buffer_size", "filter_dims")]
 
 
 def _own_int16_kernel(op: Operator, *, in_float64: bool) -> Call:
