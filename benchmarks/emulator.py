@@ -33,13 +33,11 @@ def measure(name: str) -> tuple[int, float, float]:
             rounds.append(
                 (probe.instructions - instructions, time.perf_counter() - wall, time.process_time() - cpu)
             )
-    return max(rounds, key=lambda each: each[0] / each[2])
+    return max(rounds, key=lambda each: each[0] / each[1])
 
 
 def main() -> None:
-    print(
-        f"Emulator speed on CMSIS-NN's dense kernel (aim: {AIM / 1e6:.0f} million instructions a CPU second)"
-    )
+    print(f"Emulator speed on CMSIS-NN's dense kernel (aim: {AIM / 1e6:.0f} million instructions a second)")
     for name in BOARDS:
         instructions, wall, cpu = measure(name)
         print(

@@ -11,6 +11,7 @@ from hil.virtual.core.shared import (
     FOLLOWS_LOAD,
     FORWARDS,
     IS_SIMPLE,
+    IS_SPECIAL,
     JUMPS,
     LR,
     NO_REGISTER,
@@ -64,6 +65,7 @@ _SETS_FLAGS = Instruction(Kind.ALU)
 _UNDEFINED = Instruction(Kind.UNDEFINED)
 _BRANCH = Instruction(flags=JUMPS | FORWARDS)
 _BRANCH_TO_REGISTER = Instruction(flags=JUMPS)
+_SPECIAL_KINDS = {Kind.IF_THEN, Kind.DIVIDE, Kind.SET_MASK, Kind.HINT, Kind.UNDEFINED, Kind.COPROCESSOR}
 
 
 def size_of(first: int) -> int:
@@ -75,6 +77,8 @@ def decode(first: int, second: int, isa: InstructionSet) -> Instruction:
     instruction = _decode(first, second, isa)
     if instruction.kind in (Kind.ALU, Kind.COMPARE) and instruction.cycles == 1:
         return instruction._replace(flags=instruction.flags | IS_SIMPLE)
+    if instruction.kind in _SPECIAL_KINDS or instruction.flags & (JUMPS | USES_FPU):
+        return instruction._replace(flags=instruction.flags | IS_SPECIAL)
     return instruction
 
 

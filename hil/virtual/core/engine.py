@@ -73,7 +73,7 @@ class Engine:
 
     def run(self) -> Stop:
         self._stop = Stop.ASKED
-        self.state.at_breakpoint = self.state.idle_period = 0
+        self.state.at_breakpoint = self.state.idle_period = self.state.checks_due_at = 0
         try:
             self._unicorn.emu_start(self.get(R[PC]) | 1, NEVER)
         except unicorn.UcError:

@@ -19,7 +19,7 @@ NEVER = 2**64 - 1
 BREAKPOINTS = 6
 SP, LR, PC, NO_REGISTER = 13, 14, 15, 16
 JUMPS, READS, WRITES, ALIGNED, SIGNED, ACCUMULATES, USES_FPU = (1 << bit for bit in range(7))
-FORWARDS, FOLDS_IT, FOLLOWS_LOAD, ENDS_WAITING, IS_SIMPLE = (1 << bit for bit in range(7, 12))
+FORWARDS, FOLDS_IT, FOLLOWS_LOAD, ENDS_WAITING, IS_SIMPLE, IS_SPECIAL = (1 << bit for bit in range(7, 13))
 
 _SOURCES = Path(__file__).with_name("native")
 
@@ -71,9 +71,10 @@ WriteCallback = CFUNCTYPE(None, c_uint32, c_uint32, c_uint32)
 
 class Shared(Structure):
     _fields_ = (
-        *_fields(c_uint64, "cycles instructions memory_cycles folded stop_at instruction_limit yield_at pc"),
+        *_fields(c_uint64, "cycles instructions memory_cycles folded stop_at instruction_limit"),
+        *_fields(c_uint64, "checks_due_at yield_at pc"),
         *_fields(c_uint64, "at_breakpoint idle_period steady_address steady_value steady_until"),
-        ("repeatable_write", c_uint64),
+        *_fields(c_uint64, "repeatable_write ignored_value"),
         ("breakpoint_count", c_uint64),
         ("breakpoints", c_uint64 * (2 * BREAKPOINTS)),
         *_fields(c_uint64, "fpu_enabled fpu_used trap_unaligned trap_divide interrupt_waiting"),
@@ -133,6 +134,7 @@ def _compile(library: Path) -> None:
         "-shared",
         "-fvisibility=hidden",
         "-mcpu=baseline",
+        "-fomit-frame-pointer",
     ]
     flags.append("-fno-slp-vectorize")  # wide loads of counters that were just stored stall the host
     if sys.platform == "linux":  # nothing of libc is used, and building its stubs takes seconds

@@ -91,6 +91,7 @@ class IndependentWatchdog(Watchdog):
         self._refresh_after = 0
         # A loop that only waits and refreshes the watchdog still counts as idle.
         self.chip.core.engine.state.repeatable_write = self.base + IWDG_KR.OFFSET
+        self.chip.core.engine.state.ignored_value = NEVER
         if self.chip.flash.starts_watchdog:
             self._count_from(IWDG_RLR.RL)
 
@@ -117,6 +118,8 @@ class IndependentWatchdog(Watchdog):
                 self.expire()
             else:
                 self._count_from(self.field(IWDG_RLR.RL))
+        # Firmware refreshes in every turn of its main loop, and a call of Python for each is slow.
+        self.chip.core.engine.state.ignored_value = NEVER if self.is_running or self._unlocked else _REFRESH
 
     def _change_setting(self, offset: int, value: int) -> None:
         if not self._unlocked:

@@ -57,6 +57,7 @@ enum {
     FOLLOWS_LOAD = 1 << 9,  /* it can start while a load before it waits for its data */
     ENDS_WAITING = 1 << 10, /* its last cycle only waits for the bus */
     IS_SIMPLE = 1 << 11,    /* one cycle in the ALU, with no rule of its own and no way to fault */
+    IS_SPECIAL = 1 << 12,   /* it needs a check of its own, or changes how the next one is reached */
 };
 
 typedef enum {
@@ -81,11 +82,13 @@ typedef struct {
 typedef struct {
     uint64_t cycles, instructions, memory_cycles, folded;
     uint64_t stop_at, instruction_limit;
+    uint64_t checks_due_at;     /* in instructions: until then, only time can be a reason to stop */
     volatile uint64_t yield_at; /* the one field that another thread writes */
     uint64_t pc;                /* of the instruction under way */
     uint64_t at_breakpoint, idle_period;
     uint64_t steady_address, steady_value, steady_until;
     uint64_t repeatable_write; /* an address where the same store again changes nothing that a wait sees */
+    uint64_t ignored_value;    /* what a store to that address can write with no effect at all */
     uint64_t breakpoint_count, breakpoints[2 * BREAKPOINTS]; /* each can match both halves of a word */
     uint64_t fpu_enabled, fpu_used, trap_unaligned, trap_divide, interrupt_waiting;
     uint64_t flash_unreadable, wait_states, line_shift, prefetch;
@@ -202,6 +205,8 @@ uint64_t transfer_start(const core_t *core, const instruction_t *instruction, ui
 uint64_t transfer_end(core_t *core, const instruction_t *instruction, uint32_t address, uint64_t start);
 
 /* pipeline.c */
+void pipeline_execute_simple(core_t *core, const instruction_t *instruction);
+void pipeline_execute_transfer(core_t *core, const instruction_t *instruction, uint32_t address);
 void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t data_address);
 void pipeline_skip(core_t *core, const instruction_t *instruction);
 void pipeline_jump(core_t *core, uint32_t target);

@@ -14,11 +14,21 @@ EXPORT uint64_t core_size(void)
     return sizeof(core_t);
 }
 
+static instruction_t *slot_for(core_t *core, uint32_t address)
+{
+    return &core->decoded[address / 2 % DECODED_SLOTS];
+}
+
+INLINE static inline bool is_decoded(const instruction_t *slot, uint32_t address)
+{
+    return slot->address == address && slot->code && slot->code[0] == slot->first &&
+           (slot->size == 2 || slot->code[1] == slot->second);
+}
+
 static const instruction_t *instruction_at(core_t *core, uint32_t address)
 {
-    instruction_t *slot = &core->decoded[address / 2 % DECODED_SLOTS];
-    if (slot->address != address || !slot->code || slot->code[0] != slot->first ||
-        (slot->size == 4 && slot->code[1] != slot->second)) {
+    instruction_t *slot = slot_for(core, address);
+    if (!is_decoded(slot, address)) {
         core->shared.decode(address, slot);
     }
     return slot;
@@ -37,7 +47,7 @@ static void arrive(core_t *core, uint32_t pc)
     }
 }
 
-static uint32_t data_address_of(const core_t *core, const instruction_t *instruction)
+INLINE static inline uint32_t data_address_of(const core_t *core, const instruction_t *instruction)
 {
     uint32_t address = instruction->offset;
     address +=
@@ -46,6 +56,16 @@ static uint32_t data_address_of(const core_t *core, const instruction_t *instruc
         address += read_register(core, instruction->index) << instruction->shift;
     }
     return address;
+}
+
+static bool must_be_aligned(const shared_t *shared, const instruction_t *instruction)
+{
+    return (instruction->flags & ALIGNED) || shared->trap_unaligned;
+}
+
+static bool is_unaligned(const instruction_t *instruction, uint32_t data_address)
+{
+    return data_address & (instruction->span - 1) & 3;
 }
 
 static int trap_for(const core_t *core, const instruction_t *instruction, uint32_t data_address)
@@ -63,8 +83,7 @@ static int trap_for(const core_t *core, const instruction_t *instruction, uint32
     if (instruction->kind == UNDEFINED) {
         return TRAP_UNDEFINED;
     }
-    uint32_t alignment = instruction->span < 4 ? instruction->span : 4;
-    if ((data_address & (alignment - 1)) && ((instruction->flags & ALIGNED) || shared->trap_unaligned)) {
+    if (must_be_aligned(shared, instruction) && is_unaligned(instruction, data_address)) {
         return TRAP_UNALIGNED;
     }
     if (instruction->kind == DIVIDE && shared->trap_divide && read_register(core, instruction->index) == 0) {
@@ -110,10 +129,21 @@ static void execute(core_t *core, const instruction_t *instruction, uint32_t dat
     pipeline_execute(core, instruction, data_address);
 }
 
-EXPORT void on_instruction(void *unicorn, uint64_t address, uint32_t size, core_t *core)
+/* The count of instructions at which the checks are next needed, if no special instruction comes first. */
+static uint64_t next_checks(const core_t *core)
 {
-    (void)size;
-    uint32_t pc = (uint32_t)address;
+    const shared_t *shared = &core->shared;
+    bool is_watched = shared->breakpoint_count || shared->profile_edge_count || core->loop.anchor != NOWHERE;
+    bool may_jump = core->pipeline.conditional_left || (core->pipeline.previous.flags & JUMPS);
+    if (is_watched || may_jump || shared->flash_unreadable) {
+        return 0;
+    }
+    return earlier(shared->instruction_limit, ((shared->instructions - 1) | (ANCHOR_EVERY - 1)) + 1);
+}
+
+NOINLINE static void run_checked(core_t *core, uint32_t pc)
+{
+    void *unicorn = core->shared.unicorn;
     arrive(core, pc);
     if (must_stop(core, pc)) {
         core->shared.stop(unicorn);
@@ -134,6 +164,47 @@ EXPORT void on_instruction(void *unicorn, uint64_t address, uint32_t size, core_
         }
     }
     execute(core, instruction, data_address);
+    core->shared.checks_due_at = next_checks(core);
+}
+
+NOINLINE static void run_transfer(core_t *core, const instruction_t *instruction)
+{
+    uint32_t address = data_address_of(core, instruction);
+    if (is_unaligned(instruction, address) && must_be_aligned(&core->shared, instruction)) {
+        run_checked(core, instruction->address);
+    } else {
+        core->shared.pc = instruction->address;
+        pipeline_execute_transfer(core, instruction, address);
+    }
+}
+
+NOINLINE static void run_simple(core_t *core, const instruction_t *instruction)
+{
+    core->shared.pc = instruction->address;
+    pipeline_execute_simple(core, instruction);
+}
+
+/* Most instructions follow the one before with nothing to check. They take a short path to the same count. */
+EXPORT void on_instruction(void *unicorn, uint64_t address, uint32_t size, core_t *core)
+{
+    (void)unicorn, (void)size;
+    shared_t *shared = &core->shared;
+    uint32_t pc = (uint32_t)address;
+    const instruction_t *instruction = slot_for(core, pc);
+    bool is_due = shared->instructions >= shared->checks_due_at || shared->cycles >= shared->stop_at ||
+                  shared->cycles >= shared->yield_at;
+    if (is_due || pc != core->pipeline.next_pc || !is_decoded(instruction, pc)) {
+        run_checked(core, pc);
+    } else if (instruction->flags & IS_SIMPLE) {
+        run_simple(core, instruction);
+    } else if (instruction->flags & IS_SPECIAL) {
+        run_checked(core, pc);
+    } else if (instruction->flags & (READS | WRITES)) {
+        run_transfer(core, instruction);
+    } else {
+        shared->pc = pc;
+        pipeline_execute(core, instruction, 0);
+    }
 }
 
 /* Python marks a register as steady when reading it again would change nothing and give the same. */
@@ -143,6 +214,7 @@ EXPORT uint64_t on_read(void *unicorn, uint64_t offset, unsigned size, const win
     core_t *core = window->core;
     shared_t *shared = &core->shared;
     uint64_t address = window->base + offset;
+    shared->checks_due_at = 0;
     if (shared->cycles >= shared->steady_until) {
         forget_loop(core);
     }
@@ -165,7 +237,10 @@ EXPORT void on_write(void *unicorn, uint64_t offset, unsigned size, uint64_t val
     uint64_t address = window->base + offset;
     if (address == 0 || address != core->shared.repeatable_write) {
         forget_loop(core);
+    } else if (value == core->shared.ignored_value) {
+        return;
     }
+    core->shared.checks_due_at = 0;
     core->shared.write_bus((uint32_t)address, size, (uint32_t)value);
 }
 

@@ -89,57 +89,38 @@ INLINE static inline void pass_decoder(core_t *core, const instruction_t *instru
     core->pipeline.forwarded = false;
 }
 
-NOINLINE static void advance(core_t *core, const instruction_t *instruction, uint32_t data_address,
-                             uint64_t fetched_at)
+/* Any instruction that is not simple. `transfers` is apart so that the compiler can specialize on it. */
+INLINE static inline void advance(core_t *core, const instruction_t *instruction, bool transfers,
+                                  uint32_t data_address)
 {
     pipeline_t *pipeline = &core->pipeline;
-    if (instruction->kind == IF_THEN && fold(core, instruction, fetched_at)) {
+    uint64_t fetched_at = fetch_instruction(core, instruction);
+    if (!transfers && instruction->kind == IF_THEN && fold(core, instruction, fetched_at)) {
         return;
     }
     uint64_t decoded_at = later(fetched_at, pipeline->started_at), now = core->shared.cycles;
-    bool transfers = instruction->flags & (READS | WRITES);
     uint64_t start = later(decoded_at + 1, transfers ? transfer_start(core, instruction, data_address)
                                                      : now - overlaps(&pipeline->previous, instruction));
     if (instruction->flags & USES_FPU) {
         start = wait_for_fpu(core, instruction, start);
     }
     pass_decoder(core, instruction, decoded_at, start);
-    if (instruction->flags & FORWARDS) {
-        pipeline->forwarded = forward_branch(core, instruction, decoded_at, start);
-    }
     if (transfers) {
         core->shared.cycles = transfer_end(core, instruction, data_address, start);
         core->shared.memory_cycles += core->shared.cycles - later(now, decoded_at + 1) - 1;
-    } else {
-        core->shared.cycles = start + own_cycles(core, instruction);
+        return;
     }
+    if (instruction->flags & FORWARDS) {
+        pipeline->forwarded = forward_branch(core, instruction, decoded_at, start);
+    }
+    core->shared.cycles = start + own_cycles(core, instruction);
 }
 
-/* What advance() comes to for most instructions. */
-INLINE static inline void advance_simply(core_t *core, const instruction_t *instruction, uint64_t fetched_at)
+INLINE static inline void retire(core_t *core, const instruction_t *instruction, uint32_t data_address)
 {
-    uint64_t decoded_at = later(fetched_at, core->pipeline.started_at);
-    uint64_t start = later(decoded_at + 1, core->shared.cycles);
-    pass_decoder(core, instruction, decoded_at, start);
-    core->shared.cycles = start + 1;
-}
-
-INLINE void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t data_address)
-{
-    pipeline_t *pipeline = &core->pipeline;
-    if (core->shared.counts_instructions) {
-        core->shared.cycles++;
-    } else {
-        uint64_t fetched_at = fetch_instruction(core, instruction);
-        if (instruction->flags & IS_SIMPLE) {
-            advance_simply(core, instruction, fetched_at);
-        } else {
-            advance(core, instruction, data_address, fetched_at);
-        }
-    }
     core->shared.instructions++;
-    pipeline->next_pc = instruction->address + instruction->size;
-    pipeline->previous = (previous_t){
+    core->pipeline.next_pc = instruction->address + instruction->size;
+    core->pipeline.previous = (previous_t){
         .kind = instruction->kind,
         .flags = instruction->flags,
         .results = instruction->results,
@@ -147,6 +128,43 @@ INLINE void pipeline_execute(core_t *core, const instruction_t *instruction, uin
         .fp_results = instruction->fp_results,
         .data_address = data_address,
     };
+}
+
+/* This and the next leave IT blocks to pipeline_execute. */
+INLINE void pipeline_execute_simple(core_t *core, const instruction_t *instruction)
+{
+    if (core->shared.counts_instructions) {
+        core->shared.cycles++;
+    } else {
+        uint64_t decoded_at = later(fetch_instruction(core, instruction), core->pipeline.started_at);
+        uint64_t start = later(decoded_at + 1, core->shared.cycles);
+        pass_decoder(core, instruction, decoded_at, start);
+        core->shared.cycles = start + 1;
+    }
+    retire(core, instruction, 0);
+}
+
+INLINE void pipeline_execute_transfer(core_t *core, const instruction_t *instruction, uint32_t address)
+{
+    if (core->shared.counts_instructions) {
+        core->shared.cycles++;
+    } else {
+        advance(core, instruction, true, address);
+    }
+    retire(core, instruction, address);
+}
+
+NOINLINE void pipeline_execute(core_t *core, const instruction_t *instruction, uint32_t data_address)
+{
+    pipeline_t *pipeline = &core->pipeline;
+    if ((instruction->flags & IS_SIMPLE) || core->shared.counts_instructions) {
+        pipeline_execute_simple(core, instruction);
+    } else if (instruction->flags & (READS | WRITES)) {
+        pipeline_execute_transfer(core, instruction, data_address);
+    } else {
+        advance(core, instruction, false, 0);
+        retire(core, instruction, 0);
+    }
     if (instruction->kind == IF_THEN) {
         pipeline->conditional_left = instruction->span;
     } else if (pipeline->conditional_left) {
