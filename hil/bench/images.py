@@ -9,7 +9,7 @@ from hil.bench.options import BenchOptions
 from hil.bench.problems import Problem
 from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import macs_of
-from hil.bench.source import STAGES, KernelCase, cases_source
+from hil.bench.source import STAGES, KernelCase, cases_source, scratch_query_of
 from hil.bench.users import INCLUDE_BENCH, SINGLE_ROUNDING, users_source
 from hil.elf.call_graph import CallGraph
 from hil.elf.file import Elf
@@ -111,9 +111,21 @@ def _build(slot: Slot, cases: Sequence[KernelCase], options: BenchOptions) -> Be
     )
     dsp = options.build.dsp and kernel.dsp != "off"
     image = build_image(slot.board, program, replace(options.build, dsp=dsp))
+    if any(case.scratch_query for case in cases):
+        return _build(slot, [_answered(case, number, image) for number, case in enumerate(cases)], options)
     calls = CallGraph(image.elf)
     trials = (_trial(slot, name, case, image, calls) for name, case in zip(models, cases, strict=True))
     return BenchImage(image, models, tuple(trials))
+
+
+def _answered(case: KernelCase, number: int, image: Image) -> KernelCase:
+    """The case with the scratch that its kernel asks for."""
+    from hil.toolchain.scratch_sizes import ask_scratch_sizes  # loads an emulator
+
+    if not case.scratch_query:
+        return case
+    (size,) = ask_scratch_sizes(image.elf, scratch_query_of(number), [case.kernel.name], "kernel").values()
+    return case.with_scratch(size)
 
 
 def _model(number: int, case: KernelCase, options: BenchOptions) -> BuiltModel:

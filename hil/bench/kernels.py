@@ -26,7 +26,8 @@ _FAMILIES: dict[Signature, Family] = {
     "depthwise": "depthwise",
     "custom": "custom",
 }
-_SCRATCH_AN_INPUT = 4  # bytes that a user's kernel gets
+_SCRATCH_AN_INPUT = 4  # bytes that a user's kernel gets, unless it has a size function
+_LIKE_CMSIS_NN = ("fully_connected", "conv", "depthwise")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Kernel:
     helpers: frozenset[str] = frozenset()  # which of "setup", "check" and "macs" a custom kernel has
     assembly: frozenset[str] = frozenset()  # the functions of those files that are not C
     own_family: Family | None = None  # if the signature does not tell it
+    has_size_function: bool = False  # those files define FUNCTION_get_buffer_size
 
     @property
     def family(self) -> Family:
@@ -101,6 +103,16 @@ def arguments_for(kernel: Kernel, problem: Problem, target: KernelTarget) -> dic
         layer = _float_layer(op) if kernel.signature == "float" else _dense_layer(op)
         return {"layer": layer, "input": op.source, "output": op.output}
     return dict(_cmsis_nn_call(kernel, op, target).arguments)
+
+
+def scratch_query_for(kernel: Kernel, problem: Problem, target: KernelTarget) -> Call | None:
+    """The call that gives the kernel's scratch, if it is a user's with a size function, or another tree's."""
+    is_users = kernel.has_size_function and kernel.signature in _LIKE_CMSIS_NN
+    is_trees = target.asks_scratch and not kernel.files and kernel.function.startswith("arm_")
+    if problem.op is None or not (is_users or is_trees):
+        return None
+    query = UNITS[problem.op.name].lower(problem.op, target)[0].scratch_query
+    return replace(query, function=f"{kernel.function}_get_buffer_size") if query and is_users else query
 
 
 def _float_layer(op: Operator) -> Struct:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hil.bench.images import BenchImage, build_images
-from hil.bench.kernels import BUILT_IN, PLAIN_C, Kernel, arguments_for
+from hil.bench.kernels import BUILT_IN, PLAIN_C, Kernel, arguments_for, scratch_query_for
 from hil.bench.options import BenchOptions
 from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import Shape, suits
@@ -17,7 +17,7 @@ from hil.model.codegen import KernelTarget
 from hil.probe.slots import Slot
 from hil.report.terminal import grouped
 from hil.runner.events import Activity, Listener
-from hil.toolchain.cmsis_nn import find_cmsis_nn, stand_in_notes
+from hil.toolchain.cmsis_nn import PINNED_VERSION, find_cmsis_nn, stand_in_notes
 
 
 @dataclass(frozen=True)
@@ -151,14 +151,16 @@ class _Planner:
 
     def _images(self, kernels: Sequence[Kernel]) -> Iterator[BenchImage | LeftOut]:
         options = self.options
-        functions = find_cmsis_nn(options.build.cmsis_nn).functions
-        target = KernelTarget(functions, self._dsp, rounding=options.build_rounding)
+        tree = find_cmsis_nn(options.build.cmsis_nn)
+        asks = tree.version != PINNED_VERSION
+        target = KernelTarget(tree.functions, self._dsp, rounding=options.build_rounding, asks_scratch=asks)
         cases = []
         for kernel in kernels:
             for shape in _shapes(kernel, options):
                 problem = kernel.problem(shape, options.rounding)
                 if (arguments := arguments_for(kernel, problem, target)) is not None:
-                    cases.append(KernelCase(kernel, problem, arguments))
+                    query = scratch_query_for(kernel, problem, target)
+                    cases.append(KernelCase(kernel, problem, arguments, query))
                 else:
                     yield LeftOut(
                         self.slot, kernel.name, shape, "--kernels hil gives this layer to another kernel"

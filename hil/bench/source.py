@@ -5,14 +5,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import Template
 
 from hil.bench.kernels import Kernel
 from hil.bench.problems import Problem
 from hil.model.codegen.c_text import c_type, define_array, wrap
 from hil.model.graph import Tensor
-from hil.model.operators.unit import Array, Scratch, Struct, Value
+from hil.model.operators.unit import Array, Call, Scratch, Struct, Value, context
 from hil.runtime.harness import model_table
 
 # The empty stage and the kernel are each timed twice in a row: cold, then warm.
@@ -59,8 +59,16 @@ const hil_model_t hil_case_$number = {
     .layers = hil_stages_$number,
     .layer_count = $stage_count,
     .extents = hil_extents_$number,
+    .scratch_needed = $scratch_needed,
 };
 """)
+
+_SCRATCH_QUERY = Template("""\
+static int32_t $name(uint32_t layer)
+{
+    (void)layer;
+$call
+}""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +81,10 @@ class KernelCase:
     kernel: Kernel
     problem: Problem
     arguments: Mapping[str, Value]
+    scratch_query: Call | None = None  # still to be asked, in a first build
+
+    def with_scratch(self, size: int) -> "KernelCase":
+        return replace(self, arguments={**self.arguments, "context": context(size)}, scratch_query=None)
 
     @property
     def functions(self) -> set[str]:
@@ -128,6 +140,10 @@ def cases_source(cases: Sequence[KernelCase], weights_in_ram: bool) -> str:
     return "\n".join(['#include "cases.h"', table, *constants, *(writer.text() for writer in writers)])
 
 
+def scratch_query_of(number: int) -> str:
+    return f"hil_scratch_{number}"
+
+
 class _CaseWriter:
     def __init__(self, case: KernelCase, number: int) -> None:
         self._case, self._number = case, number
@@ -154,6 +170,7 @@ class _CaseWriter:
         # The host reads the count from the image, so something there has to refer to it.
         macs = self._helper("macs", "extern const volatile uint32_t {}")
         check = self._helper("check", "int {}(void)")
+        scratch_needed = self._scratch_query()
         return _CASE.substitute(
             title=f"{kernel.function} on {list(case.problem.shape)}",
             declarations="\n".join(self._declarations),
@@ -162,6 +179,7 @@ class _CaseWriter:
             call=wrap(f"return {call}" if returns_status else call),
             extents="\n".join(wrap(f"{{{ranges}, {function}}},") for function in for_status),
             macs=macs or "0",
+            scratch_needed=scratch_needed,
             setup=names["setup"],
             kernel=names["kernel"],
             check=f"{check}()" if check else "1",
@@ -191,6 +209,16 @@ class _CaseWriter:
     def _helper(self, role: str, declarator: str) -> str | None:
         kernel = self._case.kernel
         return self._users(declarator, kernel.helper(role)) if role in kernel.helpers else None
+
+    def _scratch_query(self) -> str:
+        if not (query := self._case.scratch_query):
+            return "NULL"
+        parameters = ", ".join("const void *" for _ in query.arguments)
+        function = self._users(f"int32_t {{}}({parameters})", query.function)
+        call = wrap(f"return {function}({', '.join(map(self._value, query.arguments.values()))});")
+        name = scratch_query_of(self._number)
+        self._declarations.append(_SCRATCH_QUERY.substitute(name=name, call=call))
+        return name
 
     def _value(self, value: Value) -> str:
         op = self._case.problem.op

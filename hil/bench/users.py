@@ -63,6 +63,8 @@ def find_kernels(objects: Sequence[Object]) -> list[Kernel]:
         assembly = frozenset().union(*(one.functions for one in linked if one.unit.source.suffix != ".c"))
         for function, signature in kernels_in(each, called).items():
             kernel = Kernel(function, signature, function, files=files, assembly=assembly)
+            if any(f"{function}_get_buffer_size" in one.defines for one in linked):
+                kernel = replace(kernel, has_size_function=True)
             if signature == "custom":
                 helpers = frozenset(role for role in _HELPERS if kernel.helper(role) in each.defines)
                 kernel = replace(kernel, name=function.removeprefix("bench_"), helpers=helpers)

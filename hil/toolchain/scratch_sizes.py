@@ -5,11 +5,14 @@ The answer depends on the compiler's switches and on the user's own code, so onl
 
 import struct
 from pathlib import Path
+from typing import TypeVar
 
 from unicorn import UC_ARCH_ARM, UC_HOOK_MEM_UNMAPPED, UC_MODE_MCLASS, UC_MODE_THUMB, Uc, UcError, arm_const
 
 from hil.elf.file import Elf
 from hil.errors import InputError
+
+K = TypeVar("K")
 
 _PAGE = 0x1000
 _RETURN = 0x7000_0000  # executable, and used by no image; the stack grows down from it
@@ -17,8 +20,8 @@ _MAX_INSTRUCTIONS = 1_000_000
 _MAX_PAGES = 4096
 
 
-def ask_scratch_sizes(path: Path, function: str, operators: list[int]) -> dict[int, int]:
-    """Returns the bytes by operator.
+def ask_scratch_sizes(path: Path, function: str, layers: list[K], noun: str = "layer") -> dict[K, int]:
+    """Returns the bytes for each of `layers`, which are the names that messages use.
 
     `function` is a hil_model_t's scratch_needed, which takes a layer's position.
     """
@@ -26,15 +29,15 @@ def ask_scratch_sizes(path: Path, function: str, operators: list[int]) -> dict[i
     symbol = elf.symbol(function)
     assert symbol is not None
     core, sizes = _core_with(elf), {}
-    for position, operator in enumerate(operators):
+    for position, layer in enumerate(layers):
         size = _call(core, symbol.address, position)
         if size is None or size < 0:
             trouble = "faults or does not return" if size is None else f"returns {size}"
             raise InputError(
-                f"The *_get_buffer_size function of layer {operator} {trouble}.",
+                f"The *_get_buffer_size function of {noun} {layer} {trouble}.",
                 "It must give the kernel's scratch in bytes, from its arguments alone.",
             )
-        sizes[operator] = size
+        sizes[layer] = size
     return sizes
 
 

@@ -77,3 +77,31 @@ def test_a_kernel_whose_helper_needs_a_cortex_m4_is_left_out_of_the_m3_only(tmp_
     assert ([each.kernel for each in m4.blanks], m4.left_out) == (["f"], ())
     (left_out,) = m3.left_out
     assert (m3.blanks, left_out.kernel, "smlad" in left_out.reason) == ([], "f", True)
+
+
+WITH_SIZE = """#include "hil_bench.h"
+int32_t {name}_get_buffer_size(const cmsis_nn_conv_params *p, const cmsis_nn_dims *id,
+    const cmsis_nn_dims *fd, const cmsis_nn_dims *od)
+{{
+    return {size};
+}}
+arm_cmsis_nn_status {name}(const cmsis_nn_context *c, const cmsis_nn_conv_params *p,
+    const cmsis_nn_per_channel_quant_params *q, const cmsis_nn_dims *id, const int8_t *in,
+    const cmsis_nn_dims *fd, const int8_t *w, const cmsis_nn_dims *bd, const int32_t *b,
+    const cmsis_nn_dims *od, int8_t *out)
+{{
+    ((int8_t *)c->buf)[100 * fd->h] ^= 1;
+    return arm_convolve_s8(c, p, q, id, in, fd, w, bd, b, od, out);
+}}
+"""
+
+
+@pytest.mark.slow
+def test_a_kernel_gets_the_scratch_that_it_asks_for_and_no_more(tmp_path):
+    sizes = {"enough": "100 * fd->h + 1", "short_of_it": "100 * fd->h"}
+    text = "".join(WITH_SIZE.format(name=name, size=size) for name, size in sizes.items())
+    (plan,) = plans_for(tmp_path, {"k.c": text}, [F407], patterns=("enough",), shapes=((3, 3, 2, 3, 2),))
+    events = []
+    bench_on_board(plan, events.append)
+    found = {each.kernel: each.outcome for each in events if isinstance(each, Measurement)}
+    assert (found["enough"], found["short_of_it"]) == ("exact", "wrong")
