@@ -3,6 +3,7 @@
 import contextlib
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from hil.pipeline import run_on_board
@@ -42,6 +43,7 @@ def session_for(suite, slot, spec=RunSpec()):  # noqa: B008 - frozen
 def run_here(suite, board, diagnose=True, **options):
     """The runner without its child process, which spares a test a second or so. Gives the last run."""
     events = []
-    plan = make_plan(suite, virtual_slot(board), RunSpec(**{"links": ("memory",), **options}))
+    slot = replace(virtual_slot(board), allows_spare=True)  # the mutation test runs several at once
+    plan = make_plan(suite, slot, RunSpec(**{"links": ("memory",), **options}))
     (run_on_board if diagnose else execute_plans)([plan], events.append)
     return [event for event in events if isinstance(event, Run)][-1]
