@@ -28,7 +28,7 @@ def try_after_set_up(experiments: Experiments, case: Case, run: Run) -> tuple[Di
     if (
         not isinstance(runtime, UserElf)
         or not run.conditions
-        or runtime.start.address == runtime.call.address
+        or runtime.call.address in runtime.start.addresses
     ):
         return None, None
     marks = (*run.wrong_windows[:1], run.stopped_window, run.overwriting_window, run.done)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from hil.elf.names import parameter_types
+from hil.elf.names import is_named, parameter_types
 
 Kind = Literal["void", "signed", "unsigned", "float", "bool", "enum", "pointer", "array", "struct", "other"]
 
@@ -21,6 +21,7 @@ _CC_NOCALL = 3
 _POINTERS = {"DW_TAG_pointer_type": "*", "DW_TAG_reference_type": "&", "DW_TAG_rvalue_reference_type": "&&"}
 _STRUCTS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 _SCOPES = ("DW_TAG_namespace", "DW_TAG_subprogram", "DW_TAG_lexical_block", *_STRUCTS)
+_INLINED = "DW_TAG_inlined_subroutine"
 _QUALIFIERS = ("DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_type")
 _MOST_ORIGINS = 8
 
@@ -106,9 +107,8 @@ class Declarations:
         Without debug information, a C++ symbol still gives its types.
         """
         with suppress(Exception):
-            for entry in self._entries("DW_TAG_subprogram", address, address | 1):
-                start = entry.attributes.get("DW_AT_low_pc")
-                if start and start.value & ~1 == address and (signature := _signature(entry)):
+            for entry in self._functions_at(address):
+                if signature := _signature(entry):
                     return signature
         types = parameter_types(symbol)
         return None if types is None else Signature(tuple(Parameter("", _parsed(t)) for t in types), None)
@@ -119,6 +119,49 @@ class Declarations:
                 if self._address_of(entry) == address and (found := _type_of(entry)) is not VOID:
                     return found
         return None
+
+    def is_described(self, address: int) -> bool:
+        """Whether the debug information gives the signature of the function at an address."""
+        with suppress(Exception):
+            return any(map(_signature, self._functions_at(address)))
+        return False
+
+    def inlined_copies(self, address: int, near: Sequence[int]) -> list[int]:
+        """Where the function at an address is inlined, in the units of the functions at `near`."""
+        with suppress(Exception):
+            for entry in self._functions_at(address):
+                if "DW_AT_abstract_origin" in entry.attributes:  # else it is inlined nowhere
+                    return self._inlined(near, lambda each: _declared(each) == _declared(entry))  # noqa: B023
+        return []
+
+    def inlined_named(self, name: str, near: Sequence[int]) -> list[int]:
+        """The same for a function that is left with no code of its own."""
+        with suppress(Exception):
+            return self._inlined(near, lambda each: is_named(_symbol(each), name))
+        return []
+
+    def _inlined(self, near: Sequence[int], is_wanted: Callable[[Any], bool]) -> list[int]:
+        entries = self._entries(_INLINED, *(address | thumb for address in near for thumb in (0, 1)))
+        return [self._first_instruction(each) & ~1 for each in entries if is_wanted(each)]
+
+    def _first_instruction(self, inlined: Any) -> int:
+        """Returns 0 if the copy has no code."""
+        attributes = inlined.attributes
+        if start := attributes.get("DW_AT_entry_pc") or attributes.get("DW_AT_low_pc"):
+            return int(start.value)
+        if ranges := attributes.get("DW_AT_ranges"):
+            base = _value(inlined.cu.get_top_DIE(), "DW_AT_low_pc") or 0
+            for each in self._dwarf.range_lists().get_range_list_at_offset(ranges.value, inlined.cu):
+                if not hasattr(each, "base_address"):
+                    return int(each.begin_offset + (0 if each.is_absolute else base))
+                base = each.base_address
+        return 0
+
+    def _functions_at(self, address: int) -> Iterator[Any]:
+        for entry in self._entries("DW_TAG_subprogram", address, address | 1):
+            start = entry.attributes.get("DW_AT_low_pc")
+            if start and start.value & ~1 == address:
+                yield entry
 
     def _entries(self, tag: str, *addresses: int) -> Iterator[Any]:
         """The entries with this tag, outermost first, in the units that may mention one of the addresses.
@@ -142,7 +185,7 @@ class Declarations:
             for child in scopes.popleft().iter_children():
                 if child.tag == tag:
                     yield child
-                if child.tag in _SCOPES and child.has_children:
+                if child.tag in (*_SCOPES, tag) and child.has_children:
                     scopes.append(child)
 
     def _address_of(self, variable: Any) -> int | None:
@@ -185,6 +228,15 @@ def _origins(entry: Any) -> Iterator[Any]:
         if not links:
             return
         entry = entry.get_DIE_from_attribute(links[0])
+
+
+def _declared(entry: Any) -> int:
+    """Identifies the function that an entry is a copy of."""
+    return int(list(_origins(entry))[-1].offset)
+
+
+def _symbol(entry: Any) -> str:
+    return str((_value(entry, "DW_AT_linkage_name") or b"").decode(errors="replace")) or _name(entry)
 
 
 def _value(entry: Any, attribute: str) -> Any:

@@ -18,6 +18,7 @@ from hil.errors import InputError
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
 
 MAX_ELF_BYTES = 256 << 20
+EXTERNAL_MEMORY = 0x6000_0000  # and above
 _NEAR_BYTES = 36
 _VECTOR_ALIGNMENT = 128
 _FLASH_REGION = range(0x0020_0000, CCM_BASE)  # with the addresses at which some chips show flash again
@@ -47,6 +48,7 @@ class Definition:
 class Section:
     """One that takes memory on the board."""
 
+    name: str
     addresses: range  # where the program sees it
     stored_at: int | None  # None if the image holds no content for it
     is_variable: bool  # it is writable, and not in flash
@@ -106,6 +108,17 @@ class Elf:
         """The function or the variable that holds this address."""
         holding = (name for name, each in self._symbols.items() if 0 <= address - each.address < each.size)
         return next(map(plain_name, holding), None)
+
+    def is_copied(self, address: int) -> bool:
+        """Whether the application itself must copy the content of this address into place."""
+        return any(
+            address in each.addresses and each.stored_at not in (None, each.addresses.start)
+            for each in self.sections
+        )
+
+    @property
+    def reset_handler(self) -> int:
+        return int.from_bytes(self.read(self.vector_table + 4, 4), "little") & ~1
 
     @property
     def runs_from_ram(self) -> bool:
@@ -227,8 +240,18 @@ class Elf:
                     f"{self.path} loads 0x{segment.address:08X} to 0x{end:08X}, outside the "
                     f"{board.chip.usable_flash_bytes // 1024} KiB of flash of {board.name} "
                     f"(0x{FLASH_BASE:08X} to 0x{flash_end:08X}).",
-                    f"Link it for the {board.chip.name}, or pick another board.",
+                    self._cure_outside_flash(segment.address, board),
                 )
+
+    def _cure_outside_flash(self, address: int, board: Board) -> str:
+        name = next((each.name for each in self.sections if each.stored_at == address), None)
+        if name and address >= EXTERNAL_MEMORY:
+            return f"hil cannot program {name} into external memory. Use your own tool, and pass --no-flash."
+        if name and address >= CCM_BASE:
+            return (
+                f"RAM keeps nothing without power. In the linker script, give {name} (NOLOAD) or AT> FLASH."
+            )
+        return f"Link it for the {board.chip.name}, or pick another board."
 
     def _architecture(self) -> int | None:
         try:
@@ -296,6 +319,7 @@ def _sections(file: Any) -> Iterator[Section]:
         )
         if flags & SH_FLAGS.SHF_ALLOC and section["sh_size"]:
             yield Section(
+                section.name,
                 range(start, start + section["sh_size"]),
                 stored_at=None if section["sh_type"] == "SHT_NOBITS" else next(stored_at, None),
                 is_variable=bool(flags & SH_FLAGS.SHF_WRITE) and start not in _FLASH_REGION,

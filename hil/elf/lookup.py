@@ -12,8 +12,12 @@ from hil.errors import InputError
 _STEP = re.compile(r"(?:\.|->)(?P<member>[A-Za-z_]\w*)|\[(?P<index>\d{1,9})\]")
 _VARIABLE = re.compile(rf"(?P<name>[^.\[\]]+?(?:\.\d+)?)(?P<steps>(?:{_STEP.pattern})*)")
 _MOST_LISTED = 8
+_CLONE = re.compile(r"\.(constprop|isra|part|specialized)\b")
+# With `noinline` alone, GCC still makes copies that are adapted to one caller.
+KEEP_ONE_COPY = "__attribute__((noipa)) for GCC, or __attribute__((used, noinline)) for clang"
 _KEEP_IT = (
-    "Do not strip the image, and keep it from being inlined or dropped: __attribute__((used, noinline))."
+    f"Do not strip the image. If the function is inlined, mark it {KEEP_ONE_COPY}. "
+    "If nothing calls it, link with -Wl,-u,SYMBOL."
 )
 
 
@@ -37,27 +41,39 @@ def find_functions(elf: Elf, name: str) -> list[Definition]:
     """Every function that the name can mean: several, if it is overloaded, or static in several files."""
     if found := _named(elf, name, functions=True):
         return found
-    copies = [each for each in elf.definitions if each.is_function and "." in each.symbol]
-    if copy := next((each for each in copies if is_named(each.symbol.partition(".")[0], name)), None):
+    if clones := _clones(elf, name):
         raise InputError(
-            f"The compiler has replaced {name} by {copy.symbol}, which may take other parameters.",
-            "Mark it __attribute__((used, noinline)), or remove its `static`.",
+            f"The compiler has replaced {name} by {clones[0].symbol}, which may take other parameters.",
+            f"Mark it {KEEP_ONE_COPY}.",
         )
     raise InputError(f"{elf.path} has no function {name}.", _similar(elf, name, functions=True) + _KEEP_IT)
 
 
-def find_code(elf: Elf, name: str) -> int:
-    """The address of a function or a label, or an address that is written in hexadecimal."""
+def find_copies(elf: Elf, function: Definition) -> list[int]:
+    """Where the compiler has put other copies of a function: inlined, or adapted to one caller."""
+    near = _callers_near(elf, function.symbol) + ([] if function.symbol == "main" else [function.address])
+    inlined = elf.declarations.inlined_copies(function.address, near)
+    symbol = function.symbol.partition(".")[0]
+    clones = [each.address for each in _clones(elf, symbol) if each.symbol.startswith(f"{symbol}.")]
+    own = (function.symbol, f"{symbol}.part.0")  # GCC may split a function, which is no copy
+    return [address for address in _in_code(elf, [*clones, *inlined]) if elf.function_at(address) not in own]
+
+
+def find_code(elf: Elf, name: str) -> list[int]:
+    """Every address at which a function starts, its own first. Or a label's, or one in hexadecimal."""
     label = elf.symbol(name)
     if re.fullmatch(r"0x[0-9a-fA-F]{1,8}", name):
         address = int(name, 16) & ~1
     elif label and not label.size:
         address = label.address & ~1
+    elif not _named(elf, name, functions=True) and (copies := _copies_named(elf, name)):
+        return copies
     else:
-        return only_one(name, find_functions(elf, name)).address
+        function = only_one(name, find_functions(elf, name))
+        return [function.address, *find_copies(elf, function)]
     if not any(address in part for part in elf.read_only_parts()) and not elf.function_at(address):
         raise InputError(f"{elf.path} has no code at {name}.", "Name a function.")
-    return address
+    return [address]
 
 
 def find_variable(elf: Elf, text: str) -> Variable:
@@ -106,13 +122,35 @@ def _named(elf: Elf, name: str, *, functions: bool) -> list[Definition]:
     """Finds the symbols with a name. An exact symbol is preferred, and then a full name."""
     of_kind = [each for each in elf.definitions if each.is_function == functions]
     exact = [each for each in of_kind if each.symbol == name]
-    last_word = re.findall(r"\w+", plain_name(name).partition("<")[0])[-1:]
+    # Demangling every symbol is slow, so only those with this word are. A symbol has "cl" for operator().
+    last_word = re.findall(r"\w+", plain_name(name).partition("<")[0].replace("operator()", "cl"))[-1:]
     alike = exact or [
         each for each in of_kind if last_word and last_word[0] in each.symbol and is_named(each.symbol, name)
     ]
     alike = [each for each in alike if plain_name(each.symbol) == plain_name(name)] or alike
     alike = [each for each in exact if each.is_global] or alike
     return list({each.address: each for each in alike}.values())
+
+
+def _clones(elf: Elf, name: str) -> list[Definition]:
+    clones = (each for each in elf.definitions if each.is_function and _CLONE.search(each.symbol))
+    return [each for each in clones if is_named(each.symbol.partition(".")[0], name)]
+
+
+def _copies_named(elf: Elf, name: str) -> list[int]:
+    inlined = elf.declarations.inlined_named(name, _callers_near(elf, name))
+    return _in_code(elf, [*(each.address for each in _clones(elf, name)), *inlined])
+
+
+def _callers_near(elf: Elf, name: str) -> list[int]:
+    """The functions whose units are searched for inlined copies. All units would take minutes."""
+    main = elf.symbol("main")
+    return [elf.reset_handler, *([main.address] if main and name != "main" else [])]
+
+
+def _in_code(elf: Elf, addresses: list[int]) -> list[int]:
+    """Leaves out copies that the linker has dropped, whose addresses start from 0."""
+    return [address for address in dict.fromkeys(addresses) if address and elf.function_at(address)]
 
 
 def _similar(elf: Elf, name: str, *, functions: bool) -> str:

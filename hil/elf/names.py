@@ -9,7 +9,10 @@ import pycxxfilt
 # What compilers add to the name of a static: .0 to a variable in a function, and others when they link.
 _RENAMED = re.compile(r"(\.(\d+|lto_priv\.\d+|llvm\.\d+))+$")
 _NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
-_PARAMETERS = re.compile(r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)(?: const| volatile| &+)*")
+_PARAMETERS = re.compile(  # the first brackets of operator() are its name
+    r"(?<!\boperator)\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)(?: const| volatile| &+)*"
+)
+_TEMPLATE_ARGUMENTS = re.compile("<[^<>]*>")
 _TYPEDEFS = {
     "int8_t": "signed char",
     "uint8_t": "unsigned char",
@@ -40,9 +43,14 @@ def parameter_types(symbol: str) -> list[str] | None:
 
 
 def is_named(symbol: str, name: str) -> bool:
-    """Whether `name` can mean this symbol. It may leave out outer namespaces, and may list parameters."""
-    wanted, found = _words(plain_name(name)), _words(plain_name(symbol))
-    if found != wanted and not found.endswith((f"::{wanted}", f" {wanted}")):
+    """Whether `name` can mean this symbol.
+
+    It may leave out outer namespaces and the arguments of templates, and may list parameters.
+    """
+    wanted, found = _words(_without_typedefs(plain_name(name))), plain_name(symbol)
+    while "<" not in wanted and _TEMPLATE_ARGUMENTS.search(found):
+        found = _TEMPLATE_ARGUMENTS.sub("", found)
+    if not f" {_words(found)}".endswith((f"::{wanted}", f" {wanted}")):
         return False
     listed, declared = parameter_types(name), parameter_types(symbol)
     if listed is None or declared is None:
@@ -57,5 +65,8 @@ def _words(text: str) -> str:
 
 def _type_key(text: str) -> list[str]:
     """The same for `const int8_t *` and for `signed char const*`."""
-    text = re.sub(r"(?:std::)?(\w+)", lambda word: _TYPEDEFS.get(word[1], word[0]), text)
-    return sorted(re.findall(r"\w+|\S", text))
+    return sorted(re.findall(r"\w+|\S", _without_typedefs(text)))
+
+
+def _without_typedefs(text: str) -> str:
+    return re.sub(r"(?:std::)?(\w+)", lambda word: _TYPEDEFS.get(word[1], word[0]), text)

@@ -1,25 +1,24 @@
 """The user's application on the board: checking that it is there, and running it to where the test starts."""
 
-import contextlib
 import struct
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from hil.elf.file import Elf
+from hil.elf.file import EXTERNAL_MEMORY, Elf
 from hil.errors import InputError, RigError
 from hil.link.messages import Progress
 from hil.link.watch import CoreStopped, CoreWatch, Expectation
 from hil.probe.connection import Device
 from hil.probe.faults import describe_stop
+from hil.probe.unwind import Stack
+from hil.runtime.start_breakpoints import StartBreakpoints
 from hil.target.board import CCM_BASE
 from hil.target.core import DEMCR
 
 IPSR = 0x1FF  # in xPSR: the exception that is being handled
 SYST_CSR = 0xE000_E010
-EXTERNAL_MEMORY = 0x6000_0000  # and above
 
 _SYST_INTERRUPTS = 0b11  # ENABLE and TICKINT
 _NVIC_ISER, _ISER_WORDS = 0xE000_E100, 6
@@ -27,6 +26,9 @@ _CATCH_CONFIGURABLE_FAULTS = 0b11_1111 << 4  # DEMCR. CubeMX's handlers for them
 _CHECKED_BYTES = 8192  # at a time, so that another image is refused at once
 _FIRST_LOOK_S = 0.25
 _NO_BUDGET = 2**32
+_SECOND_RAM = range(CCM_BASE, CCM_BASE + 0x1_0000)  # CCM, or the L4's SRAM2
+_SET_AT_START_UP = (".data", ".bss")
+_STALE_RAM_FILL = b"\xde"  # as code it is undefined, and as a pointer it leads nowhere
 
 # Thumb instructions: those that an endless loop may hold (NOP twice, WFI, WFE, CPSID), and a short branch.
 _IDLE_INSTRUCTIONS = (0xBF00, 0x46C0, 0xBF30, 0xBF20, 0xB672)
@@ -43,7 +45,7 @@ class Start:
     """Where the application is stopped, for the test to begin."""
 
     name: str
-    address: int
+    addresses: tuple[int, ...]  # several if the compiler has made copies of the function
     is_set_up: bool  # the user named it, so the application's interrupts and watchdogs are in use
     timeout_s: int
 
@@ -83,9 +85,9 @@ class Application:
     def run_to(self, start: Start) -> None:
         """Resets the chip, and lets the application run until it reaches the start."""
         self._reset()
-        with self._breakpoint(start.address):
+        with StartBreakpoints(self._device, self._elf, start.addresses) as breakpoints:
             try:
-                self._wait_for(start)
+                self._wait_for(start, breakpoints)
             except NotReached:
                 raise
             except CoreStopped as stop:
@@ -123,11 +125,21 @@ class Application:
         """Why SysTick cannot interrupt the halted core, if it cannot."""
         if exception := self._device.read_register("xpsr") & IPSR:
             return f"it is in the handler of exception {exception}"
-        return "it has masked its interrupts" if self._device.read_register("primask") else None
+        masks = ["primask", *(["basepri"] if self._device.slot.board.chip.core.has_fault_status else [])]
+        return "it has masked its interrupts" if any(map(self._device.read_register, masks)) else None
+
+    def interrupted(self) -> str:
+        """A sentence on the code that the halted core's handler has interrupted, if there is any."""
+        in_handler = self._device.read_register("xpsr") & IPSR
+        frame = Stack(self._device, self._elf).interrupted() if in_handler else None
+        if frame is None or not self._elf.function_at(frame.pc):
+            return ""
+        return f" That has interrupted {self._elf.locate(frame.pc)}."
 
     def _reset(self) -> None:
         device, table = self._device, self._elf.vector_table
         device.reset_and_halt()
+        self._overwrite_stale_ram()
         if device.slot.board.chip.core.has_fault_status:
             device.write32(DEMCR, device.read32(DEMCR) | _CATCH_CONFIGURABLE_FAULTS)
         stack, entry = struct.unpack("<II", self._elf.read(table, 8))
@@ -135,20 +147,19 @@ class Application:
         if device.read_register("pc") != entry & ~1 and table < EXTERNAL_MEMORY:
             device.start_at(table, stack, entry)
 
-    @contextlib.contextmanager
-    def _breakpoint(self, address: int) -> Iterator[None]:
-        device = self._device
-        with device.rig_errors():
-            if not device.target.set_breakpoint(address):
-                raise RigError(f"No breakpoint can be set at 0x{address:08X}.", "Name a function in flash.")
-        try:
-            yield
-        finally:
-            with device.rig_errors():
-                device.target.remove_breakpoint(address)
-                device.target.selected_core.bp_manager.flush()  # before a reset loads an image in RAM again
+    def _overwrite_stale_ram(self) -> None:
+        """A reset keeps the RAM, where an earlier image may have left what this one forgets to put there."""
+        chip, in_ram = self._device.slot.board.chip, self._elf.runs_from_ram
+        if not (chip.is_programmable or in_ram):  # an H7's RAM must not be written before its supply is set
+            return
+        rams = [*chip.rams, *([_SECOND_RAM] if chip.is_programmable else [])]
+        for section in self._elf.sections:
+            part, is_loaded = section.addresses, in_ram and section.stored_at == section.addresses.start
+            is_in_ram = any(part.start in ram and part.stop <= ram.stop for ram in rams)
+            if is_in_ram and not is_loaded and section.name not in _SET_AT_START_UP:
+                self._device.write(part.start, _STALE_RAM_FILL * len(part))
 
-    def _wait_for(self, start: Start) -> None:
+    def _wait_for(self, start: Start, breakpoints: StartBreakpoints) -> None:
         device, began = self._device, time.monotonic()
         watch, look_after_s = self.watch(Expectation(cycle_budget=_NO_BUDGET), 0), _FIRST_LOOK_S
         pauses = watch.pauses()
@@ -159,10 +170,13 @@ class Application:
             if not has_halted and waited_s < min(look_after_s, start.timeout_s):
                 continue
             device.halt()
-            if device.read_register("pc") == start.address:
+            if (pc := device.read_register("pc")) in start.addresses:
                 return
             if waited_s > start.timeout_s:
                 raise self._not_reached(start, f" in {start.timeout_s} s", is_stuck=False)
+            if breakpoints.update(pc):
+                device.resume()
+                continue
             if self.serve_semihosting():
                 pauses = watch.pauses()
                 continue
@@ -178,11 +192,15 @@ class Application:
         cure = (
             "Name a function that the application calls by itself after its set-up, and that is not inlined."
         )
+        if not start.is_set_up:
+            cure = "If the compiler has inlined main, pass --run-to with a function that it calls."
         if not is_stuck:
             cure += " If its set-up takes longer, pass --start-timeout."
         if self._device.slot.virtual:
             cure += " A virtual board has no sensors, and may lack a peripheral that the set-up waits for."
-        return NotReached(f"The image did not reach {start.name}{how}. {stop.text}", cure, stop.pc)
+        return NotReached(
+            f"The image did not reach {start.name}{how}. {stop.text}{self.interrupted()}", cure, stop.pc
+        )
 
     def _is_stuck(self) -> bool:
         """Whether the core is in an empty loop, as in Error_Handler, and no interrupt will take it out."""
@@ -198,9 +216,8 @@ class Application:
             else:
                 return False
         ticks = device.read32(SYST_CSR) & _SYST_INTERRUPTS == _SYST_INTERRUPTS
-        return bool(self.why_interrupts_wait()) or not (
-            ticks or any(device.read(_NVIC_ISER, 4 * _ISER_WORDS))
-        )
+        is_masked = device.read_register("primask") or device.read_register("xpsr") & IPSR
+        return bool(is_masked) or not (ticks or any(device.read(_NVIC_ISER, 4 * _ISER_WORDS)))
 
     def _code(self, address: int) -> bytes:
         try:

@@ -34,6 +34,7 @@ _INPUT_WORDS = re.compile("(?<![a-z])in(?![a-z])|[iI]nput|In(?![a-z])|[sS]ample|
 _OTHER_WORDS = re.compile(  # whole numbers that are no length
     "mode(?!l)|flag|debug|verbose|thresh|timeout|index|idx|offset|stride|option|(?<![a-z])id$", re.IGNORECASE
 )
+_OPTION_OF = {"window": "--write", "outputs": "--read"}
 _UNTYPED_POINTER = Parameter("", CType("pointer", "void *", 4, target=VOID))
 
 
@@ -50,7 +51,7 @@ class FunctionCall:
     """Everything about calling the function that is known before the board runs."""
 
     name: str
-    address: int
+    function: Definition
     arguments: tuple[Argument, ...]
     window: Encoding
     outputs: Encoding
@@ -62,6 +63,14 @@ class FunctionCall:
     returns_class: bool
     result: Literal["signed", "unsigned"] | None  # None unless it is known to return a whole number
     notes: tuple[str, ...] = field(compare=False)
+
+    @property
+    def address(self) -> int:
+        return self.function.address
+
+    @property
+    def keeps_arguments(self) -> bool:
+        return any(each.kind == "kept" for each in self.arguments)
 
     @property
     def form(self) -> Form:
@@ -127,8 +136,14 @@ class _CallPlanner:
         except _NotCallable as reason:
             text = signature.text(self._name)
             raise InputError(f"hil cannot call {text}, because {reason}.", _CALLABLE) from None
-        if declared is None and not arguments and self._stops_there:
-            arguments = (Argument("kept"),) * ARGUMENT_REGISTERS
+        if not self._elf.declarations.is_described(self._function.address):
+            if self._stops_there and len(self._variables) == 2:  # a symbol does not list `this`
+                arguments = (Argument("kept"),) * ARGUMENT_REGISTERS
+            elif "::" in self._name:
+                self._notes.append(
+                    f"The image does not say whether {self._name} is a method, so it gets no `this`. "
+                    "If it needs one, build with -g."
+                )
         self._check_form()
         result = signature.result or VOID
         is_whole = result.kind in ("signed", "unsigned", "enum", "bool") and result.size <= 4
@@ -139,7 +154,7 @@ class _CallPlanner:
         places = {side: variable.place for side, variable in self._variables.items()}
         return FunctionCall(
             name=self._name,
-            address=self._function.address,
+            function=self._function,
             arguments=arguments,
             window=self._encodings["window"],
             outputs=self._encodings["outputs"],
@@ -178,7 +193,7 @@ class _CallPlanner:
         for each in parameters:
             if not (_is_buffer(each.type) or (each.type.is_integer and each.type.size <= 4)):
                 raise _NotCallable(f"{each.type.text} is neither a length nor a pointer to a model's values")
-        parts = self._parts({at: each.type for at, each in enumerate(parameters) if _is_buffer(each.type)})
+        parts = self._parts({at: each for at, each in enumerate(parameters) if _is_buffer(each.type)})
         arguments = {at: self._pointer(parameters[at].type, part) for at, part in parts.items()}
         arguments |= self._lengths(parameters, parts)
         return (*kept, *(arguments[at] for at in range(len(parameters))))
@@ -192,7 +207,7 @@ class _CallPlanner:
         is_handle = first.target.kind == "void" and buffers == 3 - len(self._variables)
         return is_handle or (first.target.kind == "struct" and not _is_buffer(first))
 
-    def _parts(self, pointers: dict[int, CType]) -> dict[int, _Part]:
+    def _parts(self, pointers: dict[int, Parameter]) -> dict[int, _Part]:
         """One pointer for each side that has no variable, or else one for each tensor."""
         sides = [side for side in self._sizes if side not in self._variables]
         parts = [_Part(side, 0, self._sizes[side]) for side in sides]
@@ -203,16 +218,17 @@ class _CallPlanner:
                 for side in sides
                 for tensor, end in zip(tensors[side], accumulate(t.size for t in tensors[side]), strict=True)
             ]
-        is_const = [_element(each)[0].is_const for each in pointers.values()]
+        is_const = [_element(each.type)[0].is_const for each in pointers.values()]
+        named = [_side_named(each.name) for each in pointers.values()]
         if len(pointers) < len(sides):
-            lacks_window = "window" in sides and not (pointers and (is_const[0] or len(sides) == 2))
-            lacks_outputs = "outputs" in sides
-            options = [*(["--write"] if lacks_window else []), *(["--read"] if lacks_outputs else [])]
+            served = "outputs" if is_const == [False] and named == ["outputs"] else "window"
+            options = [_OPTION_OF[side] for side in sides if not (pointers and side == served)]
             exact = " A class alone cannot show that the outputs are exact" if self._spec.read_class else ""
             raise _NotCallable(f"it has too few pointers. Add {' and '.join(options)}.{exact}".rstrip("."))
         if len(pointers) != len(parts):
             raise _NotCallable(f"it has {len(pointers)} pointers, and hil has values for {len(parts)}")
-        if len(sides) == 2 and is_const == [False, True]:  # as in memcpy
+        is_reversed = is_const == [False, True] or (named == ["outputs", "window"] and not any(is_const))
+        if len(sides) == 2 and is_reversed:  # as in memcpy
             parts.reverse()
         if any(const and part.side == "outputs" for const, part in zip(is_const, parts, strict=True)):
             raise _NotCallable("it cannot write its outputs through a pointer to const")
@@ -242,9 +258,7 @@ class _CallPlanner:
         arguments = {}
         for at in places:
             name = parameters[at].name
-            side = (
-                "outputs" if _OUTPUT_WORDS.search(name) else "window" if _INPUT_WORDS.search(name) else None
-            )
+            side = _side_named(name)
             follows = parts.get(at - 1) if at - 1 != max(parts, default=0) or len(parts) == 1 else None
             choices = [part for part in free if side in (None, part.side)]
             if not choices or _OTHER_WORDS.search(name):
@@ -379,6 +393,10 @@ class _CallPlanner:
 
     def _describe(self, side: Side) -> str:
         return f"{self._levels_dtype(side)} {side} of model {self._model.name}"
+
+
+def _side_named(name: str) -> Side | None:
+    return "outputs" if _OUTPUT_WORDS.search(name) else "window" if _INPUT_WORDS.search(name) else None
 
 
 def _element(pointer: CType) -> tuple[CType, int | None]:

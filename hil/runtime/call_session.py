@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -30,6 +30,8 @@ from hil.suite.suite import SuiteModel
 from hil.target.family import ClockTree
 
 _BATCH_WINDOWS = 32
+_WATCHDOG_CURE = "hil refreshes it before each call, so this call hangs, or takes longer than its period."
+_CLOCK_VARIABLE = "SystemCoreClock"  # of CMSIS
 # A function may wait or print for this long, beyond the time that its model needs.
 _WAITING_S, _UNKNOWN_CLOCK_HZ = 2, 200_000_000
 # Where a pointer may lead: the RAMs of every STM32, and external memory. Never flash or a peripheral.
@@ -66,14 +68,24 @@ class _Outcome:
 
 
 class CallSession(Session):
-    def __init__(self, device: Device, elf: Elf, model: SuiteModel, call: FunctionCall, start: Start) -> None:
+    def __init__(
+        self,
+        device: Device,
+        elf: Elf,
+        model: SuiteModel,
+        call: FunctionCall,
+        start: Start,
+        warnings: Sequence[str],
+    ) -> None:
         super().__init__(device, [model.name] if model.has_state else [])
         self._elf, self._model, self._call, self._start = elf, model, call, start
         self._application = Application(device, elf)
+        self._image_warnings = warnings
         self._output_bytes = model.output_size * call.outputs.item_bytes
         self._stopped: _Stopped | None = None
         self._call_s = 0.0
         self._clocks: list[ClockTree] = []  # at the start, and then after each batch. The first has one call
+        self._believed_hz = 0
         self._why_untimed: str | None = None
         self._results: list[tuple[int, bool]] = []  # what each call returned, and whether that is its class
         self._window_by_count: dict[int, Windows] = {}
@@ -93,6 +105,7 @@ class CallSession(Session):
         return replace(before, **asdict(later.pop())) if later else before
 
     def warnings(self) -> Iterator[str]:
+        yield from self._image_warnings
         name = self._call.name
         if len(clocks := list(dict.fromkeys(self._clocks))) > 1:
             speeds = " to ".join(
@@ -100,6 +113,12 @@ class CallSession(Session):
             )
             effect = "no time is given" if len(set(self._clocks[1:])) > 1 else "times are for the later one"
             yield f"The clock or the flash settings changed in a call, from {speeds}, so {effect}."
+        if self._believed_hz and len(clocks) == 1 and abs(self._believed_hz / clocks[0].clock_hz - 1) > 0.01:
+            yield (
+                f"The application's {_CLOCK_VARIABLE} is {self._believed_hz / 1e6:g} MHz, but the crystal of "
+                f"{self.device.slot.board.name} gives {clocks[0].clock_hz / 1e6:g} MHz. If your board has "
+                "another crystal, the times are wrong: describe it in a board file. If not, check HSE_VALUE."
+            )
         if self._why_untimed and self.device.slot.counts_cycles:
             yield f"{self._why_untimed}, so there are no cycle counts."
         results = [result for result, _ in self._results]
@@ -131,6 +150,16 @@ class CallSession(Session):
         self._ready()
         chip, self._clocks = self.device.identity, [read_clock_tree(self.device)]
         self._results.clear()
+        # No register tells a crystal's frequency, so the application's own figure is the only check of it.
+        believed, clock = self._elf.symbol(_CLOCK_VARIABLE), self._clocks[0]
+        if (
+            believed
+            and believed.size == 4
+            and self._start.is_set_up
+            and clock.external_clock
+            and clock.clock_hz
+        ):
+            self._believed_hz = self.device.read32(believed.address)
         return Conditions(chip.dev_id, chip.rev_id, chip.uid.hex(), **asdict(self._clocks[0]))
 
     def _batch_limits(self, model: str, form: Form) -> tuple[int, int]:
@@ -292,9 +321,13 @@ class CallSession(Session):
             try:
                 self._application.wait(watch)
             except CoreStopped as stop:
+                if stop.kind == "reset" and "watchdog" in stop.cause:
+                    cure = stopped.hang_cure or _WATCHDOG_CURE
+                    raise CoreStopped(stop.cause, cure, stop.kind, stop.window) from stop
                 if stop.kind != "hang":
                     raise
-                raise CoreStopped(stop.cause, stopped.hang_cure, stop.kind, stop.window) from stop
+                cause = stop.cause + self._application.interrupted()
+                raise CoreStopped(cause, stopped.hang_cure, stop.kind, stop.window) from stop
             reply, outputs, overwrote_guard = stopped.stub.collect(fill)
             if reply:
                 return reply, outputs, overwrote_guard, watch

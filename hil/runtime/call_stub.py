@@ -166,7 +166,7 @@ def _find_room(device: Device, elf: Elf, size: int) -> tuple[int, int]:
         used += elf.read_only_parts()
         # A stack that is declared as an array ends where that array starts.
         floors = (each.start if stack <= each.stop else each.stop for each in used if each.start < stack)
-        stack_room = stack - max(ram.start, *floors) - _ALIGNMENT
+        stack_room = stack - max([ram.start, *floors]) - _ALIGNMENT
     on_stack = (stack - size) & -_ALIGNMENT
     if stack_room >= size + _AMPLE_STACK_BYTES:
         return on_stack, on_stack

@@ -1,14 +1,15 @@
 """An image that the user built: which model its function stands for, and where the test starts."""
 
 import hashlib
+import shlex
 from collections.abc import Sequence
 
-from hil.elf.file import Elf
-from hil.elf.lookup import find_code
+from hil.elf.file import EXTERNAL_MEMORY, Elf
+from hil.elf.lookup import KEEP_ONE_COPY, find_code, find_copies
 from hil.elf.names import plain_name
 from hil.errors import InputError
 from hil.probe.connection import Device
-from hil.runtime.application import EXTERNAL_MEMORY, Start, check_board_holds
+from hil.runtime.application import Start, check_board_holds
 from hil.runtime.call import plan_call
 from hil.runtime.call_session import CallSession
 from hil.runtime.runtime import OwnBuild, Runtime
@@ -16,6 +17,8 @@ from hil.runtime.session import Session
 from hil.spec import Form, RunSpec
 from hil.suite.suite import Suite, SuiteModel
 from hil.target.board import CCM_BASE, FLASH_BASE, Board
+
+_MOST_BREAKPOINTS = 3  # a Cortex-M0 has four, and one may be needed for main
 
 
 class UserElf(Runtime):
@@ -32,15 +35,24 @@ class UserElf(Runtime):
         elif CCM_BASE <= elf.vector_table < EXTERNAL_MEMORY:
             raise InputError(f"{spec.elf} does not start in flash.", "Leave --no-flash out.")
         self.model = _model(suite, spec.function)
-        start = None if spec.run_to == spec.function else find_code(elf, spec.run_to or "main")
-        self.call = plan_call(elf, self.model, spec, start)
+        starts = [] if spec.run_to == spec.function else _find_start(elf, spec)
+        self.call = plan_call(elf, self.model, spec, starts[0] if starts else None)
+        copies = find_copies(elf, self.call.function)
+        if not starts or starts[0] == self.call.address:  # a copy may have its arguments anywhere
+            starts = [self.call.address, *([] if self.call.keeps_arguments else copies)]
         self.start = Start(
             name=spec.run_to or "main",
-            address=self.call.address if start is None else start,
+            addresses=tuple(starts[:_MOST_BREAKPOINTS]),
             is_set_up=spec.run_to is not None,
             timeout_s=spec.start_timeout,
         )
         self.notes = self.call.notes
+        self._warnings = [_other_copy_warning(elf, self.call.name, copy) for copy in copies[:1]]
+        if not spec.run_to:
+            self.notes += (
+                "hil stopped the application at main, before any set-up of the clock there. "
+                "For times at the application's own clock, pass --run-to.",
+            )
         if not elf.runs_from_ram and FLASH_BASE < elf.vector_table < CCM_BASE:
             self.notes += (
                 f"{spec.elf.name} has its vectors at 0x{elf.vector_table:08X}, so hil starts it there. "
@@ -72,7 +84,29 @@ class UserElf(Runtime):
         return self.session(device, baud)
 
     def session(self, device: Device, baud: int | None = None) -> CallSession:
-        return CallSession(device, Elf(self.image.elf), self.model, self.call, self.start)
+        return CallSession(device, Elf(self.image.elf), self.model, self.call, self.start, self._warnings)
+
+
+def _find_start(elf: Elf, spec: RunSpec) -> list[int]:
+    if spec.run_to:
+        return find_code(elf, spec.run_to)
+    try:
+        return find_code(elf, "main")
+    except InputError as error:
+        if not elf.functions:  # it is stripped
+            raise
+        raise InputError(
+            f"{error.cause} The compiler may have inlined it.",
+            f"Say where to stop the application, as with --run-to {shlex.quote(spec.function or '')}.",
+        ) from None
+
+
+def _other_copy_warning(elf: Elf, name: str, address: int) -> str:
+    return (
+        f"The compiler has put another copy of {name} in {plain_name(elf.function_at(address) or '')}. "
+        "The application may run only that copy, which is neither tested nor timed. "
+        f"Mark the function {KEEP_ONE_COPY}."
+    )
 
 
 def _model(suite: Suite, function: str) -> SuiteModel:

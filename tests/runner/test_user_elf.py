@@ -43,6 +43,15 @@ def run(*arguments, diagnose=True, **options):
     return [event for event in events if isinstance(event, Run)][-1], warnings
 
 
+def verdicts(plans):
+    """Of plans that follow one another on one board."""
+    events = []
+    execute_plans(plans, events.append)
+    return [event.verdict for event in events if isinstance(event, Run) and event.verdict != "not run"][
+        : len(plans)
+    ]
+
+
 def assert_passes(*arguments, **options):
     result, warnings = run(*arguments, **options)
     assert (result.verdict, result.exact) == ("pass", 8), (result.diagnosis, result.rig_error)
@@ -56,6 +65,7 @@ def assert_passes(*arguments, **options):
         ("classify", {"run_to": "classify", "read_class": "return"}),
         ("with_lengths", {}),
         ("output_first", {}),
+        ("named_output_first", {}),
         ("of_rows", {}),
         ("of_uint8", {}),
         ("of_bytes", {"forms": "int8"}),
@@ -78,6 +88,11 @@ def test_a_function_is_called_as_it_is_written(app, function, options):
     assert (result.conditions.clock_hz, result.conditions.wait_states) == (168_000_000, 5)
     assert result.input == ("float" if "float" in function else "int8")
     assert (result.cycles is not None, "return" in warnings) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["generic", "app::generic<int8_t>", "Classifier::operator()"])
+def test_templates_and_operators_are_named_as_in_the_source(app, name):
+    assert plan(app, name, run_to=name).runtime.call.arguments[-1].kind == "outputs"
 
 
 def test_an_int16_model(app):
@@ -155,6 +170,8 @@ def test_the_clock_is_read_again_after_the_calls(app):
         ("with_mode", {}, "what to pass for mode"),
         ("of_tensor", {}, "neither a length"),
         ("over_globals", {}, "--write and --read"),
+        ("from_pointer", {}, r"Add --read\."),
+        ("to_pointer", {}, r"Add --write\."),
         ("over_globals", {"write": "g_in", "read_class": "g_class"}, "class alone"),
         ("over_globals", {**GLOBALS, "write": "g_small"}, "has 5 bytes, and needs 6"),
         ("over_globals", {**GLOBALS, "read": "g_constant"}, "is a constant"),
@@ -210,6 +227,7 @@ def test_other_compilers_describe_the_same_calls(tmp_path, app, compiler, flags)
 def test_without_debug_information_symbols_still_tell_much(tmp_path):
     bare = build_application(tmp_path, F407, "-DF4", "-g0")
     assert_passes(bare, "app::predict")
+    assert "If it needs one, build with -g" in " ".join(plan(bare, "Classify").runtime.notes)
     assert_passes(bare, "over_globals", **GLOBALS, read_class="g_class")
 
 
@@ -246,6 +264,76 @@ def test_an_application_that_does_not_get_there_is_shown_where_it_is(tmp_path, a
 def test_set_up_is_found_for_a_function_that_the_application_never_calls(app):
     result, _ = run(app, "of_int16", run_to=None, start_timeout=2)
     assert (result.diagnosis.cause, "pass --run-to idle." in result.diagnosis.text) == ("set-up", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["clang", pytest.param("gcc", marks=pytest.mark.needs("gcc"))])
+@pytest.mark.parametrize("linkage", ["static", "extern"])
+def test_an_application_is_stopped_in_inlined_code(tmp_path, compiler, linkage):
+    elf = build_application(
+        tmp_path, F407, "-DF4", "-O2", "-Wno-main", f"-DMAIN={linkage} INLINED", compiler=compiler
+    )
+    result, _ = run(elf, "classify", run_to=None, start_timeout=2)
+    assert (result.conditions.clock_hz, result.diagnosis.cause) == (16_000_000, "set-up")
+    _, warnings = assert_passes(elf, "also_inlined", run_to="also_inlined", start_timeout=2)
+    assert "another copy of also_inlined in use_model" in warnings
+
+
+@pytest.mark.slow
+def test_an_inlined_main_without_debug_information_needs_run_to(tmp_path):
+    flags = ("-DF4", "-g0", "-Wno-main")
+    with pytest.raises(InputError, match="--run-to classify"):
+        plan(build_application(tmp_path, F407, *flags, "-DMAIN=static INLINED"), "classify", run_to=None)
+    elf = build_application(tmp_path, F407, *flags, "-DMAIN=extern INLINED")
+    result, _ = run(elf, "classify", run_to=None, start_timeout=1)
+    assert "has inlined main, pass --run-to" in result.diagnosis.text
+
+
+def test_a_copy_that_the_application_may_run_instead_is_a_warning(app):
+    assert "neither tested nor timed" in assert_passes(app, "also_inlined")[1]
+    assert not assert_passes(app, "classify")[1]
+
+
+@pytest.mark.slow
+def test_a_function_that_the_start_up_code_copies_to_ram(tmp_path):
+    elf = build_application(tmp_path, F407, "-DF4", "-DRAM_CODE")
+    starts_twice = [plan(elf, "in_ram", run_to="in_ram", start_timeout=2)] * 2
+    assert verdicts(starts_twice) == ["pass", "pass"]
+
+
+def test_what_an_earlier_run_left_in_ram_does_not_pass(app):
+    assert verdicts([plan(app, "from_noinit"), plan(app, "from_noinit", run_to=None)]) == ["pass", "fail"]
+
+
+def test_a_run_that_stops_at_main_says_that_the_clock_may_not_be_set_up(app):
+    assert "own clock, pass --run-to" in " ".join(plan(app, "classify", run_to=None).runtime.notes)
+    assert not plan(app, "classify").runtime.notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("believed_mhz", "warns"), [(8, False), (25, True)])
+def test_an_application_that_expects_another_crystal(tmp_path, believed_mhz, warns):
+    elf = build_application(tmp_path, F407, "-DF4", f"-DCRYSTAL_HZ={believed_mhz}000000")
+    result, warnings = assert_passes(elf, "classify")
+    assert (result.conditions.clock_hz, "SystemCoreClock is 525 MHz" in warnings) == (168_000_000, warns)
+    assert bool(warnings) == warns
+
+
+@pytest.mark.slow
+def test_a_hang_where_interrupts_are_masked_by_priority(tmp_path):
+    """As after any call of FreeRTOS before its scheduler starts."""
+    elf = build_application(tmp_path, F407, "-DF4", "-DMASKS_BY_PRIORITY")
+    result, _ = run(elf, "waits", run_to="use_model", diagnose=False)
+    assert "it has masked its interrupts" in result.diagnosis.text
+
+
+@pytest.mark.parametrize(("address", "cure"), [(0x2001_0000, "NOLOAD"), (0x9000_0000, "--no-flash")])
+def test_a_section_that_is_stored_outside_flash(tmp_path, address, cure):
+    (tmp_path / "extra.h").write_text('__attribute__((used, section(".buffers"))) int buffers[4] = {1};')
+    extra = f".buffers {address:#x} : AT({address:#x}) {{ *(.buffers) }}"
+    elf = build_application(tmp_path, F407, '-DEXTRA_CODE="extra.h"', f"-I{tmp_path}", sections=extra)
+    with pytest.raises(InputError, match=rf"\.buffers.*{cure}"):
+        plan(elf, "classify")
 
 
 def program(board, elf):

@@ -16,18 +16,20 @@ SECTIONS {{
   .vectors {code:#x} : {{ . += {header}; KEEP(*(.vectors)) }}
   .text ALIGN(256) : {{ *(.text*) *(.rodata*) . = ALIGN(4); }}
   _sidata = .;
-  .data {data} : AT(_sidata) {{ _sdata = .; *(.data*) _edata = .; }}
+  .data {data} : AT(_sidata) {{ _sdata = .; *(.data*) *(.RamFunc) _edata = .; }}
   .bss : {{ _sbss = .; *(.bss*) _ebss = .; }}
+  .noinit (NOLOAD) : {{ *(.noinit) }}
+  {sections}
   /DISCARD/ : {{ *(.ARM.exidx*) }}
 }}"""
 
 
-def build_application(folder, board, *flags, code=FLASH_BASE, header=0, compiler="clang"):
+def build_application(folder, board, *flags, code=FLASH_BASE, header=0, compiler="clang", sections=""):
     """`flags` go to the compiler. With `code` in RAM, the variables follow it."""
     folder.mkdir(exist_ok=True)
     chip = find_board(board).chip
     data = f"{chip.rams[0].start:#x}" if code < chip.rams[0].start else ""
-    layout = _LAYOUT.format(stack=chip.rams[0].stop, code=code, header=header, data=data)
+    layout = _LAYOUT.format(stack=chip.rams[0].stop, code=code, header=header, data=data, sections=sections)
     (folder / "app.ld").write_text(layout)
     sources = [SOURCES / name for name in ("platform.c", "model.c", "classifier.cpp")]
     flags = [*chip.core.flags, "-ffreestanding", "-fno-exceptions", "-O1", "-g", "-Wall", "-Werror", *flags]

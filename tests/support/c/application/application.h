@@ -10,6 +10,7 @@ extern "C" {
 #endif
 
 #define KEPT              __attribute__((used, noinline))
+#define INLINED           __attribute__((always_inline)) inline
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 
 enum { SIZE = 6, ZERO_POINT = -5 };

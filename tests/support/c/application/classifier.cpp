@@ -32,6 +32,12 @@ KEPT void either(const uint8_t *, uint8_t *)
 {
 }
 
+template <typename T> KEPT void generic(const T *in, T *out)
+{
+    invoke(in, out);
+}
+template void generic(const int8_t *, int8_t *);
+
 KEPT void crashes(const int8_t *, int8_t *out)
 {
     *out = *reinterpret_cast<volatile int8_t *>(0xC0000000);
@@ -52,6 +58,11 @@ class Classifier
         return run(in, out);
     }
 
+    KEPT int operator()(const int8_t *in, int8_t *out)
+    {
+        return run(in, out);
+    }
+
     KEPT int Invoke()
     {
         return run(features.values, results.values);
@@ -66,4 +77,5 @@ void use_classifier(void)
     app::Classifier classifier;
     classifier.Classify(app::features.values, app::results.values);
     classifier.Invoke();
+    classifier(app::features.values, app::results.values);
 }

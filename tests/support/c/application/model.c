@@ -16,6 +16,7 @@ static int8_t arena[64];
 static tensor_t tensors[2];
 tensor_t *input, *output;
 static int8_t (*volatile activation)(int8_t);
+static volatile int8_t lowest __attribute__((section(".noinit")));
 
 KEPT static int8_t rectify(int8_t level)
 {
@@ -25,6 +26,7 @@ KEPT static int8_t rectify(int8_t level)
 KEPT void set_up_model(void)
 {
     activation = rectify;
+    lowest = ZERO_POINT;
     tensors[0].data.int8 = tensors[1].data.int8 = arena + 16;
     input = &tensors[0];
     output = &tensors[1];
@@ -63,6 +65,33 @@ KEPT void output_first(int8_t out[SIZE], const int8_t in[SIZE])
 {
     invoke(in, out);
 }
+
+KEPT void named_output_first(int8_t *output, int8_t *input)
+{
+    invoke(input, output);
+}
+
+/* All that it needs of the set-up is in RAM that no start-up code clears. */
+KEPT void from_noinit(const int8_t *in, int8_t *out)
+{
+    for (int i = 0; i < SIZE; i++) {
+        out[i] = in[i] > lowest ? in[i] : lowest;
+    }
+}
+
+/* The application runs an inlined copy of it. */
+extern INLINED void also_inlined(const int8_t *in, int8_t *out)
+{
+    invoke(in, out);
+}
+void (*const keeps_also_inlined)(const int8_t *, int8_t *) __attribute__((used)) = also_inlined;
+
+#ifdef RAM_CODE
+KEPT __attribute__((section(".RamFunc"))) void in_ram(const int8_t *in, int8_t *out)
+{
+    invoke(in, out);
+}
+#endif
 
 KEPT void of_rows(const int8_t in[2][SIZE / 2], int8_t *out)
 {
@@ -128,6 +157,11 @@ KEPT void over_globals(void)
 KEPT void from_pointer(const int8_t *in)
 {
     invoke(in, g_out);
+}
+
+KEPT void to_pointer(int8_t *out)
+{
+    invoke(g_in, out);
 }
 
 KEPT void in_arena(void)
@@ -223,4 +257,8 @@ KEPT void use_model(void)
     }
     classify(window, outputs);
     checked(window, outputs);
+    also_inlined(window, outputs);
+#ifdef RAM_CODE
+    in_ram(window, outputs);
+#endif
 }

@@ -3,6 +3,7 @@
 
 #define SYST_CSR REGISTER(0xE000E010)
 #define SYST_RVR REGISTER(0xE000E014)
+#define SHPR3    REGISTER(0xE000ED20)
 #define CPACR    REGISTER(0xE000ED88)
 #define IWDG_KR  REGISTER(0x40003000)
 #define IWDG_RLR REGISTER(0x40003008)
@@ -28,6 +29,8 @@ static uint32_t core_khz = 16000;
 #define USART2_CR1  REGISTER(0x4000440C)
 enum { KHZ = 168000, WAIT_STATES = 5, PLL_FROM_HSI = 16 | 336 << 6 | 7 << 24, SW_PLL = 2 };
 enum { DIVIDERS = 5 << 10 | 4 << 13 };
+enum { HSEON = 1 << 16, HSERDY = 1 << 17, PLL_FROM_HSE = 8 | 336 << 6 | 1 << 22 | 7 << 24 };
+uint32_t SystemCoreClock;
 #elif defined(L4)
 #define RCC_CR      REGISTER(0x40021000)
 #define RCC_CFGR    REGISTER(0x40021008)
@@ -45,7 +48,13 @@ KEPT void set_clock(void)
     }
     FLASH_ACR = CACHES | WAIT_STATES;
     (void)FLASH_ACR;
-#ifdef F4
+#ifdef CRYSTAL_HZ
+    RCC_CR |= HSEON;
+    while (!(RCC_CR & HSERDY)) {
+    }
+    RCC_PLLCFGR = PLL_FROM_HSE;
+    SystemCoreClock = CRYSTAL_HZ / 8 * 168;
+#elif defined(F4)
     RCC_PLLCFGR = PLL_FROM_HSI;
 #else
     RCC_PLLCFGR = PLL_FROM_MSI;
@@ -151,7 +160,10 @@ KEPT static void task(void)
 }
 #endif
 
-KEPT int main(void)
+#ifndef MAIN
+#define MAIN KEPT
+#endif
+MAIN int main(void)
 {
     set_clock();
 #ifndef NO_TICK
@@ -164,6 +176,10 @@ KEPT int main(void)
     error_handler();
 #endif
     set_up_model();
+#ifdef MASKS_BY_PRIORITY
+    SHPR3 = 0xF0u << 24;
+    __asm__ volatile("msr basepri, %0" ::"r"(0x50));
+#endif
 #ifdef TASK
     __asm__ volatile("msr psp, %0; msr control, %1; isb; bx %2" ::"r"(task_stack + 48), "r"(3), "r"(task));
 #endif
