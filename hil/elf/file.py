@@ -16,6 +16,7 @@ from hil.elf.dwarf import DebugInfo
 from hil.elf.names import plain_name
 from hil.errors import InputError
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
+from hil.target.chip import Chip
 
 MAX_ELF_BYTES = 256 << 20
 EXTERNAL_MEMORY = 0x6000_0000  # and above
@@ -23,6 +24,8 @@ _NEAR_BYTES = 36
 _VECTOR_ALIGNMENT = 128
 _FLASH_REGION = range(0x0020_0000, CCM_BASE)  # with the addresses at which some chips show flash again
 
+_SECOND_RAM = range(CCM_BASE, CCM_BASE + 0x1_0000)
+_WITH_SECOND_RAM = ("L4", "L4+", "G4")  # SRAM2 and CCM, which hil's own images do not use at this address
 _RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where the main RAM lies on any STM32
 _SRAM_REGION = range(RAM_BASE, 0x4000_0000)  # and every RAM that an image is loaded into
 
@@ -52,6 +55,15 @@ class Section:
     addresses: range  # where the program sees it
     stored_at: int | None  # None if the image holds no content for it
     is_variable: bool  # it is writable, and not in flash
+
+    @property
+    def is_copied(self) -> bool:
+        """Whether the application itself must copy its content into place."""
+        return self.stored_at not in (None, self.addresses.start)
+
+    @property
+    def takes_ram(self) -> bool:
+        return self.is_variable or (self.is_copied and self.addresses.start not in _FLASH_REGION)
 
 
 @dataclass(frozen=True)
@@ -110,11 +122,7 @@ class Elf:
         return next(map(plain_name, holding), None)
 
     def is_copied(self, address: int) -> bool:
-        """Whether the application itself must copy the content of this address into place."""
-        return any(
-            address in each.addresses and each.stored_at not in (None, each.addresses.start)
-            for each in self.sections
-        )
+        return any(address in each.addresses and each.is_copied for each in self.sections)
 
     @property
     def reset_handler(self) -> int:
@@ -194,7 +202,7 @@ class Elf:
                 f"end at 0x{ram_end:08X}.",
                 cure,
             )
-        if CCM_BASE + chip.ccm_kib * 1024 < stack_top <= CCM_BASE + 0x1_0000:
+        if stack_top - 1 in _SECOND_RAM and stack_top - 1 not in second_ram(chip):
             raise InputError(f"{self.path} keeps its stack in CCM RAM, which {board.name} lacks.", cure)
         if self._architecture() not in (None, *chip.core.elf_architectures):
             raise InputError(f"{self.path} is built for instructions that the {chip.core} lacks.", cure)
@@ -263,6 +271,11 @@ class Elf:
         except Exception:  # a tag that pyelftools does not know; the image may still be fine
             return None
         return None
+
+
+def second_ram(chip: Chip) -> range:
+    """The addresses from CCM_BASE on at which a user's image may find RAM."""
+    return _SECOND_RAM if chip.family.name in _WITH_SECOND_RAM else _SECOND_RAM[: chip.ccm_kib * 1024]
 
 
 def _damaged(path: Path, error: Exception) -> InputError:

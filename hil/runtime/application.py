@@ -2,11 +2,12 @@
 
 import struct
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from hil.elf.file import EXTERNAL_MEMORY, Elf
+from hil.elf.file import EXTERNAL_MEMORY, Elf, Section, second_ram
 from hil.errors import InputError, RigError
 from hil.link.messages import Progress
 from hil.link.watch import CoreStopped, CoreWatch, Expectation
@@ -14,8 +15,8 @@ from hil.probe.connection import Device
 from hil.probe.faults import describe_stop
 from hil.probe.unwind import Stack
 from hil.runtime.start_breakpoints import StartBreakpoints
-from hil.target.board import CCM_BASE
-from hil.target.core import DEMCR
+from hil.target.board import CCM_BASE, FLASH_BASE
+from hil.target.core import DEMCR, VTOR
 
 IPSR = 0x1FF  # in xPSR: the exception that is being handled
 SYST_CSR = 0xE000_E010
@@ -26,8 +27,8 @@ _CATCH_CONFIGURABLE_FAULTS = 0b11_1111 << 4  # DEMCR. CubeMX's handlers for them
 _CHECKED_BYTES = 8192  # at a time, so that another image is refused at once
 _FIRST_LOOK_S = 0.25
 _NO_BUDGET = 2**32
-_SECOND_RAM = range(CCM_BASE, CCM_BASE + 0x1_0000)  # CCM, or the L4's SRAM2
 _SET_AT_START_UP = (".data", ".bss")
+_COMPARED_BYTES = 16
 _STALE_RAM_FILL = b"\xde"  # as code it is undefined, and as a pointer it leads nowhere
 
 # Thumb instructions: those that an endless loop may hold (NOP twice, WFI, WFE, CPSID), and a short branch.
@@ -92,10 +93,21 @@ class Application:
                 raise
             except CoreStopped as stop:
                 cause = f"The image did not reach {start.name}. {stop.cause}"
-                raise CoreStopped(cause, kind=stop.kind) from stop
+                cure = None if stop.kind == "reset" else self._foreign_vectors()  # a reset changes VTOR
+                raise CoreStopped(cause, cure or "", stop.kind) from stop
         if not self._checked_external_memory:  # which only the application can map
             check_board_holds(self._device, self._elf, internal=False)
             self._checked_external_memory = True
+
+    def uncopied_sections(self) -> Iterator[str]:
+        """The sections in RAM whose first values are not all zero, and are still only in flash."""
+        for section in self._sections_to_fill():
+            start, size = section.addresses.start, len(section.addresses)
+            content = self._elf.read(start, size) if section.is_copied else b""
+            if wanted := content.lstrip(b"\0")[:_COMPARED_BYTES]:
+                found = self._device.read(start + content.index(wanted), len(wanted))
+                if found == _STALE_RAM_FILL * len(wanted) != wanted:
+                    yield section.name
 
     def watch(self, expected: Expectation, window: int) -> CoreWatch:
         return CoreWatch(self._device, self._elf, lambda: Progress(busy=True, window=window), expected)
@@ -149,15 +161,32 @@ class Application:
 
     def _overwrite_stale_ram(self) -> None:
         """A reset keeps the RAM, where an earlier image may have left what this one forgets to put there."""
+        for section in self._sections_to_fill():
+            self._device.write(section.addresses.start, _STALE_RAM_FILL * len(section.addresses))
+
+    def _sections_to_fill(self) -> Iterator[Section]:
         chip, in_ram = self._device.slot.board.chip, self._elf.runs_from_ram
         if not (chip.is_programmable or in_ram):  # an H7's RAM must not be written before its supply is set
             return
-        rams = [*chip.rams, *([_SECOND_RAM] if chip.is_programmable else [])]
         for section in self._elf.sections:
             part, is_loaded = section.addresses, in_ram and section.stored_at == section.addresses.start
-            is_in_ram = any(part.start in ram and part.stop <= ram.stop for ram in rams)
+            is_in_ram = any(
+                part.start in ram and part.stop <= ram.stop for ram in (*chip.rams, second_ram(chip))
+            )
             if is_in_ram and not is_loaded and section.name not in _SET_AT_START_UP:
-                self._device.write(part.start, _STALE_RAM_FILL * len(part))
+                yield section
+
+    def _foreign_vectors(self) -> str | None:
+        """The cure for an image behind a boot loader that points VTOR at the start of flash."""
+        table = self._elf.vector_table
+        if not (FLASH_BASE < table < CCM_BASE and self._device.slot.board.chip.core.has_vtor):
+            return None
+        if self._device.read32(VTOR) != FLASH_BASE:
+            return None
+        return (
+            f"The application has set VTOR to 0x{FLASH_BASE:08X}, and its vectors are at 0x{table:08X}. "
+            "Correct VECT_TAB_OFFSET, or whatever sets it."
+        )
 
     def _wait_for(self, start: Start, breakpoints: StartBreakpoints) -> None:
         device, began = self._device, time.monotonic()
@@ -198,6 +227,7 @@ class Application:
             cure += " If its set-up takes longer, pass --start-timeout."
         if self._device.slot.virtual:
             cure += " A virtual board has no sensors, and may lack a peripheral that the set-up waits for."
+        cure = self._foreign_vectors() or cure
         return NotReached(
             f"The image did not reach {start.name}{how}. {stop.text}{self.interrupted()}", cure, stop.pc
         )

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -24,7 +24,7 @@ from hil.runtime.call_stub import Stub, StubReply, StubRequest
 from hil.runtime.call_timer import CallTimer
 from hil.runtime.encoding import unexpected_levels
 from hil.runtime.runtime import UNKNOWN_MACS, cycle_budget
-from hil.runtime.session import DEFAULT_FILL, Conditions, LayerCycles, Session
+from hil.runtime.session import DEFAULT_FILL, Checks, Conditions, LayerCycles, Session
 from hil.spec import Form, LinkName
 from hil.suite.suite import SuiteModel
 from hil.target.family import ClockTree
@@ -86,6 +86,7 @@ class CallSession(Session):
         self._call_s = 0.0
         self._clocks: list[ClockTree] = []  # at the start, and then after each batch. The first has one call
         self._believed_hz = 0
+        self._uncopied: list[str] = []
         self._why_untimed: str | None = None
         self._results: list[tuple[int, bool]] = []  # what each call returned, and whether that is its class
         self._window_by_count: dict[int, Windows] = {}
@@ -98,6 +99,9 @@ class CallSession(Session):
         with contextlib.suppress(RigError):
             self.device.reset_and_halt()
 
+    def check(self, work: Mapping[str, Windows], on_batch: Callable[[], None] = lambda: None) -> Checks:
+        return Checks(warnings=list(self._image_warnings))
+
     def conditions_after(self, before: Conditions) -> Conditions:
         later = set(self._clocks[1:])
         if len(later) > 1:
@@ -105,7 +109,11 @@ class CallSession(Session):
         return replace(before, **asdict(later.pop())) if later else before
 
     def warnings(self) -> Iterator[str]:
-        yield from self._image_warnings
+        for section in self._uncopied:
+            yield (
+                f"At {self._start.name}, the application had not copied the first values of {section} "
+                "to RAM. ST's start-up files copy only .data."
+            )
         name = self._call.name
         if len(clocks := list(dict.fromkeys(self._clocks))) > 1:
             speeds = " to ".join(
@@ -150,6 +158,7 @@ class CallSession(Session):
         self._ready()
         chip, self._clocks = self.device.identity, [read_clock_tree(self.device)]
         self._results.clear()
+        self._uncopied = list(self._application.uncopied_sections())
         # No register tells a crystal's frequency, so the application's own figure is the only check of it.
         believed, clock = self._elf.symbol(_CLOCK_VARIABLE), self._clocks[0]
         if (

@@ -63,7 +63,7 @@ class UserElf(Runtime):
             function=spec.function,
             sha256=hashlib.sha256(spec.elf.read_bytes()).hexdigest(),
             flash_bytes=sum(len(data) for _, data in elf.stored_parts()),
-            ram_bytes=sum(len(each.addresses) for each in elf.sections if each.is_variable),
+            ram_bytes=sum(len(each.addresses) for each in elf.sections if each.takes_ram),
             run_to=spec.run_to,
         )
 

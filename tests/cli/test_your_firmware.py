@@ -64,6 +64,12 @@ def test_the_api_returns_levels_and_refuses_what_is_on_none(project):
         board.infer(windows)
 
 
+def test_the_api_says_that_the_application_may_run_another_copy(project):
+    options = {"board": F407, "virtual": True, "elf": "app.elf", "run_to": "idle", "folder": project}
+    with api.open_board("suite", function="also_inlined", **options) as board:
+        assert "neither tested nor timed" in " ".join(board.notes)
+
+
 def test_a_rack_gates_the_cycles_and_names_the_function(project, tmp_path):
     (project / "rack.toml").write_text(f"""
         [[slot]]

@@ -336,6 +336,39 @@ def test_a_section_that_is_stored_outside_flash(tmp_path, address, cure):
         plan(elf, "classify")
 
 
+@pytest.mark.slow
+def test_constants_that_belong_in_ram_count_as_ram_and_must_be_copied(tmp_path, app):
+    (tmp_path / "extra.h").write_text(
+        '__attribute__((used, section(".ccmram"))) const int weights[64] = {0, 1};'
+    )
+    extra = ".ccmram 0x10000000 : AT(0x08010000) { *(.ccmram) }"
+    elf = build_application(tmp_path, F407, "-DF4", '-DEXTRA_CODE="extra.h"', f"-I{tmp_path}", sections=extra)
+    result, warnings = assert_passes(elf, "classify")
+    assert result.build.ram_bytes - plan(app, "classify").runtime.image.ram_bytes == 256
+    assert "had not copied the first values of .ccmram" in warnings
+
+
+@pytest.mark.slow
+def test_a_stack_in_the_sram2_of_an_l4(tmp_path):
+    elf = build_application(tmp_path, L476, "-DL4", stack=0x1000_8000)
+    assert_passes(elf, "classify", board=L476)
+    with pytest.raises(InputError, match="stack in CCM"):
+        plan(elf, "classify", board="nucleo-f411re")
+
+
+@pytest.mark.slow
+def test_an_application_that_forgets_its_boot_loader_in_vtor(tmp_path):
+    elf = build_application(tmp_path, F407, "-DF4", f"-DVECTORS_AT={FLASH_BASE}", code=FLASH_BASE + 0x8000)
+    result, _ = run(elf, "classify", start_timeout=1)
+    assert "its vectors are at 0x08008000" in result.diagnosis.text
+
+
+@pytest.mark.slow
+def test_a_core_that_stays_in_a_handler_is_shown_with_what_it_interrupted(tmp_path):
+    result, _ = run(build_application(tmp_path, F407, "-DF4", "-DTICK_FAILS"), "classify")
+    assert "exception 15. That has interrupted delay_ms at platform.c" in result.diagnosis.text
+
+
 def program(board, elf):
     """As another tool would: what lies between the sections stays erased."""
     content = bytearray()

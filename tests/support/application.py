@@ -24,12 +24,16 @@ SECTIONS {{
 }}"""
 
 
-def build_application(folder, board, *flags, code=FLASH_BASE, header=0, compiler="clang", sections=""):
+def build_application(
+    folder, board, *flags, code=FLASH_BASE, header=0, compiler="clang", sections="", stack=0
+):
     """`flags` go to the compiler. With `code` in RAM, the variables follow it."""
     folder.mkdir(exist_ok=True)
     chip = find_board(board).chip
     data = f"{chip.rams[0].start:#x}" if code < chip.rams[0].start else ""
-    layout = _LAYOUT.format(stack=chip.rams[0].stop, code=code, header=header, data=data, sections=sections)
+    layout = _LAYOUT.format(
+        stack=stack or chip.rams[0].stop, code=code, header=header, data=data, sections=sections
+    )
     (folder / "app.ld").write_text(layout)
     sources = [SOURCES / name for name in ("platform.c", "model.c", "classifier.cpp")]
     flags = [*chip.core.flags, "-ffreestanding", "-fno-exceptions", "-O1", "-g", "-Wall", "-Werror", *flags]

@@ -3,6 +3,7 @@
 
 #define SYST_CSR REGISTER(0xE000E010)
 #define SYST_RVR REGISTER(0xE000E014)
+#define VTOR     REGISTER(0xE000ED08)
 #define SHPR3    REGISTER(0xE000ED20)
 #define CPACR    REGISTER(0xE000ED88)
 #define IWDG_KR  REGISTER(0x40003000)
@@ -195,6 +196,9 @@ extern char _sidata[], _sdata[], _edata[], _sbss[], _ebss[], _estack[];
 
 void reset(void)
 {
+#ifdef VECTORS_AT
+    VTOR = VECTORS_AT;
+#endif
 #ifdef __ARM_FP
     CPACR |= 0xF << 20;
     __asm__ volatile("dsb; isb");
@@ -210,6 +214,10 @@ void reset(void)
 
 static void on_tick(void)
 {
+#ifdef TICK_FAILS
+    for (;;) {
+    }
+#endif
     milliseconds++;
 }
 
