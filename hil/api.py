@@ -66,7 +66,7 @@ class FlashedBoard:
     def notes(self) -> tuple[str, ...]:
         """What `hil run` would print under its table, such as where the board's old firmware was saved."""
         planned = (note.text for note in self._plan.notes)
-        return (*planned, *self._checks.warnings, *self._session.device.notes)
+        return (*planned, *self._checks.warnings, *self._session.warnings(), *self._session.device.notes)
 
     def stored(self, model: str | None = None) -> tuple[NDArray[Any], Levels]:
         """The suite's windows, as floats where the board takes those, and the outputs that they must give."""

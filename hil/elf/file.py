@@ -16,7 +16,6 @@ from hil.elf.dwarf import DebugInfo
 from hil.elf.names import plain_name
 from hil.errors import InputError
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
-from hil.target.chip import Chip
 
 MAX_ELF_BYTES = 256 << 20
 EXTERNAL_MEMORY = 0x6000_0000  # and above
@@ -25,7 +24,6 @@ _VECTOR_ALIGNMENT = 128
 _FLASH_REGION = range(0x0020_0000, CCM_BASE)  # with the addresses at which some chips show flash again
 
 _SECOND_RAM = range(CCM_BASE, CCM_BASE + 0x1_0000)
-_WITH_SECOND_RAM = ("L4", "L4+", "G4")  # SRAM2 and CCM, which hil's own images do not use at this address
 _RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where the main RAM lies on any STM32
 _SRAM_REGION = range(RAM_BASE, 0x4000_0000)  # and every RAM that an image is loaded into
 
@@ -202,7 +200,7 @@ class Elf:
                 f"end at 0x{ram_end:08X}.",
                 cure,
             )
-        if stack_top - 1 in _SECOND_RAM and stack_top - 1 not in second_ram(chip):
+        if stack_top - 1 in _SECOND_RAM and stack_top - 1 not in chip.second_ram:
             raise InputError(f"{self.path} keeps its stack in CCM RAM, which {board.name} lacks.", cure)
         if self._architecture() not in (None, *chip.core.elf_architectures):
             raise InputError(f"{self.path} is built for instructions that the {chip.core} lacks.", cure)
@@ -271,11 +269,6 @@ class Elf:
         except Exception:  # a tag that pyelftools does not know; the image may still be fine
             return None
         return None
-
-
-def second_ram(chip: Chip) -> range:
-    """The addresses from CCM_BASE on at which a user's image may find RAM."""
-    return _SECOND_RAM if chip.family.name in _WITH_SECOND_RAM else _SECOND_RAM[: chip.ccm_kib * 1024]
 
 
 def _damaged(path: Path, error: Exception) -> InputError:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hil.elf.file import EXTERNAL_MEMORY, Elf, Section, second_ram
+from hil.elf.file import EXTERNAL_MEMORY, Elf, Section
 from hil.errors import InputError, RigError
 from hil.link.messages import Progress
 from hil.link.watch import CoreStopped, CoreWatch, Expectation
@@ -171,7 +171,7 @@ class Application:
         for section in self._elf.sections:
             part, is_loaded = section.addresses, in_ram and section.stored_at == section.addresses.start
             is_in_ram = any(
-                part.start in ram and part.stop <= ram.stop for ram in (*chip.rams, second_ram(chip))
+                part.start in ram and part.stop <= ram.stop for ram in (*chip.rams, chip.second_ram)
             )
             if is_in_ram and not is_loaded and section.name not in _SET_AT_START_UP:
                 yield section

@@ -97,6 +97,11 @@ class Chip:
         return tuple(range(base, base + kib * KIB) for base, kib in sizes.items() if kib)
 
     @property
+    def second_ram(self) -> range:
+        """Where a user's image may find RAM from CCM_BASE on: a CCM, or part of the main RAM again."""
+        return range(CCM_BASE, CCM_BASE + (self.ccm_kib or self.family.ram_alias_kib) * KIB)
+
+    @property
     def uncached_ram_kib(self) -> int:
         """How much of the main RAM, from its start, no data cache ever holds."""
         return self.dtcm_kib or self.ram_kib

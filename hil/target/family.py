@@ -129,6 +129,7 @@ class Family:
     uid_offsets: tuple[int, int, int] = (0, 4, 8)  # of its three words
     flash_size_address: int | None  # of 16 bits, in KiB
     hiding_cache: int | None = None  # ICACHE_CR, if neither of the two can be read while its bit 0 is set
+    ram_alias_kib: int = 0  # the most RAM that its chips show a second time, at CCM_BASE
     reset_flags: ResetFlags
     option_bytes: OptionBytes
     debug: DebugUnit = field(default_factory=DebugUnit)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 
 from hil.rack.history.explanation import what_changed, where_it_grew
 from hil.rack.outcome import GateResult
@@ -88,6 +89,11 @@ class GateCheck:
         for subject in new if self._has_silicon else ():
             if source_of(subject.basis) == "modelled" and (subject.model, subject.input) in measured:
                 return f"the baseline was measured on silicon, and {self._job.slot} is virtual"
+        # The rack file sets the clock of hil's images. An application's own may change by mistake.
+        for subject, old in product(new if self._job.build.function else (), self._baselines):
+            if replace(old, clock_hz=subject.clock_hz) == subject:
+                why = f"the application's clock changed, so it gives {subject.unit}, not {old.unit}"
+                return f"{why}. If this is intended, `{self._accept_command()}` moves the baseline"
         return None
 
     def _no_baseline(self, new: Sequence[Subject], total: int) -> str:
@@ -135,8 +141,11 @@ class GateCheck:
         known = [self._baselines[metric.subject] for metric in over if metric.subject in self._baselines]
         yield from dict.fromkeys(what_changed(job, self._night, baseline) for baseline in known)
         if job.outputs == "pass" and any(map(self._rose_too_far, over)):
-            which = ["--night", str(self._night.id), "--job", job.job, "--board", job.board]
-            yield f"If this is intended: hil history accept {shlex.join(which)}"
+            yield f"If this is intended: {self._accept_command()}"
+
+    def _accept_command(self) -> str:
+        which = ["--night", str(self._night.id), "--job", self._job.job, "--board", self._job.board]
+        return f"hil history accept {shlex.join(which)}"
 
     def _headline(self, metric: Metric, baseline: Baseline | None) -> str:
         text, gate = _stated(metric), self._gate(metric)

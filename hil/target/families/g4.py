@@ -43,6 +43,7 @@ class Stm32G4(Stm32L4):
 
 G4 = Stm32G4(
     name="G4",
+    ram_alias_kib=32,
     reset_hz=16 * MHZ,
     uid_address=L4.uid_address,
     flash_size_address=L4.flash_size_address,

@@ -201,6 +201,7 @@ def _read_msi_hz(read32: Read32) -> int:
 
 L4 = Stm32L4(
     name="L4",
+    ram_alias_kib=64,
     reset_hz=4 * MHZ,
     uid_address=0x1FFF_7590,
     flash_size_address=0x1FFF_75E0,

@@ -1,6 +1,7 @@
 """What trips a gate, what it then says, and where the baseline stays."""
 
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from hil.rack.history import History, Only
 from hil.rack.rack import Gate
 from hil.report import comparison
 from hil.report.fields import Fields
+from hil.runtime.runtime import OwnBuild
 from hil.runtime.session import LayerCycles
 from tests.support.nights import F407, KERNEL, image, job, layer, night, run, wrong
 
@@ -140,6 +142,17 @@ def test_a_clock_that_the_job_changed_starts_a_baseline_and_is_named():
     judged(run(1000))
     (warning,) = judged(run(1000, mhz=64)).warnings
     assert "in measured cycles at 64 MHz, only in measured cycles at 72 MHz" in warning
+
+
+def test_an_application_whose_clock_changed_does_not_pass_until_it_is_accepted():
+    build = OwnBuild(Path("app.elf"), "classify", "ab", 10_000, 4_000)
+    judged(run(1000, build=build))
+    for _ in range(2):
+        outcome = judged(run(1000, mhz=16, build=build))
+        assert (outcome.verdict, "clock changed" in outcome.error) == ("error", True)
+    assert "hil history accept --night 3 --job gestures" in outcome.error
+    accept()
+    assert judged(run(1000, mhz=16, build=build)).verdict == "pass"
 
 
 def test_another_slot_or_link_shares_the_baseline_and_the_slowest_link_counts():
