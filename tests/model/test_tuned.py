@@ -112,6 +112,13 @@ def dense(net):
     return net.dense(x, pick(net, 8, 15, 16, 24, 31), keep_num_dims=True, **options(net))
 
 
+def dense_by_tensor(net):
+    """Whole groups that share a rescaling, with depths that do and do not fill the unrolled loops."""
+    x = net.input(1, pick(net, 1, 1, 3), 4 * pick(net, 1, 8, 16, *sizes(net, 3, 2, 19)))
+    activation = options(net)["activation"]
+    return net.dense(x, pick(net, 8, 16, 40), activation, keep_num_dims=True, per_channel=False)
+
+
 def dense_rows(net):
     return net.dense(net.input(*sizes(net, 1, 4, 9), *sizes(net, 1, 1, 50)), *sizes(net, 1), **options(net))
 
@@ -143,6 +150,7 @@ KINDS = {
     small_depthwise: "hil_tuned_depthwise",
     depthwise_of_one_channel: "hil_tuned_conv",
     dense: "hil_tuned_dense",
+    dense_by_tensor: "hil_tuned_dense",
     dense_rows: "hil_tuned_conv",
     pool: "hil_tuned_max_pool",
     add: "hil_tuned_add",
@@ -168,6 +176,29 @@ def kernels_of(tflite, target=TUNED):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_sweep_reaches_our_kernels(kind):
     assert kernels_of(model_of(kind, 0, 8)).count(KINDS[kind]) >= 5
+
+
+@pytest.mark.parametrize(
+    ("row", "per_channel", "has_room", "interpreter"),
+    [
+        ("hil_dense_by_tensor", False, False, "litert"),
+        ("hil_dense_by_tensor_widened", False, True, "litert"),
+        ("hil_dense_by_channel", True, False, "litert"),
+        pytest.param("hil_dense_by_channel_with_ties", False, False, "tflm", marks=TFLM),
+    ],
+)
+@pytest.mark.sweep
+def test_a_dense_row_is_exact_from_each_step_of_its_loop(row, per_channel, has_room, interpreter):
+    target = replace(TUNED, rounding="double") if interpreter == "tflm" else TUNED
+    models = {}
+    for steps in range(1, 10):
+        net = Net(steps)
+        x = net.dense(net.input(1, 4 * steps), 24, per_channel=per_channel)
+        # A larger layer after it leaves room in the arena.
+        models[f"steps{steps}"] = tflite = net.finish(net.dense(x, 256) if has_room else x)
+        first = schedule_graph(read_graph(tflite, "model"), target).steps[0]
+        assert first.calls[0].arguments["layer"].fields["row"] == row
+    assert_exact(recorded(models, interpreter, 5), F407, kernels="hil")
 
 
 @pytest.mark.slow

@@ -54,8 +54,25 @@ typedef struct {
  * copy. */
 void hil_tuned_conv(const hil_tuned_conv_t *layer, const int8_t *input, int8_t *output, void *scratch);
 
-/* Each row has 4 inputs for each step. */
-void hil_tuned_dense(const hil_filters_t *filters, int32_t rows, const int8_t *input, int8_t *output);
+typedef struct hil_tuned_dense_layer hil_tuned_dense_t;
+
+/* Writes the channels of one row that the filters pack, saturated to int8. */
+typedef void hil_row_function_t(const hil_tuned_dense_t *layer, const int8_t *input, int8_t *output,
+                                void *scratch);
+
+/* The last two need whole groups of 8 channels that share one rescaling, which has no negative ties. */
+hil_row_function_t hil_dense_by_channel, hil_dense_by_channel_with_ties, hil_dense_by_tensor,
+    hil_dense_by_tensor_widened;
+
+struct hil_tuned_dense_layer {
+    hil_filters_t filters;
+    int32_t rescaling[3]; /* the multiplier, the addend and the shift, unless each channel has its own */
+    hil_row_function_t *row;
+    int32_t rows;
+};
+
+/* Each row has 4 inputs for each step. Scratch: 8 bytes for each step, if the row function widens them. */
+void hil_tuned_dense(const hil_tuned_dense_t *layer, const int8_t *input, int8_t *output, void *scratch);
 
 /* One call's work for a strip function: the same few columns of four channels, down `rows` rows. */
 typedef struct {

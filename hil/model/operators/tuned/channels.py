@@ -23,6 +23,16 @@ _INT32_LIMIT = 2**31
 
 
 @dataclass(frozen=True)
+class Pairs:
+    """Channels two by two. Every array is indexed by group and then by pair."""
+
+    channels: Integers  # the indices of A and B
+    words: Integers  # for each step, 256 a + b in each half
+    bias: Integers  # of 256 A + B, and of B
+    rescaling: Integers  # of A and B, with the channel's index above the shift's low byte
+
+
+@dataclass(frozen=True)
 class Channels:
     """One row or entry for each channel. One whose output is constant has no weights and no multiplier."""
 
@@ -79,8 +89,8 @@ class Channels:
         """The indices of the channels that a kernel has to compute; at least one."""
         return np.flatnonzero(self.varies) if self.varies.any() else np.zeros(1, np.int64)
 
-    def filters(self, steps: Integers, pairs_in_group: int) -> dict[str, Value] | None:
-        """A hil_filters_t without its count of steps. A row of `steps` names two inputs; -1 is none.
+    def pairs(self, steps: Integers, pairs_in_group: int) -> Pairs | None:
+        """Packs the computed channels. A row of `steps` names two inputs; -1 is none.
 
         None if a pair of weights does not fit 16 bits. That takes a -128, which the format rules out.
         """
@@ -91,14 +101,14 @@ class Channels:
         both = SUM_SCALE * weights[:, :, 0] + weights[:, :, 1]  # by group, pair, step and half
         if both.min() < np.iinfo(np.int16).min:
             return None
-        words = (both[..., 1] << 16 | both[..., 0] & 0xFFFF).swapaxes(1, 2)
         bias, rescaling = self.bias[indices], self.rescaling[indices]
         bias[..., 0] = SUM_SCALE * bias[..., 0] + bias[..., 1]
         rescaling[..., 2] |= indices << 8
-        # One LDM takes a convolution's first weights and its biases, in the order of the registers.
-        first = 1 if pairs_in_group == 1 else 0
-        parts = (words[:, :first], bias, words[:, first:], rescaling)
-        packed = np.concatenate([part.reshape(len(indices), -1) for part in parts], axis=1).astype(np.int32)
+        return Pairs(indices, both[..., 1] << 16 | both[..., 0] & 0xFFFF, bias, rescaling)
+
+    def filters(self, *parts: Integers) -> dict[str, Value]:
+        """A hil_filters_t without its count of steps. Each group has its share of every part, in turn."""
+        packed = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1).astype(np.int32)
         constant = np.where(self.varies, 0, self.rescaling[:, 1]).astype(np.int8)
         return {
             "packed": Array(packed, "HIL_WEIGHTS"),

@@ -47,9 +47,11 @@ def _call(
     in_image = (y * window.dilation[0] * image[2] + x * window.dilation[1]) * image[3] + channel
     words, pairs = _words_and_pairs(np.asarray(channels.weights.any(axis=0)), in_image)
     steps = np.concatenate([(words[:, None] + np.array([0, 2, 1, 3])).reshape(-1, 2), pairs])
-    filters = channels.filters(steps, pairs_in_group=1)
-    if filters is None:
+    packed = channels.pairs(steps, pairs_in_group=1)
+    if packed is None:
         return None
+    # One LDM takes the first weights and the biases, in the order of the registers.
+    filters = channels.filters(packed.words[..., :1], packed.bias, packed.words[..., 1:], packed.rescaling)
     padded = reaches_padding(image, window)
     scratch = _STEP_BYTES * len(steps) + (TILE_PIXELS * len(in_image) if padded else 0)
     packed_bytes = filters["packed_bytes"]
