@@ -41,7 +41,7 @@ def command(model: Path, out: Path, name: str, reference: Recorder | None, **giv
     from hil.export.exporting import check_destination, export_model, save_export
 
     chosen = CodeOptions(**convert_options(CodeOptions, options.typed(CodeOptions, given)))
-    check_destination(out)
+    check_destination(out, name)
     export = export_model(model, name, reference, chosen)
     save_export(export, out)
     for text in export.notes:

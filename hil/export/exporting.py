@@ -2,11 +2,13 @@
 files.
 """
 
+import contextlib
 import hashlib
 import json
 import re
 import shlex
-from collections.abc import Mapping
+import stat
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
@@ -43,11 +45,13 @@ _TAKEN_NAMES = re.compile(
 )
 _CORES = {True: M4F, False: M3}  # by the DSP extension, which alone decides the code and its scratch
 _REFERENCES = {"litert": "LiteRT", "tensorflow": "TensorFlow", "tflm": "TFLM", "xnnpack": "LiteRT"}
+_OTHER_FOLDER = "Name a new folder, an empty one, or one that holds only an unchanged export."
 _HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
 class Export:
+    name: str
     files: Mapping[str, str]
     sizes: list[tuple[str, ...]]  # a table, with its titles first
     check: str  # the command that tests the finished application
@@ -71,18 +75,11 @@ def export_model(model: Path, name: str, reference: Recorder | None, options: Co
         builds = {dsp: trial_build(files, functions, core, toolchain) for dsp, core in _CORES.items()}
 
     sizes = _size_table(schedules, builds)
-    words = [
-        "hil",
-        "run",
-        _printable(str(model)),
-        "--elf",
-        "app.elf",
-        "--function",
-        f"{name}_run",
-        "--input",
-        "int8",
-    ]
-    check = shlex.join(words + (["--reference", reference] if reference else []))
+    # The default reference depends on which interpreters are installed, so the command names it.
+    check = (
+        f"hil run {shlex.quote(_printable(str(model)))} --elf app.elf --function {name}_run --input int8"
+        f" --reference {recorder}"
+    )
     files["LICENSE-CMSIS-NN.txt"] = (_HERE / "Apache-2.0.txt").read_text(encoding="utf-8")
     files["README.md"] = Template((_HERE / "README.template").read_text(encoding="utf-8")).substitute(
         name=name,
@@ -102,7 +99,7 @@ def export_model(model: Path, name: str, reference: Recorder | None, options: Co
         check=check,
         cmsis_nn=tree.version,
     )
-    return Export(files, sizes, check, graph.notes)
+    return Export(name, files, sizes, check, graph.notes)
 
 
 def _check_name(name: str) -> None:
@@ -154,33 +151,51 @@ def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def check_destination(folder: Path) -> None:
-    """Only a new folder, an empty one, or an export that nobody has changed may be replaced."""
-    cure = "Name a new folder, an empty one, or one that holds only an unchanged export."
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise InputError(f"{folder} is a file, so an export cannot be written there.", cure)
-    if folder.resolve() == Path.cwd().resolve():
-        raise InputError("An export cannot replace the current folder.", "Name a folder inside it.")
+def check_destination(folder: Path, name: str) -> None:
+    """Only a new folder, an empty one, or an unchanged export of the same name may be replaced."""
+    with _folder_errors(folder):
+        try:
+            is_folder = stat.S_ISDIR(folder.stat().st_mode)
+        except FileNotFoundError:
+            return
+        if not is_folder:
+            raise InputError(f"{folder} is a file, so an export cannot be written there.", _OTHER_FOLDER)
+        if folder.resolve() == Path.cwd().resolve():
+            raise InputError("An export cannot replace the current folder.", "Name a folder inside it.")
+        _check_contents(folder, name)
+
+
+def _check_contents(folder: Path, name: str) -> None:
     digests = _exported_digests(folder)
     for path in sorted(folder.iterdir()):
         if path.is_file() and (path.name in FILE_MANAGER_FILES or (digests and path.name == MANIFEST)):
             continue
         if path.name not in digests or not path.is_file():
-            raise InputError(f"{folder} holds {path.name}, which is not part of an export.", cure)
+            raise InputError(f"{folder} holds {path.name}, which is not part of an export.", _OTHER_FOLDER)
         if _digest(path.read_bytes()) != digests[path.name]:
-            raise InputError(f"{path} has been changed since it was exported.", cure)
+            raise InputError(f"{path} has been changed since it was exported.", _OTHER_FOLDER)
+    # Every other source's name begins with that of NAME.c.
+    older = min((each.removesuffix(".c") for each in digests if each.endswith(".c")), key=len, default=name)
+    if older != name:
+        raise InputError(
+            f"{folder} holds the export {_printable(older)}, which {name} would replace.",
+            "Give each export a folder of its own. To rename one, delete its folder first.",
+        )
 
 
 def save_export(export: Export, folder: Path) -> None:
-    check_destination(folder)
+    check_destination(folder, export.name)
     digests = {name: _digest(text.encode()) for name, text in sorted(export.files.items())}
     manifest = json.dumps({"format": _FORMAT, "files": digests}, indent=2) + "\n"
+    with _folder_errors(folder), replacing_folder(folder) as draft:
+        for name, text in {**export.files, MANIFEST: manifest}.items():
+            write_atomically(draft / name, text)
+
+
+@contextlib.contextmanager
+def _folder_errors(folder: Path) -> Iterator[None]:
     try:
-        with replacing_folder(folder) as draft:
-            for name, text in {**export.files, MANIFEST: manifest}.items():
-                write_atomically(draft / name, text)
+        yield
     except OSError as error:
         raise InputError(
             f"The export cannot be written to {folder}: {error.strerror}.",
@@ -199,6 +214,6 @@ def _exported_digests(folder: Path) -> dict[str, str]:
         if not path.is_file() or path.stat().st_size > _MAX_MANIFEST_BYTES:
             return {}
         manifest = json.loads(path.read_bytes())
-        return dict(manifest["files"]) if manifest["format"] == _FORMAT else {}
-    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return dict(manifest["files"].items()) if manifest["format"] == _FORMAT else {}
+    except (OSError, ValueError, TypeError, AttributeError, KeyError, RecursionError):
         return {}

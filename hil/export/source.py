@@ -1,5 +1,6 @@
 """NAME.h and NAME.c: the layers that `hil run` generates, behind two functions and with no harness."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from string import Template
 
@@ -51,6 +52,13 @@ $includes
 #define HIL_STAGE        __attribute__((noinline))
 #define HIL_ARENA        arena
 
+/* Also under -flto, `hil run --elf` has to find the function, with its parameters as declared. */
+#ifdef __clang__
+#define HIL_ENTRY __attribute__((used, noinline))
+#else
+#define HIL_ENTRY __attribute__((used, noinline, noclone))
+#endif
+
 $body""")
 
 _BODY = Template("""\
@@ -59,7 +67,7 @@ __attribute__((aligned(16))) static int8_t arena[$arena_bytes];
 ${state}$layers
 
 ${queries}${reset}
-int ${name}_run(const $input_type *input, $output_type *output)
+HIL_ENTRY int ${name}_run(const $input_type *input, $output_type *output)
 {
     int32_t status = 0;
 
@@ -88,6 +96,8 @@ _CHECKED_CALL = Template("""\
         return (int)status;
     }""")
 
+_FLOAT64_VALUES = re.compile(r"(static const double \w+\[\d+\] = \{)([^}]*)")
+
 
 def header_text(name: str, graph: Graph) -> str:
     return _HEADER.substitute(
@@ -107,7 +117,12 @@ def source_text(name: str, graph: Graph, schedules: Mapping[bool, Schedule], ask
     body = with_dsp
     if with_dsp != without:
         body = f"#ifdef __ARM_FEATURE_DSP\n\n{with_dsp}\n#else /* no DSP extension */\n\n{without}\n#endif\n"
-    return _SOURCE.substitute(name=name, includes=KERNEL_INCLUDES, body=body)
+    return _SOURCE.substitute(name=name, includes=KERNEL_INCLUDES, body=_with_long_doubles(body))
+
+
+def _with_long_doubles(text: str) -> str:
+    """GCC's -fsingle-precision-constant rounds a constant to float32, unless it has a suffix."""
+    return _FLOAT64_VALUES.sub(lambda array: array[1] + array[2].replace(",", "L,"), text)
 
 
 def _macros(name: str, side: str, tensors: Sequence[Tensor]) -> list[str]:

@@ -6,10 +6,15 @@
 
 extern uint32_t data_load[], data_start[], data_end[], bss_start[], bss_end[], stack_top[];
 
-static int8_t input[FIRST_INPUT_SIZE + SECOND_INPUT_SIZE], output[FIRST_OUTPUT_SIZE + SECOND_OUTPUT_SIZE];
+#define CPACR      (*(volatile uint32_t *)0xE000ED88)
+#define FPU_ACCESS (0xFu << 20)
 
-__attribute__((noinline)) int main(void)
+static int16_t inputs[FIRST_INPUT_SIZE + SECOND_INPUT_SIZE], outputs[FIRST_OUTPUT_SIZE + SECOND_OUTPUT_SIZE];
+
+__attribute__((used, noinline)) int main(void)
 {
+    void *const input = inputs, *const output = outputs; /* of either width */
+
     first_reset();
     second_reset();
     while (first_run(input, output) == 0 && second_run(input, output) == 0) {
@@ -27,6 +32,9 @@ void Reset_Handler(void)
     for (volatile uint32_t *to = bss_start; to < bss_end; to++) {
         *to = 0;
     }
+#ifdef __ARM_FP
+    CPACR = FPU_ACCESS;
+#endif
     main();
 }
 

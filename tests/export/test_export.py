@@ -34,9 +34,9 @@ def residual_model():
     return net.finish(net.dense(net.dense(net.flatten(pooled), 16), 3), pooled)
 
 
-def exported(folder, name, tflite, options=TUNED):
+def exported(folder, name, tflite, options=TUNED, reference=None):
     (folder / f"{name}.tflite").write_bytes(tflite)
-    save_export(export_model(folder / f"{name}.tflite", name, None, options), folder / name)
+    save_export(export_model(folder / f"{name}.tflite", name, reference, options), folder / name)
     return folder / name
 
 
@@ -71,7 +71,11 @@ def application(folder, exports, core, compiler, *flags):
     objects = compile_("app", [HERE / "app.c", shipped("firmware") / "platform/libc/memory.S"], *includes)
     for each in exports:
         objects += compile_(each.name, sorted(each.glob("*.[cS]")), f"-I{each}")
-    command = toolchain.link_command(core, HERE / "app.ld", objects, math=False)
+    script = (HERE / "app.ld").read_text()
+    if core is M33:  # hil cannot program its flash
+        script = script.replace("0x20000000", "0x20020000").replace("0x08000000", "0x20000000")
+    (folder / "app.ld").write_text(script)
+    command = toolchain.link_command(core, folder / "app.ld", objects, math=False)
     subprocess.run([*command, "-o", folder / "app.elf"], check=True, timeout=600)
     return folder / "app.elf"
 
@@ -85,8 +89,8 @@ def exports(tmp_path_factory):
     )
 
 
-def assert_passes(export, elf, board):
-    suite = open_suite(f"{export}.tflite", windows=6)
+def assert_passes(export, elf, board, reference=None):
+    suite = open_suite(f"{export}.tflite", windows=6, reference=reference)
     run = run_here(suite, board, elf=elf, function=f"{export.name}_run", forms=("int8",))
     assert (run.verdict, run.rig_error) == ("pass", None)
 
@@ -99,8 +103,8 @@ def assert_passes(export, elf, board):
         (M4F, F407, "clang", "-O2"),
         pytest.param(M0, F103, "gcc", "-Os", marks=GCC),
         (M3, F103, "clang", "-Os"),
-        pytest.param(M7, None, "gcc", "-O1", marks=GCC),
-        (M33, None, "clang", "-O0"),
+        pytest.param(M7, "nucleo-f746zg", "gcc", "-O1", marks=GCC),
+        (M33, "nucleo-u575zi-q", "clang", "-O0"),
     ],
     ids=str,
 )
@@ -115,8 +119,37 @@ def test_two_exports_link_into_one_application_that_passes(exports, tmp_path, co
             assert all(
                 re.match(f"{export.name}_|mem(cpy|set|move)$|__aeabi_|__gnu_|__clz", name) for name in names
             )
-        if board:
-            assert_passes(export, elf, board)
+        assert_passes(export, elf, board)
+
+
+@pytest.fixture(scope="module")
+def dense_exports(tmp_path_factory):
+    """The second is int16, and LiteRT rescales it in float64."""
+    folder = tmp_path_factory.mktemp("dense")
+    first = exported(folder, "first", dense_model((8, 16, 3)))
+    return first, exported(folder, "second", build("dense", 0), reference="litert")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", [pytest.param("gcc", marks=GCC), "clang"])
+def test_link_time_optimization_leaves_the_function_to_check(dense_exports, tmp_path, compiler):
+    elf = application(tmp_path, dense_exports, M4F, compiler, "-O3", "-flto", "-ffast-math", "-std=c99")
+    for export in dense_exports:
+        assert_passes(export, elf, F407, "litert")
+
+
+@GCC
+def test_float64_scales_keep_their_digits_under_single_precision_constant(dense_exports, tmp_path):
+    """Rounded to float32, they change one output in some thousands, which a few windows would miss."""
+    source = dense_exports[1] / "second.c"
+    assert "const double" in source.read_text()
+    _, compile_ = compiled(tmp_path, M4F, "gcc", "-O2")
+    (usual,), (single,) = compile_("a", [source]), compile_("b", [source], "-fsingle-precision-constant")
+    assert usual.read_bytes() == single.read_bytes()
+
+
+def test_the_check_names_the_reference_since_the_default_depends_on_what_is_installed(dense_exports):
+    assert "--reference litert\n" in (dense_exports[0] / "README.md").read_text()
 
 
 @pytest.mark.slow
@@ -154,7 +187,7 @@ def test_a_name_that_c_cannot_take_is_refused(name, tmp_path):
 
 
 def test_only_an_unchanged_export_is_replaced(tmp_path):
-    folder, old = tmp_path / "out", Export({"a.c": "old\n", "gone.c": ""}, [], "", ())
+    folder, old = tmp_path / "out", Export("a", {"a.c": "old\n", "gone.c": ""}, [], "", ())
     save_export(old, folder)
     save_export(replace(old, files={"a.c": "new\n"}), folder)
     assert sorted(path.name for path in folder.iterdir()) == ["a.c", "hil-export.json"]
@@ -167,3 +200,18 @@ def test_only_an_unchanged_export_is_replaced(tmp_path):
     with pytest.raises(InputError, match="is a file"):
         save_export(old, folder / "a.c")
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_an_export_of_another_name_is_not_replaced(tmp_path):
+    save_export(Export("kws", {"kws.c": "", "kws_tuned.c": ""}, [], "", ()), tmp_path / "out")
+    for name in ("vad", "kws_tuned"):
+        with pytest.raises(InputError, match="holds the export kws,"):
+            save_export(Export(name, {f"{name}.c": ""}, [], "", ()), tmp_path / "out")
+    assert (tmp_path / "out" / "kws.c").exists()
+
+
+@pytest.mark.parametrize("name", ["loop", "n" * 300], ids=["loop", "long"])
+def test_a_folder_that_cannot_exist_is_bad_input(tmp_path, name):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(InputError, match="cannot be written"):
+        save_export(Export("a", {"a.c": ""}, [], "", ()), tmp_path / name)
