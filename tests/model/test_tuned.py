@@ -109,14 +109,14 @@ def depthwise_of_one_channel(net):
 
 def dense(net):
     x = net.input(1, pick(net, 1, 1, 2, 3), 4 * pick(net, *range(1, 20)))
-    return net.dense(x, pick(net, 8, 15, 16, 24, 31), keep_num_dims=True, **options(net))
+    return net.dense(x, pick(net, 8, 23, 24, 31, 32), keep_num_dims=True, **options(net))
 
 
 def dense_by_tensor(net):
     """Whole groups that share a rescaling, with depths that do and do not fill the unrolled loops."""
     x = net.input(1, pick(net, 1, 1, 3), 4 * pick(net, 1, 8, 16, *sizes(net, 3, 2, 19)))
     activation = options(net)["activation"]
-    return net.dense(x, pick(net, 8, 16, 40), activation, keep_num_dims=True, per_channel=False)
+    return net.dense(x, pick(net, 16, 24, 40), activation, keep_num_dims=True, per_channel=False)
 
 
 def dense_rows(net):

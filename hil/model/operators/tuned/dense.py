@@ -24,9 +24,9 @@ def dense_call(op: Operator, target: KernelTarget) -> Call:
 
 def _by_rows(op: Operator, target: KernelTarget, channels: Channels) -> Call | None:
     units, depth = channels.weights.shape
-    # Cycles for one row. fc-smlad has no whole groups to fill.
-    cycles = math.ceil(len(channels.computed) / _GROUP) * (9.25 * depth + 110) + 1.5 * depth
-    if depth % LANES or cycles > units * (1.3 * depth + 15) + 2 * depth + 60:
+    # Cycles for one row, fitted to `hil bench`. fc-smlad has no whole groups to fill.
+    cycles = math.ceil(len(channels.computed) / _GROUP) * (9.25 * depth + 135) + 1.6 * depth + 160
+    if depth % LANES or cycles > units * (1.24 * depth + 22) + 2.3 * depth + 75:
         return None
     even_then_odd = np.arange(depth).reshape(-1, 2, 2).swapaxes(1, 2).reshape(-1, 2)
     pairs = channels.pairs(even_then_odd, pairs_in_group=_GROUP // 2)
