@@ -1,6 +1,5 @@
 """NAME.h and NAME.c: the layers that `hil run` generates, behind two functions and with no harness."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from string import Template
 
@@ -96,8 +95,6 @@ _CHECKED_CALL = Template("""\
         return (int)status;
     }""")
 
-_FLOAT64_VALUES = re.compile(r"(static const double \w+\[\d+\] = \{)([^}]*)")
-
 
 def header_text(name: str, graph: Graph) -> str:
     return _HEADER.substitute(
@@ -117,12 +114,7 @@ def source_text(name: str, graph: Graph, schedules: Mapping[bool, Schedule], ask
     body = with_dsp
     if with_dsp != without:
         body = f"#ifdef __ARM_FEATURE_DSP\n\n{with_dsp}\n#else /* no DSP extension */\n\n{without}\n#endif\n"
-    return _SOURCE.substitute(name=name, includes=KERNEL_INCLUDES, body=_with_long_doubles(body))
-
-
-def _with_long_doubles(text: str) -> str:
-    """GCC's -fsingle-precision-constant rounds a constant to float32, unless it has a suffix."""
-    return _FLOAT64_VALUES.sub(lambda array: array[1] + array[2].replace(",", "L,"), text)
+    return _SOURCE.substitute(name=name, includes=KERNEL_INCLUDES, body=body)
 
 
 def _macros(name: str, side: str, tensors: Sequence[Tensor]) -> list[str]:

@@ -32,7 +32,9 @@ def c_float(value: float) -> str:
 
 def define_array(name: str, array: Array) -> str:
     values = array.values
-    words = list(map(c_float if values.dtype == np.float32 else str, values.ravel().tolist()))
+    # Without the L, GCC's -fsingle-precision-constant would round a float64 to float32.
+    form = "{}L" if values.dtype == np.float64 else "{}"
+    words = list(map(c_float if values.dtype == np.float32 else form.format, values.ravel().tolist()))
     head = f"{array.section} static const {c_type(values)} {name}[{values.size}] = {{"
     step = _VALUES_PER_LINE[values.dtype.name]
     rows = (f"{INDENT}{', '.join(words[at : at + step])}," for at in range(0, len(words), step))

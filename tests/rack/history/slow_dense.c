@@ -3,6 +3,10 @@
 
 #define DWT_CYCCNT (*(volatile uint32_t *)0xE0001004)
 
+/* As data, it cannot change the size of this code, which would move the kernel behind it across flash lines.
+ */
+static const volatile uint32_t percent = 100 + PERCENT_SLOWER;
+
 arm_cmsis_nn_status arm_fully_connected_per_channel_s8(
     const cmsis_nn_context *ctx, const cmsis_nn_fc_params *params,
     const cmsis_nn_per_channel_quant_params *rescales, const cmsis_nn_dims *input_dims, const int8_t *input,
@@ -19,7 +23,7 @@ arm_cmsis_nn_status arm_fully_connected_per_channel_s8(
                                &bias[unit], &one, &output[unit]);
     }
 
-    const uint32_t slowed = (DWT_CYCCNT - started) * (100 + PERCENT_SLOWER) / 100;
+    const uint32_t slowed = (DWT_CYCCNT - started) * percent / 100;
     while (DWT_CYCCNT - started < slowed) {
     }
     return ARM_CMSIS_NN_SUCCESS;
