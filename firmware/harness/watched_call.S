@@ -5,8 +5,8 @@
     .thumb
 
 /* Bits of the result. Those from 4 are for r4 to r11 and then s16 to s31, which hold MARK times their bit's number. */
-#define SP_CHANGED       1
-#define ROUNDING_CHANGED 2
+#define SP_CHANGED       2 /* hil bench uses 1 */
+#define ROUNDING_CHANGED 4
 #define MARK             0x11111111
 #define FPSCR_ROUNDING   0x00C00000
 

@@ -14,8 +14,8 @@ _LAST_LAYER_BIT = 31
 _PRESERVED_REGISTERS = {  # by their bits in the result of watched_call.S
     **{number: f"r{number}" for number in range(4, 12)},
     **{number - 4: f"s{number}" for number in range(16, 32)},
-    0: "sp",
-    1: "the FPU's rounding mode",
+    1: "sp",
+    2: "the FPU's rounding mode",
 }
 
 

@@ -43,6 +43,7 @@ def plans_for(folder, files, boards, **options):
 @pytest.mark.slow
 def test_each_kernel_gets_a_true_count_or_the_reason_for_none(tmp_path):
     files = {"k.c": KERNELS, "u.S": ASSEMBLY.format("unsized", "nop"), "idle.c": "int f(void) { return 1; }"}
+    files["sp.S"] = ASSEMBLY.format("bench_pushes", "push {r0, r1}")
     build = BuildOptions(defines=("LENGTH=64",), stack=24_000)
     (plan,) = plans_for(tmp_path, files, [F407], patterns=("sum",), shapes=((3, 3, 2, 3, 2),), build=build)
     events = []
@@ -64,6 +65,7 @@ def test_each_kernel_gets_a_true_count_or_the_reason_for_none(tmp_path):
     )
     assert (found["resets"].outcome, "SYSRESETREQ" in found["resets"].detail) == ("fault", True)
     assert (found["complains"].outcome, "ARG_ERROR" in found["complains"].detail) == ("wrong", True)
+    assert (found["pushes"].outcome, "changes sp," in found["pushes"].detail) == ("wrong", True)
     assert (found["deep"].verdict, found["deep"].code_bytes) == ("pass", None)
     assert "unsized has no .size" in found["deep"].warnings[0]
 
