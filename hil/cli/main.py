@@ -1,5 +1,6 @@
 """The `hil` command: finds a sub-command, and turns trouble into a message and an exit code."""
 
+import gc
 import importlib
 import io
 import logging
@@ -57,6 +58,7 @@ logging_options.add_to(hil)
 
 
 def main() -> None:
+    gc.set_threshold(30_000)  # by default, collections that free nothing take a tenth of the imports' time
     # Libraries log what we report in our own words.
     logging.getLogger().addHandler(logging.NullHandler())
     # Lets this command's child processes know each other; a virtual board's unplugging lasts that long.

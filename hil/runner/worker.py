@@ -2,6 +2,7 @@
 
 import _thread
 import contextlib
+import gc
 import logging
 import os
 import pickle
@@ -24,6 +25,7 @@ def _end_with_parent(orders: int) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(30_000)  # as in hil.cli.main
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     pipe = os.fdopen(os.dup(1), "wb")

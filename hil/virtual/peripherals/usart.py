@@ -77,6 +77,7 @@ class USART_PRESC_V2:
 
 SR, CR1 = USART_SR, USART_CR1
 _INTERRUPT_ENABLES = CR1.RXNEIE | CR1.TCIE | CR1.TXEIE
+_IDLE = SR.TC | SR.TXE
 _FORMAT = CR1.PS | CR1.PCE | CR1.M | CR1.OVER8 | USART_CR1_V2.M1
 
 
@@ -115,6 +116,7 @@ class Usart(EventSource, ABC):
         self._arrives_at = NEVER
         self._last_received = self._errors = 0
         self._obstacles: dict[str, str | None] = {}
+        self._receives_plainly = False  # the last byte passed every check, and no setting has changed since
 
     def can_use(self, direction: str) -> bool:
         """Whether the board's TX or RX pin is one of this USART's."""
@@ -126,6 +128,7 @@ class Usart(EventSource, ABC):
             return
         self._advance()
         self._obstacles.clear()
+        self._receives_plainly = False
         divider = self._divider()
         baud = self.chip.rcc.usart_hz(self.name) / divider if divider else 0.0
         if baud != self._baud:
@@ -138,6 +141,7 @@ class Usart(EventSource, ABC):
         """Bytes from the host. They start when the firmware next polls, and then arrive with no gaps."""
         self._incoming.extend(data)
         self._incoming_baud = baud
+        self._receives_plainly = False
 
     def flush(self) -> None:
         """Gives the host the bytes that have left the pin."""
@@ -204,9 +208,7 @@ class Usart(EventSource, ABC):
         return min(self._arrives_at, self._sending[0][0]) if self._sending else self._arrives_at
 
     def _status(self) -> int:
-        sending = (
-            SR.TC | SR.TXE if not self._sending else SR.TXE if len(self._sending) <= self._buffer_bytes else 0
-        )
+        sending = _IDLE if not self._sending else SR.TXE if len(self._sending) <= self._buffer_bytes else 0
         return self._errors | sending | (SR.RXNE if self._received else 0)
 
     def _take_byte(self) -> int:
@@ -252,6 +254,9 @@ class Usart(EventSource, ABC):
             self._sending = deque((end, _GARBLED[byte]) for end, byte in self._sending)
 
     def _receive(self, byte: int) -> None:
+        if self._receives_plainly and not self._received and not self._errors:
+            self._received.append(byte)
+            return
         if not self.is_enabled(CR1.RE) or not self._reaches_pin("RX") or self._errors & SR.ORE:
             return
         if len(self._received) >= self._buffer_bytes:
@@ -259,6 +264,7 @@ class Usart(EventSource, ABC):
             self._overrun(byte)
         elif self._understands(self._incoming_baud):
             self._received.append(self._with_parity(byte) if self._control & CR1.PCE else byte)
+            self._receives_plainly = not self._control & CR1.PCE
         else:
             self._received.append(_GARBLED[byte])
             self._errors |= SR.FE
