@@ -40,14 +40,17 @@ void usart_put(uint8_t byte)
 #define USART_ENABLE RCC_APB1ENR_USART3EN
 #endif
 
-/* A poll takes at least 2 bus cycles, and two bytes at 9600 baud on a 150 MHz bus take 312,500. */
-#define MAX_POLLS 160000u
+/* A poll takes at least 2 cycles, and two bytes at 2400 baud take 1.8 million at 216 MHz. */
+#define MAX_POLLS 1000000u
 
 /* The family's connect_pins. It pulls RX up: with no adapter wired, a floating pin would receive noise. */
 #include "pins.h"
 
 static void await_status(bool (*is_true)(uint32_t base))
 {
+#ifdef __clang__
+#pragma nounroll /* a wait gains nothing from more code */
+#endif
     for (uint32_t polls = 0; !is_true(USART) && polls < MAX_POLLS; polls++) {
     }
 }

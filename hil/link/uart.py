@@ -161,6 +161,7 @@ class UartLink:
                 if frame.tag == transfer.tag and self._take(frame, transfer):
                     silences, progressed, heard = 0, now, now
             quiet = _QUIET_ON_A_BAD_LINE_S if self.retries and silences < 5 else _QUIET_S
+            quiet += self.port.seconds_for(DATA_MAX)  # a frame that is on its way is not heard before its end
             if now < max(heard, self._sent_by) + quiet:
                 continue
             if watch.halted():
