@@ -78,7 +78,7 @@ def test_a_kernel_whose_helper_needs_a_cortex_m4_is_left_out_of_the_m3_only(tmp_
     m4, m3 = plans_for(tmp_path, files, [F407, F103], patterns=("f",))
     assert ([each.kernel for each in m4.blanks], m4.left_out) == (["f"], ())
     (left_out,) = m3.left_out
-    assert (m3.blanks, left_out.kernel, "smlad" in left_out.reason) == ([], "f", True)
+    assert (m3.blanks, left_out.kernel, "f.S:5:" in left_out.reason) == ([], "f", True)
 
 
 WITH_SIZE = """#include "hil_bench.h"
