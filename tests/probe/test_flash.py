@@ -190,15 +190,13 @@ def test_the_watchdog_is_refreshed_for_each_page_of_an_f1(monkeypatch, tmp_path)
     assert [before for before, address in pairwise(order) if address == page_buffer] == 3 * [refresh]
 
 
-def test_ctrl_c_between_the_registers_of_an_erase_erases_nothing(monkeypatch, tmp_path):
+def test_ctrl_c_between_the_registers_of_an_erase_erases_nothing(monkeypatch, tmp_path, request):
     """The call's address is set, but r0 still holds 0, which is in the boot loader's sector."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # `make test &` ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     plug_in(monkeypatch, probe := nucleo(board="nucleo-f401re"))
-    slot, dcrsr, dcrdr, dhcsr = (
-        Slot(find_board("nucleo-f401re"), probe.serial),
-        0xE000_EDF4,
-        0xE000_EDF8,
-        0xE000_EDF0,
-    )
+    slot = Slot(find_board("nucleo-f401re"), probe.serial)
+    dhcsr, dcrsr, dcrdr = 0xE000_EDF0, 0xE000_EDF4, 0xE000_EDF8
     chip, interrupted = slot.board.chip, []
     erase = chip.family.flash_algorithm(chip)["pc_erase_sector"].to_bytes(4, "little")
 
