@@ -79,6 +79,7 @@ def test_a_kernel_whose_helper_needs_a_cortex_m4_is_left_out_of_the_m3_only(tmp_
     assert ([each.kernel for each in m4.blanks], m4.left_out) == (["f"], ())
     (left_out,) = m3.left_out
     assert (m3.blanks, left_out.kernel, "f.S:5:" in left_out.reason) == ([], "f", True)
+    assert ("smlad" if "gcc" in m4.images[0].image.toolchain else "requires: dsp") in left_out.reason
 
 
 WITH_SIZE = """#include "hil_bench.h"

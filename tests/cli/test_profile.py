@@ -46,7 +46,8 @@ def test_builds_stand_side_by_side_and_their_rows_add_up():
         ("FULLY_CONNECTED", 48),
         ("REMAINDER", 0),
     ]
-    assert 1.8 * ours[1]["cycles"] < theirs[1]["cycles"]
+    is_gcc = "gcc" in runs[F407, "24 MHz, cmsis-nn"]["build"]["toolchain"]  # clang's CMSIS-NN is faster
+    assert (2 if is_gcc else 1.8) * ours[1]["cycles"] < theirs[1]["cycles"]
     assert done.stdout.count("Model b") == 1
     assert all(
         words in done.stdout for words in ("hil_dense_smlad", "modelled", f"{ours[1]['cycles']:,}", "━")

@@ -58,7 +58,7 @@ def test_every_board_is_exact_at_full_speed_on_both_links(name, toolchain):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["nucleo-l4r5zi", "nucleo-g474re"])
-@pytest.mark.parametrize(("baud", "toolchain"), [(2400, "clang"), (2_000_000, None)])
+@pytest.mark.parametrize(("baud", "toolchain"), [(2400, None), (2400, "clang"), (2_000_000, None)])
 def test_the_slowest_and_the_fastest_baud_rate(name, baud, toolchain):
     """clang polls fastest, so its waits end soonest."""
     stream_on_both_links(virtual_slot(name), RunSpec(baud=baud, toolchain=toolchain))
