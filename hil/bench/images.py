@@ -9,12 +9,13 @@ from hil.bench.options import BenchOptions
 from hil.bench.problems import Problem
 from hil.bench.results import LeftOut, Measurement
 from hil.bench.shapes import macs_of
-from hil.bench.source import STAGES, KernelCase, cases_source, scratch_query_of
+from hil.bench.source import STAGES, KernelCase, case_symbol, cases_source
 from hil.bench.users import INCLUDE_BENCH, SINGLE_ROUNDING, users_source
 from hil.elf.call_graph import CallGraph
 from hil.elf.file import Elf
 from hil.link.batch import Entry
 from hil.model.codegen import Layer
+from hil.model.codegen.source import scratch_query_of
 from hil.probe.slots import Slot
 from hil.runtime.harness import BuiltModel, HarnessRuntime, least_exchange, window_costs
 from hil.runtime.runtime import cycle_budget
@@ -124,7 +125,8 @@ def _answered(case: KernelCase, number: int, image: Image) -> KernelCase:
 
     if not case.scratch_query:
         return case
-    (size,) = ask_scratch_sizes(image.elf, scratch_query_of(number), [case.kernel.name], "kernel").values()
+    query = scratch_query_of(case_symbol(number))
+    (size,) = ask_scratch_sizes(image.elf, query, [case.kernel.name], "kernel").values()
     return case.with_scratch(size)
 
 

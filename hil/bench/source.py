@@ -11,6 +11,7 @@ from string import Template
 from hil.bench.kernels import Kernel
 from hil.bench.problems import Problem
 from hil.model.codegen.c_text import c_type, define_array, wrap
+from hil.model.codegen.source import scratch_query_of
 from hil.model.graph import Tensor
 from hil.model.operators.unit import Array, Call, Scratch, Struct, Value, context
 from hil.runtime.harness import model_table
@@ -136,12 +137,12 @@ def cases_source(cases: Sequence[KernelCase], weights_in_ram: bool) -> str:
             for text, array in zip(constants, arrays.values(), strict=True)
         ]
     writers = [_CaseWriter(case, number) for number, case in enumerate(cases)]
-    table = model_table([f"hil_case_{number}" for number in range(len(cases))])
+    table = model_table([case_symbol(number) for number in range(len(cases))])
     return "\n".join(['#include "cases.h"', table, *constants, *(writer.text() for writer in writers)])
 
 
-def scratch_query_of(number: int) -> str:
-    return f"hil_scratch_{number}"
+def case_symbol(number: int) -> str:
+    return f"hil_case_{number}"
 
 
 class _CaseWriter:
@@ -216,7 +217,7 @@ class _CaseWriter:
         parameters = ", ".join("const void *" for _ in query.arguments)
         function = self._users(f"int32_t {{}}({parameters})", query.function)
         call = wrap(f"return {function}({', '.join(map(self._value, query.arguments.values()))});")
-        name = scratch_query_of(self._number)
+        name = scratch_query_of(case_symbol(self._number))
         self._declarations.append(_SCRATCH_QUERY.substitute(name=name, call=call))
         return name
 

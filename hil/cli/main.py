@@ -58,7 +58,7 @@ logging_options.add_to(hil)
 
 
 def main() -> None:
-    gc.set_threshold(30_000)  # by default, collections that free nothing take a tenth of the imports' time
+    gc.set_threshold(30_000)  # by default, imports set off many collections that free nothing
     # Libraries log what we report in our own words.
     logging.getLogger().addHandler(logging.NullHandler())
     # Lets this command's child processes know each other; a virtual board's unplugging lasts that long.

@@ -24,7 +24,7 @@ from hil.runtime.session import DEFAULT_FILL
 from hil.spec import RunSpec
 from hil.suite.header import HEADER, Header, read_header
 from hil.suite.interpreters import install_advice, is_installed
-from hil.toolchain.cmsis_nn import PINNED_VERSION, pinned_cmsis_nn
+from hil.toolchain.cmsis_nn import pinned_cmsis_nn
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ class Evidence:
 
     def with_pinned_tree(self) -> RunSpec | None:
         """The spec on hil's own copy of CMSIS-NN, if the image was built on another."""
-        if self.image is None or self.image.cmsis_nn.startswith(PINNED_VERSION):
+        if self.image is None or self.image.has_default_tree:
             return None
         try:
             return replace(self.spec, cmsis_nn=pinned_cmsis_nn().root)

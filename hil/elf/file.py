@@ -16,16 +16,15 @@ from hil.elf.dwarf import DebugInfo
 from hil.elf.names import plain_name
 from hil.errors import InputError
 from hil.target.board import CCM_BASE, FLASH_BASE, RAM_BASE, Board
+from hil.target.chip import EXTERNAL_MEMORY, SRAM_REGION
 
 MAX_ELF_BYTES = 256 << 20
-EXTERNAL_MEMORY = 0x6000_0000  # and above
 _NEAR_BYTES = 36
 _VECTOR_ALIGNMENT = 128
 _FLASH_REGION = range(0x0020_0000, CCM_BASE)  # with the addresses at which some chips show flash again
 
 _SECOND_RAM = range(CCM_BASE, CCM_BASE + 0x1_0000)
 _RAM_WINDOW = range(RAM_BASE, RAM_BASE + 0x100_0000)  # where the main RAM lies on any STM32
-_SRAM_REGION = range(RAM_BASE, 0x4000_0000)  # and every RAM that an image is loaded into
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,7 @@ class Elf:
 
     @property
     def runs_from_ram(self) -> bool:
-        return all(segment.address in _SRAM_REGION for segment in self.segments)
+        return all(segment.address in SRAM_REGION for segment in self.segments)
 
     @property
     def ram_vector_table(self) -> int:
@@ -150,7 +149,7 @@ class Elf:
                 -segment.address % _VECTOR_ALIGNMENT, len(segment.data) - 7, _VECTOR_ALIGNMENT
             ):
                 stack, reset = struct.unpack_from("<II", segment.data, offset)
-                if reset in starts and CCM_BASE < stack <= _SRAM_REGION.stop:
+                if reset in starts and CCM_BASE < stack <= SRAM_REGION.stop:
                     return segment.address + offset
         return first
 
@@ -251,7 +250,7 @@ class Elf:
 
     def _cure_outside_flash(self, address: int, board: Board) -> str:
         name = next((each.name for each in self.sections if each.stored_at == address), None)
-        if name and address >= EXTERNAL_MEMORY:
+        if name and address >= EXTERNAL_MEMORY.start:
             return f"hil cannot program {name} into external memory. Use your own tool, and pass --no-flash."
         if name and address >= CCM_BASE:
             return (

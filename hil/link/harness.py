@@ -22,7 +22,7 @@ _EVERY_BYTE = bytes(range(256))  # a port that drops XOFF or rewrites line ends 
 HELLO_REQUEST_BYTES = _NONCE_BYTES + len(_EVERY_BYTE)
 HELLO_REPLY_BYTES = messages.IDENTITY_BYTES + HELLO_REQUEST_BYTES
 
-_GUARD_BYTES = 32
+GUARD_BYTES = 32  # HIL_GUARD_BYTES
 _START_S = 15.0
 _TRIAL_S = 2.5  # for a faster baud rate, which may simply not work
 _TIMEOUT_S = 5.0
@@ -114,7 +114,7 @@ class Harness:
             raise BoardReset("The board was reset.", "Check its power supply and its USB hub.")
 
     def read_arena(self, offset: int, size: int) -> bytes:
-        return self._device.read(self._address("hil_guarded_arena") + _GUARD_BYTES + offset, size)
+        return self._device.read(self._address("hil_guarded_arena") + GUARD_BYTES + offset, size)
 
     def progress(self) -> Progress:
         return messages.decode_progress(

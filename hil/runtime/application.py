@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hil.elf.file import EXTERNAL_MEMORY, Elf, Section
+from hil.elf.file import Elf, Section
 from hil.errors import InputError, RigError
 from hil.link.messages import Progress
 from hil.link.watch import CoreStopped, CoreWatch, Expectation
@@ -16,6 +16,7 @@ from hil.probe.faults import describe_stop
 from hil.probe.unwind import Stack
 from hil.runtime.start_breakpoints import StartBreakpoints
 from hil.target.board import CCM_BASE, FLASH_BASE
+from hil.target.chip import EXTERNAL_MEMORY
 from hil.target.core import DEMCR, VTOR
 
 IPSR = 0x1FF  # in xPSR: the exception that is being handled
@@ -62,7 +63,7 @@ class NotReached(CoreStopped):
 def check_board_holds(device: Device, elf: Elf, *, internal: bool) -> None:
     """Reads back what the image stores in the chip's flash, or else in external memory."""
     for address, data in elf.stored_parts():
-        if not (address < CCM_BASE if internal else address >= EXTERNAL_MEMORY):
+        if not (address < CCM_BASE if internal else address >= EXTERNAL_MEMORY.start):
             continue
         for offset in range(0, len(data), _CHECKED_BYTES):
             wanted = np.frombuffer(data[offset : offset + _CHECKED_BYTES], np.uint8)
@@ -156,7 +157,7 @@ class Application:
             device.write32(DEMCR, device.read32(DEMCR) | _CATCH_CONFIGURABLE_FAULTS)
         stack, entry = struct.unpack("<II", self._elf.read(table, 8))
         # An image behind a boot loader is started directly, unless only that loader can map its memory.
-        if device.read_register("pc") != entry & ~1 and table < EXTERNAL_MEMORY:
+        if device.read_register("pc") != entry & ~1 and table < EXTERNAL_MEMORY.start:
             device.start_at(table, stack, entry)
 
     def _overwrite_stale_ram(self) -> None:

@@ -27,6 +27,7 @@ from hil.runtime.runtime import UNKNOWN_MACS, cycle_budget
 from hil.runtime.session import DEFAULT_FILL, Checks, Conditions, LayerCycles, Session
 from hil.spec import Form, LinkName
 from hil.suite.suite import SuiteModel
+from hil.target.chip import EXTERNAL_MEMORY, SRAM_REGION
 from hil.target.family import ClockTree
 
 _BATCH_WINDOWS = 32
@@ -35,11 +36,7 @@ _CLOCK_VARIABLE = "SystemCoreClock"  # of CMSIS
 # A function may wait or print for this long, beyond the time that its model needs.
 _WAITING_S, _UNKNOWN_CLOCK_HZ = 2, 200_000_000
 # Where a pointer may lead: the RAMs of every STM32, and external memory. Never flash or a peripheral.
-_WRITABLE = (
-    range(0x1000_0000, 0x1100_0000),
-    range(0x2000_0000, 0x4000_0000),
-    range(0x6000_0000, 0xE000_0000),
-)
+_WRITABLE = (range(0x1000_0000, 0x1100_0000), SRAM_REGION, EXTERNAL_MEMORY)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from hil.elf.file import Elf
 from hil.link.batch import Windows
 from hil.link.breakpoints import MOST_BREAKPOINTS, Breakpoints
 from hil.link.checks import CheckFinding, FindingKind, first_changed, registers_in
+from hil.link.harness import GUARD_BYTES
 from hil.link.watch import CoreStopped
 from hil.model.codegen import Layer
 from hil.runtime.session import Checks, Violation
@@ -33,7 +34,6 @@ _DENSE_KERNELS = ("arm_fully_connected_per_channel_s8", "arm_fully_connected_s8"
 _OUTPUT_DIMS_ARGUMENT = 20  # of those, in bytes above SP at their entry; the output's address follows
 _DIMS_CHANNELS = 12  # the offset of c in a cmsis_nn_dims
 _MARGIN_BYTES = 4
-_GUARD_BYTES = 32  # HIL_GUARD_BYTES
 _VARIABLE_GUARDS = 3
 _STATUS_NAMES = {-1: "ARM_CMSIS_NN_ARG_ERROR", -2: "ARM_CMSIS_NN_NO_IMPL_ERROR", -3: "ARM_CMSIS_NN_FAILURE"}
 _STATUS_CURE = "return ARM_CMSIS_NN_SUCCESS, and call only kernels that accept this layer's shape and strides"
@@ -167,10 +167,10 @@ class Checker:
         guards = (f"hil_guard_{number}" for number in range(_VARIABLE_GUARDS))
         changed = (self._first_changed(self._address(each), self._address(f"{each}_end")) for each in guards)
         arena_bytes = self._session.runtime.models[model].arena_bytes
-        arena_end = self._address("hil_guarded_arena") + _GUARD_BYTES + arena_bytes
+        arena_end = self._address("hil_guarded_arena") + GUARD_BYTES + arena_bytes
         if address := next(filter(None, changed), None):
             does = self._session.describe_overrun(address)
-        elif layer and self._first_changed(arena_end, arena_end + _GUARD_BYTES):
+        elif layer and self._first_changed(arena_end, arena_end + GUARD_BYTES):
             does = f"writes past the end of the arena. Its output has {layer.size:,} bytes"
             if layer.scratch_size:
                 does += f", and it declared {layer.scratch_size:,} bytes of scratch"
@@ -219,8 +219,7 @@ class Checker:
         return sorted(range(count), key=lambda number: f"{number:032b}"[::-1])[:_MOST_TRACED_CALLS]
 
     def _trace_calls(self, model: str, kernel: str, breakpoints: Breakpoints) -> None:
-        device, symbol = self._session.device, self._elf.symbol(kernel)
-        assert symbol
+        device, entry = self._session.device, self._address(kernel) & ~1
         calls_left = _MOST_TRACED_CALLS
 
         def entered() -> None:
@@ -239,11 +238,11 @@ class Checker:
             elif device.read(margin.start, len(margin)) != before:
                 self._checks.violations.setdefault(model, self._stack_overrun(model, kernel, caller))
             elif calls_left:
-                breakpoints.once_at(symbol.address & ~1, entered)
+                breakpoints.once_at(entry, entered)
             if not (self._elf.function_at(caller - 2) or "").startswith("arm_"):
                 self._calls_in_window += 1
 
-        breakpoints.once_at(symbol.address & ~1, entered)
+        breakpoints.once_at(entry, entered)
 
     def _stack_after_output(self) -> range:
         """At a dense kernel's entry: the bytes after its output, if that is on the stack, with no guard."""

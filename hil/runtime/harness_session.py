@@ -14,7 +14,7 @@ from hil.link import batch as batches
 from hil.link.batch import Batch, Windows
 from hil.link.breakpoints import Breakpoints
 from hil.link.checks import CheckedPass, check_request, decode_checked_pass, pattern_request
-from hil.link.harness import Harness
+from hil.link.harness import GUARD_BYTES, Harness
 from hil.link.messages import Progress, Reply, Request
 from hil.link.watch import CoreStopped
 from hil.model.levels import Levels
@@ -35,7 +35,6 @@ from hil.suite.suite import SuiteModel
 if TYPE_CHECKING:
     from hil.runtime.harness import HarnessRuntime
 
-_GUARD_BYTES = 32  # HIL_GUARD_BYTES
 # The first batch is short: it shows how long a window takes.
 _FIRST_BATCH_WINDOWS = 32
 _FIRST_BATCH_MACS = 2_000_000
@@ -194,7 +193,7 @@ class HarnessSession(Session):
         def attempt() -> Levels:
             self._begin(model, np.full(built.entry.request_bytes("int8"), fill, np.uint8).view(np.int8), fill)
             for offset, values in operands.items():
-                self.device.write(arena.address + _GUARD_BYTES + offset, values.tobytes())
+                self.device.write(arena.address + GUARD_BYTES + offset, values.tobytes())
             self._step(model, position, fill)
             layer = built.layers[position]
             output = self._read(layer.offset, layer.size).view(layer.dtype)

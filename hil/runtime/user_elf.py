@@ -4,10 +4,11 @@ import hashlib
 import shlex
 from collections.abc import Sequence
 
-from hil.elf.file import EXTERNAL_MEMORY, Elf
+from hil.elf.file import Elf
 from hil.elf.lookup import KEEP_ONE_COPY, find_code, find_copies
 from hil.elf.names import plain_name
 from hil.errors import InputError
+from hil.link.breakpoints import MOST_BREAKPOINTS
 from hil.probe.connection import Device
 from hil.runtime.application import Start, check_board_holds
 from hil.runtime.call import plan_call
@@ -17,8 +18,7 @@ from hil.runtime.session import Session
 from hil.spec import Form, RunSpec
 from hil.suite.suite import Suite, SuiteModel
 from hil.target.board import CCM_BASE, FLASH_BASE, Board
-
-_MOST_BREAKPOINTS = 3  # a Cortex-M0 has four, and one may be needed for main
+from hil.target.chip import EXTERNAL_MEMORY
 
 
 class UserElf(Runtime):
@@ -32,7 +32,7 @@ class UserElf(Runtime):
         self._is_on_board = spec.no_flash and not elf.runs_from_ram
         if not self._is_on_board:  # else reading back shows whether it was built for this chip
             elf.check_fits(board)
-        elif CCM_BASE <= elf.vector_table < EXTERNAL_MEMORY:
+        elif CCM_BASE <= elf.vector_table < EXTERNAL_MEMORY.start:
             raise InputError(f"{spec.elf} does not start in flash.", "Leave --no-flash out.")
         self.model = _model(suite, spec.function)
         starts = [] if spec.run_to == spec.function else _find_start(elf, spec)
@@ -42,7 +42,7 @@ class UserElf(Runtime):
             starts = [self.call.address, *([] if self.call.keeps_arguments else copies)]
         self.start = Start(
             name=spec.run_to or "main",
-            addresses=tuple(starts[:_MOST_BREAKPOINTS]),
+            addresses=tuple(starts[: MOST_BREAKPOINTS - 1]),  # one may be needed for main
             is_set_up=spec.run_to is not None,
             timeout_s=spec.start_timeout,
         )

@@ -14,8 +14,8 @@ FLASH_BASE = 0x0800_0000
 RAM_BASE = 0x2000_0000
 CCM_BASE = 0x1000_0000
 AXI_RAM_BASE = 0x2400_0000
-_PERIPHERAL_BASE = 0x4000_0000
-_EXTERNAL_MEMORY = range(0x6000_0000, 0xE000_0000)
+SRAM_REGION = range(RAM_BASE, 0x4000_0000)  # holds every RAM that an image is loaded into
+EXTERNAL_MEMORY = range(0x6000_0000, 0xE000_0000)
 
 # The last character of a part number such as STM32F407VG gives its flash.
 FLASH_KIB_BY_LETTER = {
@@ -108,8 +108,8 @@ class Chip:
 
     def may_cache(self, address: int) -> bool:
         """Whether this is RAM that the core's data cache can hold."""
-        behind_dtcm = RAM_BASE + self.dtcm_kib * KIB <= address < _PERIPHERAL_BASE
-        return bool(self.dtcm_kib) and (behind_dtcm or address in _EXTERNAL_MEMORY)
+        behind_dtcm = RAM_BASE + self.dtcm_kib * KIB <= address < SRAM_REGION.stop
+        return bool(self.dtcm_kib) and (behind_dtcm or address in EXTERNAL_MEMORY)
 
 
 @dataclass(frozen=True)

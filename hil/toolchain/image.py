@@ -85,9 +85,14 @@ class Image:
     inner_kernels: tuple[str, ...] = ()
 
     @property
+    def has_default_tree(self) -> bool:
+        """Whether its CMSIS-NN is hil's own copy, with or without the rounding fix."""
+        return self.cmsis_nn.startswith(PINNED_VERSION)
+
+    @property
     def is_all_ours(self) -> bool:
         """Whether it holds no source of the user's, and no other CMSIS-NN than the default."""
-        return not self.user_paths and self.cmsis_nn.startswith(PINNED_VERSION)
+        return not self.user_paths and self.has_default_tree
 
     @property
     def dense(self) -> str:
